@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(Doppio VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CPU_ONLY "Build without OpenCL" OFF)
+option(USE_OPENCV "Read and resize images with OpenCV" ON)
+option(USE_LMDB "Read and write LMDB databases" ON)
+option(USE_LEVELDB "Read and write LevelDB databases" ON)
+option(USE_HDF5 "Read and write HDF5 data, weights and snapshots" ON)
+option(USE_CLBLAST "Offer CLBlast as a GEMM provider" ON)
+option(USE_VIENNACL "Offer ViennaCL as a GEMM provider" OFF)
+option(BUILD_TESTING "Build test_all.testbin" ON)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+add_subdirectory(tools)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,52 @@
+// The settings of a run, and the names that code written for Caffe expects in namespace caffe.
+#pragma once
+
+#include <glog/logging.h>
+
+#include <boost/shared_ptr.hpp>
+#include <climits>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <set>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "caffe/error.hpp"
+#include "caffe/settings.hpp"
+
+#define DISABLE_COPY_AND_ASSIGN(classname) \
+ private:                                  \
+  classname(const classname&) = delete;    \
+  classname& operator=(const classname&) = delete
+
+#define INSTANTIATE_CLASS(classname) \
+  template class classname<float>;   \
+  template class classname<double>
+
+#define NOT_IMPLEMENTED throw ::caffe::Error(std::string(__PRETTY_FUNCTION__) + " is not implemented")
+
+namespace caffe {
+
+using boost::shared_ptr;
+using std::fstream;
+using std::ios;
+using std::isinf;
+using std::isnan;
+using std::iterator;
+using std::make_pair;
+using std::map;
+using std::ostringstream;
+using std::pair;
+using std::set;
+using std::string;
+using std::stringstream;
+using std::vector;
+
+/// Parses gflags' flags out of the arguments and starts glog.
+void GlobalInit(int* argc, char*** argv);
+
+}  // namespace caffe

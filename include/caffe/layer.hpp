@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "caffe/blob.hpp"
+#include "caffe/common.hpp"
+#include "caffe/layer_factory.hpp"
+#include "caffe/proto/caffe.pb.h"
+
+namespace caffe {
+
+class BuiltinLayer;
+class Context;
+
+/// The part of a Layer that does not depend on its element type.
+class LayerBase {
+ public:
+  LayerBase(const LayerBase&) = delete;
+  LayerBase& operator=(const LayerBase&) = delete;
+  virtual ~LayerBase() = default;
+
+  const LayerParameter& layer_param() const { return layer_param_; }
+  virtual const char* type() const { return ""; }
+
+  /// The layer's settings with its present parameters.
+  virtual void ToProto(LayerParameter* param, bool write_diff = false);
+
+  /// How many bottoms and tops the layer takes; -1 sets no limit.
+  virtual int ExactNumBottomBlobs() const { return -1; }
+  virtual int MinBottomBlobs() const { return -1; }
+  virtual int MaxBottomBlobs() const { return -1; }
+  virtual int ExactNumTopBlobs() const { return -1; }
+  virtual int MinTopBlobs() const { return -1; }
+  virtual int MaxTopBlobs() const { return -1; }
+  virtual bool EqualNumBottomTopBlobs() const { return false; }
+  /// Whether a net supplies the tops that the prototxt leaves out.
+  virtual bool AutoTopBlobs() const { return false; }
+  /// False for a bottom that `force_backward` must not reach, such as a label.
+  virtual bool AllowForceBackward(int /*bottom_index*/) const { return true; }
+
+  /// Whether Backward computes the gradient of a parameter.
+  bool param_propagate_down(int param_id) const;
+  void set_param_propagate_down(int param_id, bool value);
+
+  /// The rest is for the library's own use, and not part of the API.
+  using BlobSpan = std::span<BlobBase* const>;
+  /// Null for a layer that is not built in.
+  virtual BuiltinLayer* builtin() { return nullptr; }
+  virtual int num_params() const = 0;
+  virtual BlobBase& param(int index) const = 0;
+  virtual BlobBase& AddParam() = 0;
+  virtual double loss_weight(int top_index) const = 0;
+  virtual void RunSetUp(BlobSpan bottom, BlobSpan top) = 0;
+  virtual void RunReshape(BlobSpan bottom, BlobSpan top) = 0;
+  /// Neither reshapes nor sums the loss.
+  virtual void RunForward(Context& ctx, BlobSpan bottom, BlobSpan top) = 0;
+  virtual void RunBackward(Context& ctx, BlobSpan top, const std::vector<bool>& propagate_down,
+                           BlobSpan bottom) = 0;
+
+ protected:
+  explicit LayerBase(const LayerParameter& param) : layer_param_(param), phase_(param.phase()) {}
+
+  /// Throws Error unless the numbers of bottoms and tops are within the limits above.
+  void CheckBlobCounts(int bottoms, int tops) const;
+
+  LayerParameter layer_param_;
+  Phase phase_;
+  std::vector<bool> param_propagate_down_;
+};
+
+/// A step of a net. Subclass it with Reshape, Forward_cpu and Backward_cpu, and register it with
+/// REGISTER_LAYER_CLASS: it then runs in any net on any device, with its blobs brought to the host.
+template <typename Dtype>
+class Layer : public LayerBase {
+ public:
+  /// Takes the parameters that `param` holds, if any.
+  explicit Layer(const LayerParameter& param);
+
+  /// Checks the blob counts, calls LayerSetUp and Reshape, and puts loss weights in the tops' diffs.
+  void SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
+  /// Called once: reads the settings and creates the parameters.
+  virtual void LayerSetUp(const vector<Blob<Dtype>*>& /*bottom*/,
+                          const vector<Blob<Dtype>*>& /*top*/) {}
+  /// Called before every forward pass: shapes the tops.
+  virtual void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) = 0;
+
+  /// Reshapes, computes the tops, and returns their weighted loss.
+  Dtype Forward(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
+  /// Overwrites the diffs of the chosen bottoms and adds to those of the parameters.
+  void Backward(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                const vector<Blob<Dtype>*>& bottom);
+
+  /// The parameters.
+  vector<shared_ptr<Blob<Dtype>>>& blobs() { return blobs_; }
+
+  /// The weight of a top in the net's loss.
+  Dtype loss(int top_index) const;
+  void set_loss(int top_index, Dtype value);
+
+  int num_params() const final { return static_cast<int>(blobs_.size()); }
+  BlobBase& param(int index) const final { return *blobs_[index]; }
+  BlobBase& AddParam() final;
+  double loss_weight(int top_index) const final { return loss(top_index); }
+  void RunSetUp(BlobSpan bottom, BlobSpan top) final;
+  void RunReshape(BlobSpan bottom, BlobSpan top) final;
+  void RunForward(Context& ctx, BlobSpan bottom, BlobSpan top) override;
+  void RunBackward(Context& ctx, BlobSpan top, const vector<bool>& propagate_down,
+                   BlobSpan bottom) override;
+
+ protected:
+  virtual void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) = 0;
+  virtual void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                            const vector<Blob<Dtype>*>& bottom) = 0;
+
+  vector<shared_ptr<Blob<Dtype>>> blobs_;
+  vector<Dtype> loss_;
+};
+
+}  // namespace caffe

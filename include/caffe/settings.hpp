@@ -1,0 +1,44 @@
+#pragma once
+
+#include "caffe/precision.hpp"
+
+namespace caffe {
+
+/// Where and how nets run; read at the start of every pass, so it may be set at any time.
+///
+/// A thread keeps each setting that it has made itself, and otherwise follows the latest one made
+/// by any thread. Only SetDevice, CheckDevice, FindDevice and DeviceQuery load OpenCL's drivers.
+class Caffe {
+ public:
+  enum Brew { CPU, GPU };
+
+  static Brew mode();
+  static void set_mode(Brew mode);
+
+  /// The OpenCL device that GPU mode uses, numbered as by `caffe device_query`. Default 0.
+  static int device();
+  /// Throws Error if there is no such device.
+  static void SetDevice(int device_id);
+  static bool CheckDevice(int device_id);
+  /// The first device from `start_id` on, or -1.
+  static int FindDevice(int start_id = 0);
+  /// Logs a description of the current device.
+  static void DeviceQuery();
+
+  static Precision precision();
+  static void set_precision(Precision precision);
+
+  /// Restarts the generator behind fillers, Dropout and augmentation, for the calling thread.
+  static void set_random_seed(unsigned int seed);
+
+  /// This solver's place among those that train one model together.
+  static int solver_count();
+  static void set_solver_count(int count);
+  static int solver_rank();
+  static void set_solver_rank(int rank);
+  static bool root_solver() { return solver_rank() == 0; }
+  static bool multiprocess();
+  static void set_multiprocess(bool multiprocess);
+};
+
+}  // namespace caffe

@@ -1,0 +1,61 @@
+# The one shared library. Sources are found by folder, so a new file needs no entry here.
+set(generated ${PROJECT_BINARY_DIR}/include)
+
+if(NOT CPU_ONLY)
+  set(CAFFE_HAS_OPENCL ON)
+endif()
+foreach(part CLBLAST VIENNACL OPENCV LMDB LEVELDB HDF5)
+  set(CAFFE_HAS_${part} ${USE_${part}})
+endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/cmake/config.hpp.in ${generated}/caffe/config.hpp)
+
+set(schema ${generated}/caffe/proto/caffe.pb.cc)
+file(MAKE_DIRECTORY ${generated}/caffe/proto)
+add_custom_command(
+  OUTPUT ${schema} ${generated}/caffe/proto/caffe.pb.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${generated}/caffe/proto caffe.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
+
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS caffe/*.cl caffe/*.clh)
+add_custom_command(
+  OUTPUT kernel_table.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/caffe -DOUTPUT=kernel_table.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+  DEPENDS ${kernels} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
+
+# What code inside the project sees: the private headers and the private dependencies.
+add_library(caffe_private INTERFACE)
+target_include_directories(caffe_private INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(caffe_private SYSTEM INTERFACE ${generated})
+target_link_libraries(caffe_private INTERFACE
+  caffe_dependencies protobuf::libprotobuf PkgConfig::glog Boost::headers)
+
+add_library(caffe_generated OBJECT ${schema} kernel_table.cpp)
+
+# The floors that know nothing of the schema, and so compile quickly without a precompiled header.
+file(GLOB_RECURSE lower_sources CONFIGURE_DEPENDS
+  caffe/base/*.cpp caffe/runtime/*.cpp caffe/core/*.cpp caffe/tuning/*.cpp caffe/ops/*.cpp)
+if(CPU_ONLY)
+  list(FILTER lower_sources EXCLUDE REGEX "/runtime/opencl/")
+endif()
+add_library(caffe_lower OBJECT ${lower_sources})
+
+file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
+  caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp)
+add_library(caffe_upper OBJECT ${upper_sources})
+target_precompile_headers(caffe_upper PRIVATE
+  <caffe/proto/caffe.pb.h> <glog/logging.h> <boost/shared_ptr.hpp> <fmt/format.h> <span> <optional>)
+
+add_library(caffe SHARED)
+foreach(part caffe_generated caffe_lower caffe_upper)
+  target_link_libraries(${part} PRIVATE caffe_private)
+  target_sources(caffe PRIVATE $<TARGET_OBJECTS:${part}>)
+endforeach()
+add_dependencies(caffe_lower caffe_generated)
+add_dependencies(caffe_upper caffe_generated)
+target_link_libraries(caffe
+  PUBLIC protobuf::libprotobuf PkgConfig::glog PkgConfig::gflags Boost::headers
+  PRIVATE caffe_dependencies)
+target_include_directories(caffe INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}>)
+set_target_properties(caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace caffe {
+
+/// Sizes, counts and positions on the host. Kernels receive them as the 32-bit `index_t`.
+using Index = std::int64_t;
+
+constexpr Index CeilDiv(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index RoundUp(Index value, Index step) { return CeilDiv(value, step) * step; }
+
+/// The logical extents of an array, outermost first. No axes means one element.
+class Shape {
+ public:
+  Shape() = default;
+  Shape(std::initializer_list<Index> extents) : extents_(extents) {}
+  template <std::input_iterator Iterator>
+  Shape(Iterator first, Iterator last) : extents_(first, last) {}
+
+  int rank() const { return static_cast<int>(extents_.size()); }
+  Index operator[](int axis) const { return extents_[axis]; }
+  Index& operator[](int axis) { return extents_[axis]; }
+  auto begin() const { return extents_.begin(); }
+  auto end() const { return extents_.end(); }
+  void push_back(Index extent) { extents_.push_back(extent); }
+
+  /// The product of the extents of axes [first, last). Saturates instead of overflowing.
+  Index count(int first, int last) const;
+  Index count(int first = 0) const { return count(first, rank()); }
+
+  /// Turns an axis that may count from the end into [0, rank). Throws ConfigError if there is none.
+  int CanonicalAxis(int axis) const;
+
+  /// Axes [first, last).
+  Shape Axes(int first, int last) const { return {begin() + first, begin() + last}; }
+  /// These axes followed by those of `tail`.
+  Shape Append(const Shape& tail) const;
+
+  /// "64x3x224x224", or "scalar". Shapes print the same way through fmt.
+  std::string ToString() const;
+
+  bool operator==(const Shape&) const = default;
+
+ private:
+  std::vector<Index> extents_;
+};
+
+}  // namespace caffe
+
+template <>
+struct fmt::formatter<caffe::Shape> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  static auto format(const caffe::Shape& shape, format_context& context) {
+    return fmt::format_to(context.out(), "{}", shape.ToString());
+  }
+};

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace caffe {
+
+/// ` Did you mean "X"?` for the known name nearest to a mistyped one, or "" if none is near.
+std::string DidYouMean(std::string_view typed, std::span<const std::string> known);
+
+}  // namespace caffe

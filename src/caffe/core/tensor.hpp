@@ -1,0 +1,99 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+
+#include "caffe/base/data_type.hpp"
+#include "caffe/base/shape.hpp"
+#include "caffe/runtime/kernel.hpp"
+#include "caffe/runtime/memory.hpp"
+
+namespace caffe {
+
+enum class Layout {
+  kRowMajor,      ///< NCHW. The only layout of the host.
+  kChannelsLast,  ///< Axis 1 moved innermost: NHWC images, KRSC filters, and N-d alike.
+};
+
+/// How an array lies in memory.
+struct Format {
+  Layout layout;
+  DataType type;
+
+  bool operator==(const Format&) const = default;
+};
+
+constexpr Format RowMajor(DataType type) { return {Layout::kRowMajor, type}; }
+constexpr Format ChannelsLast(DataType type) { return {Layout::kChannelsLast, type}; }
+
+/// A dense array in one place and one format: what ops read and write. Copies share the memory and
+/// keep it alive. The shape is always the logical one, whatever the layout.
+class Tensor {
+ public:
+  /// No tensor, for an optional operand. Kernels receive a null pointer.
+  Tensor() = default;
+  Tensor(std::shared_ptr<Memory> memory, Index offset, Shape shape, Format format);
+
+  explicit operator bool() const { return memory_ != nullptr; }
+
+  const Shape& shape() const { return shape_; }
+  Index count() const { return count_; }
+  Index bytes() const { return count_ * SizeOf(type()); }
+  Format format() const { return format_; }
+  DataType type() const { return format_.type; }
+  Layout layout() const { return format_.layout; }
+  /// Null on the host.
+  Device* device() const { return memory_ ? memory_->device() : nullptr; }
+  const std::shared_ptr<Memory>& memory() const { return memory_; }
+  /// Of the first element within memory(), in elements.
+  Index offset() const { return offset_; }
+
+  /// The elements of a host tensor; empty for no tensor. Throws if T is not their type.
+  template <typename T>
+  std::span<T> host() const {
+    return {static_cast<T*>(HostAddress(DataTypeOf<T>())), static_cast<size_t>(count_)};
+  }
+
+  /// The same memory under another shape of the same count. No element moves.
+  Tensor Reshaped(Shape shape, Layout layout = Layout::kRowMajor) const;
+  /// Entries [first, first + size) of axis 0.
+  Tensor Slice(Index first, Index size) const;
+
+ private:
+  void* HostAddress(DataType expected) const;
+
+  std::shared_ptr<Memory> memory_;
+  Index offset_ = 0;
+  Index count_ = 0;
+  Shape shape_;
+  Format format_ = RowMajor(DataType::kFloat);
+};
+
+/// Where a sum goes. An op adds to `tensor` if `add` is set, and otherwise overwrites it without
+/// reading it, so that a cleared gradient costs no pass over memory.
+struct Destination {
+  Tensor tensor;
+  bool add = false;
+
+  explicit operator bool() const { return static_cast<bool>(tensor); }
+};
+
+/// A tensor as a kernel argument: its buffer, then its offset in elements.
+template <bool kWritable>
+struct TensorArgument {
+  TensorArgument(const Tensor& tensor) : tensor(tensor) {}  // NOLINT(google-explicit-constructor)
+  void Bind(Arguments& arguments) const {
+    arguments.AddBuffer(tensor.memory().get());
+    arguments.AddIndex(tensor.offset());
+  }
+  const Tensor& tensor;
+};
+using In = TensorArgument<false>;
+using Out = TensorArgument<true>;
+
+/// The kernel `WIDTH` for rows of `extent` elements: the largest power of two that divides `extent`
+/// and every tensor's offset, and spans at most 16 bytes of the first tensor.
+Index VectorWidth(Index extent, std::initializer_list<In> tensors);
+
+}  // namespace caffe

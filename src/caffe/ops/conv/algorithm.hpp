@@ -1,0 +1,51 @@
+// What a device algorithm for convolution implements. conv.cpp tries them in order.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "caffe/ops/conv/conv.hpp"
+
+namespace caffe::ops {
+
+enum class ConvDirection { kForward, kDataGradient, kWeightGradient };
+
+/// One direction of one problem, with its operands.
+///
+/// | direction       | first | second | result |
+/// |-----------------|-------|--------|--------|
+/// | kForward        | x     | w      | y      |
+/// | kDataGradient   | dy    | w      | dx     |
+/// | kWeightGradient | x     | dy     | dw     |
+///
+/// The epilogue of a weight gradient holds at most a residual, which is then dw itself.
+/// No operand is empty.
+struct ConvCall {
+  const ConvProblem& problem;
+  ConvDirection direction;
+  const Tensor& first;
+  const Tensor& second;
+  const Tensor& result;
+  const Epilogue& epilogue;
+};
+
+/// Stateless and thread-safe.
+class ConvAlgorithm {
+ public:
+  virtual ~ConvAlgorithm() = default;
+
+  virtual std::string_view name() const = 0;
+  /// Why the algorithm cannot run `call` on this device, or nothing if it can. Asked on every call.
+  virtual std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const = 0;
+  /// Whether kDefault should take it for a call that it accepts, rather than go on down the list.
+  virtual bool IsPreferred(const Context& /*ctx*/, const ConvCall& /*call*/) const { return true; }
+  /// Runs a call that it accepts, and notes its name, its variant and the problem's flops in `ctx`.
+  virtual void Run(Context& ctx, const ConvCall& call) const = 0;
+};
+
+/// Every device algorithm, in the order that kDefault tries them.
+std::span<const ConvAlgorithm* const> ConvAlgorithms();
+
+}  // namespace caffe::ops

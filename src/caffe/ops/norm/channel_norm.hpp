@@ -1,0 +1,72 @@
+// Per-channel statistics and transforms: the passes that BatchNorm, Scale, a residual sum and a
+// rectifier share, alone or fused.
+//
+// Images are (batch, channels, ...), channels-last on a device, and all of one type within a call.
+// Per-channel operands are `real`. An output may be the same memory as an input.
+#pragma once
+
+#include "caffe/core/context.hpp"
+#include "caffe/ops/conv/epilogue.hpp"
+
+namespace caffe::ops {
+
+/// BatchNorm's three parameters: decayed sums of means and of unbiased variances, and their weight.
+struct RunningStatistics {
+  Tensor mean_sum;
+  Tensor variance_sum;
+  Tensor weight;
+};
+
+/// Optional per-channel operands of y = gamma * (x + offset - mean) / sqrt(variance + epsilon) + beta.
+struct ChannelAffine {
+  Tensor gamma;
+  Tensor beta;
+  Tensor offset;  ///< The bias of a convolution whose result x was stored without it.
+};
+
+/// That formula as y = x * scale + shift, with what its gradient needs.
+struct ChannelTransform {
+  Tensor scale;
+  Tensor shift;
+  Tensor mean;         ///< Less the offset. No tensor means 0.
+  Tensor inverse_std;  ///< No tensor means 1.
+  bool from_batch = false;  ///< The mean and variance are functions of x.
+};
+
+/// Normalises by the statistics of x itself, and moves `running` towards them. `moments`, if there
+/// is such a tensor, is what a convolution's epilogue left, and saves the pass over x.
+ChannelTransform TransformFromBatch(Context& ctx, const Tensor& x, const Tensor& moments,
+                                    const ChannelAffine& affine, double epsilon,
+                                    const RunningStatistics& running, double decay);
+
+/// Normalises by the stored statistics. With no tensors in `running`, does not normalise.
+ChannelTransform TransformFromRunning(Context& ctx, Index channels, const ChannelAffine& affine,
+                                      double epsilon, const RunningStatistics& running);
+
+/// y = rectifier(x * scale + shift + residual). Any of the three tensors may be absent.
+/// If `gate` is set, `*gate` becomes a compact record of where the rectifier let x through.
+void ApplyTransform(Context& ctx, const Tensor& x, const ChannelTransform& transform,
+                    const Tensor& residual, Rectifier rectifier, const Tensor& y,
+                    Tensor* gate = nullptr);
+
+/// The gradients of ApplyTransform that are wanted.
+struct TransformGradients {
+  Destination x;
+  Tensor residual;
+  Destination gamma;
+  Destination beta;
+  Destination offset;
+};
+
+/// `x` is needed for the gradient of gamma and for batch statistics. Unless the rectifier is the
+/// identity, so is `gate`, or else x and a transform that was applied without a residual.
+void ApplyTransformGradient(Context& ctx, const Tensor& x, const ChannelTransform& transform,
+                            Rectifier rectifier, const Tensor& gate, const Tensor& dy,
+                            const TransformGradients& gradients);
+
+/// The gradients of y = rectifier(x + bias), in one pass: dx = dy where y shows that x passed.
+/// `dx` and `dbias` are optional; with the identity, so is y, which makes this a sum by channel.
+void RectifiedBiasGradient(Context& ctx, const Tensor& y, Rectifier rectifier, const Tensor& dy,
+                           const Tensor& dx, const Destination& dbias);
+
+}  // namespace caffe::ops

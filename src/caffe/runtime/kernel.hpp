@@ -1,0 +1,138 @@
+// What a launch is made of: a kernel's name and signature, its specialisation, a grid, arguments.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "caffe/base/data_type.hpp"
+#include "caffe/base/shape.hpp"
+
+namespace caffe {
+
+class Memory;
+
+struct KernelName {
+  std::string_view file;  ///< Relative to src/caffe, such as "ops/pool/pool.cl".
+  std::string_view name;
+};
+
+/// A kernel and its parameter types; declare each once, as a constant:
+///
+///     constexpr Kernel<Index, Real, In, Out> kScale{"ops/math/scale.cl", "scale"};
+///
+/// | here                | in the kernel                                                  |
+/// |---------------------|----------------------------------------------------------------|
+/// | `Index`             | `index_t`                                                      |
+/// | `Real`              | `real`                                                         |
+/// | `In`, `Out`         | `global [const] T* x, index_t x_offset`                        |
+/// | `Fault`             | `global int* faults, int site`                                 |
+/// | `Plain<T>`          | a value with T's bytes: a scalar, or a struct of 32-bit fields |
+/// | a type of your own  | whatever its `Bind(Arguments&) const` adds                     |
+template <typename... Parameters>
+struct Kernel : KernelName {
+  constexpr Kernel(std::string_view file, std::string_view name) : KernelName{file, name} {}
+};
+
+/// The compile-time settings of a program. Each distinct one is a build, so it holds choices
+/// (a tile, a vector width, a filter size) and never a batch or image size.
+class Specialization {
+ public:
+  /// `type` becomes `store_t`, and decides `real`.
+  explicit Specialization(DataType type) : type_(type) {}
+
+  Specialization& Define(std::string_view macro, Index value);
+  /// Defines `macro` as one of the prelude's TYPE_ constants.
+  Specialization& Define(std::string_view macro, DataType type) {
+    return Define(macro, static_cast<Index>(type));
+  }
+
+  DataType type() const { return type_; }
+  /// The definitions, as compiler options.
+  const std::string& options() const { return options_; }
+
+ private:
+  DataType type_;
+  std::string options_;
+};
+
+/// The work-items of a launch. A grid without items launches nothing.
+struct Grid {
+  /// At least `count` items in groups of a size that suits the device; kernels ignore the excess.
+  static Grid Items(Index count) { return {{count, 1, 1}, {0, 0, 0}}; }
+  /// `groups` work-groups of `size` items.
+  static Grid Groups(Index groups, Index size) { return Groups({groups, 1, 1}, {size, 1, 1}); }
+  static Grid Groups(std::array<Index, 3> groups, std::array<Index, 3> size) {
+    return {{groups[0] * size[0], groups[1] * size[1], groups[2] * size[2]}, size};
+  }
+
+  std::array<Index, 3> items;
+  std::array<Index, 3> group;
+};
+
+/// The arguments of one launch, in order.
+class Arguments {
+ public:
+  /// A buffer, or the bytes [offset, offset + size) of `bytes()`. Neither means a null pointer.
+  struct Entry {
+    const Memory* buffer;
+    size_t offset;
+    size_t size;
+  };
+
+  explicit Arguments(DataType type);
+
+  void AddBuffer(const Memory* buffer) { entries_.push_back({buffer, 0, 0}); }
+  /// Throws DeviceError if `value` does not fit `index_t`.
+  void AddIndex(Index value);
+  void AddReal(double value);
+  template <typename T>
+  void AddPlain(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    AddBytes(std::as_bytes(std::span(&value, 1)));
+  }
+
+  std::span<const Entry> entries() const { return entries_; }
+  const std::byte* bytes() const { return bytes_.data(); }
+
+ private:
+  void AddBytes(std::span<const std::byte> value);
+
+  DataType real_type_;
+  std::vector<Entry> entries_;
+  std::vector<std::byte> bytes_;
+};
+
+/// A scalar that reaches the kernel as `real`: float or double, as the specialisation says.
+struct Real {
+  Real(double value) : value(value) {}  // NOLINT(google-explicit-constructor)
+  void Bind(Arguments& arguments) const { arguments.AddReal(value); }
+  double value;
+};
+
+/// A value that reaches the kernel byte for byte.
+template <typename T>
+struct Plain {
+  Plain(const T& value) : value(value) {}  // NOLINT(google-explicit-constructor)
+  void Bind(Arguments& arguments) const { arguments.AddPlain(value); }
+  T value;
+};
+
+/// A divisor that kernels divide by with one multiplication: `divisor_t` and `divide()`.
+/// Exact for dividends in [0, 2^31).
+struct Divisor {
+  Divisor() : Divisor(1) {}
+  Divisor(Index divisor);  // NOLINT(google-explicit-constructor)
+  void Bind(Arguments& arguments) const { arguments.AddPlain(*this); }
+  std::int32_t value;
+  std::uint32_t multiplier;
+  std::uint32_t shift;
+};
+
+}  // namespace caffe

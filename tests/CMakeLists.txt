@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+
+set(CAFFE_TEST_GLOB "*_test.cpp" CACHE STRING "The test files to build, as globs under tests/")
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS support/*.cpp ${CAFFE_TEST_GLOB})
+add_executable(test_all ${test_sources})
+set_target_properties(test_all PROPERTIES
+  SUFFIX .testbin RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+target_include_directories(test_all PRIVATE .)
+target_link_libraries(test_all PRIVATE caffe caffe_private GTest::gtest)
+target_precompile_headers(test_all PRIVATE <gtest/gtest.h> <caffe/proto/caffe.pb.h> <fmt/format.h>)
+# Test bodies are compiled once and run once.
+target_compile_options(test_all PRIVATE -O0)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "caffe/core/context.hpp"
+
+namespace caffe::testing {
+
+/// The device whose number the test binary was given (default 0); null if there is none.
+Device* TestDevice();
+
+/// Contexts on the test device for float, double where it has it, and the 16-bit precisions.
+std::vector<Context> DeviceContexts();
+
+}  // namespace caffe::testing
+
+/// Reports the test as skipped when there is no OpenCL device.
+#define REQUIRE_DEVICE() \
+  if (::caffe::testing::TestDevice() == nullptr) GTEST_SKIP() << "no OpenCL device"
