@@ -1,0 +1,49 @@
+// How every command starts and ends.
+#pragma once
+
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include <cstdlib>
+#include <exception>
+#include <iostream>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "caffe/error.hpp"
+
+namespace caffe::tools {
+
+/// What is left of the command line without the program's name and the flags.
+using Arguments = std::vector<std::string>;
+
+/// Throw it when the arguments are wrong: the usage text follows the message.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The whole of a tool's main(): parses the flags, sends the log to stderr and runs `body`. An
+/// exception becomes one message on stderr and a failing exit status.
+inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const Arguments&)) {
+  // The log always reaches stderr, and reaches files only when -log_dir names a folder.
+  FLAGS_alsologtostderr = true;
+  gflags::SetUsageMessage(usage);
+  gflags::ParseCommandLineFlags(&argc, &argv, true);
+  if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
+  google::InitGoogleLogging(argv[0]);
+  try {
+    body(Arguments(argv + 1, argv + argc));
+    return EXIT_SUCCESS;
+  } catch (const UsageError& error) {
+    std::cerr << "error: " << error.what() << "\n\n" << usage << '\n';
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of host memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return EXIT_FAILURE;
+}
+
+}  // namespace caffe::tools
