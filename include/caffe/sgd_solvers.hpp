@@ -1,0 +1,73 @@
+// The six update rules. In each, g is the gradient (clipped, averaged over `iter_size`, with weight
+// decay added), r is the learning rate times `lr_mult`, and the update u is subtracted from the
+// parameter.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "caffe/solver.hpp"
+
+namespace caffe {
+
+/// u = h = momentum * h + r * g.
+template <typename Dtype>
+class SGDSolver : public Solver<Dtype> {
+ public:
+  explicit SGDSolver(const SolverParameter& param) : Solver<Dtype>(param, "SGD") {}
+  explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
+
+  /// One blob for each learnable parameter; for AdaDelta and Adam, a second such run follows.
+  const vector<shared_ptr<Blob<Dtype>>>& history();
+
+ protected:
+  SGDSolver(const SolverParameter& param, const string& type) : Solver<Dtype>(param, type) {}
+  SGDSolver(const string& param_file, const string& type) : Solver<Dtype>(param_file, type) {}
+
+ private:
+  vector<shared_ptr<Blob<Dtype>>> history_;
+};
+
+/// h' = momentum * h + r * g;  u = (1 + momentum) * h' - momentum * h.
+template <typename Dtype>
+class NesterovSolver : public SGDSolver<Dtype> {
+ public:
+  explicit NesterovSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "Nesterov") {}
+  explicit NesterovSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "Nesterov") {}
+};
+
+/// h += g^2;  u = r * g / (sqrt(h) + delta).
+template <typename Dtype>
+class AdaGradSolver : public SGDSolver<Dtype> {
+ public:
+  explicit AdaGradSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "AdaGrad") {}
+  explicit AdaGradSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "AdaGrad") {}
+};
+
+/// h = rms_decay * h + (1 - rms_decay) * g^2;  u = r * g / (sqrt(h) + delta).
+template <typename Dtype>
+class RMSPropSolver : public SGDSolver<Dtype> {
+ public:
+  explicit RMSPropSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "RMSProp") {}
+  explicit RMSPropSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "RMSProp") {}
+};
+
+/// With m for momentum: h = m * h + (1 - m) * g^2;  s = g * sqrt((k + delta) / (h + delta));
+/// k = m * k + (1 - m) * s^2;  u = r * s.
+template <typename Dtype>
+class AdaDeltaSolver : public SGDSolver<Dtype> {
+ public:
+  explicit AdaDeltaSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "AdaDelta") {}
+  explicit AdaDeltaSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "AdaDelta") {}
+};
+
+/// With a for momentum and b for momentum2, in iteration t from 1: h = a * h + (1 - a) * g;
+/// k = b * k + (1 - b) * g^2;  u = r * sqrt(1 - b^t) / (1 - a^t) * h / (sqrt(k) + delta).
+template <typename Dtype>
+class AdamSolver : public SGDSolver<Dtype> {
+ public:
+  explicit AdamSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "Adam") {}
+  explicit AdamSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "Adam") {}
+};
+
+}  // namespace caffe

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "caffe/common.hpp"
+#include "caffe/net.hpp"
+#include "caffe/proto/caffe.pb.h"
+#include "caffe/solver_factory.hpp"
+
+namespace caffe {
+
+class SolverEngine;
+
+/// What a caller can ask of a running solver.
+namespace SolverAction {
+enum Enum {
+  NONE = 0,
+  STOP = 1,      ///< Step returns. Solve then snapshots, if `snapshot_after_train` is set.
+  SNAPSHOT = 2,  ///< Snapshots and goes on.
+};
+}  // namespace SolverAction
+
+/// Asked after every iteration and before every test batch. It may throw.
+using ActionCallback = std::function<SolverAction::Enum()>;
+
+/// Trains a net, tests it and takes snapshots. It runs where `Caffe::mode()` says, whatever the
+/// `solver_mode` of its settings. One thread at a time may use a solver and its nets.
+///
+/// Make one with SolverRegistry::CreateSolver or a class of caffe/sgd_solvers.hpp.
+template <typename Dtype>
+class Solver {
+ public:
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+  virtual ~Solver();
+
+  /// Trains up to `max_iter`, from the given solver state if there is one.
+  virtual void Solve(const char* resume_file = nullptr);
+  void Solve(const string& resume_file) { Solve(resume_file.c_str()); }
+  /// Runs `iters` iterations, beyond `max_iter` if need be. Each leaves its update in the diffs of
+  /// the parameters. Throws Error if the loss stops being finite.
+  void Step(int iters);
+  /// Updates the parameters from their present diffs, and counts one iteration.
+  void ApplyUpdate();
+
+  /// Writes PREFIX_iter_N.caffemodel, then PREFIX_iter_N.solverstate, each whole or not at all.
+  void Snapshot();
+  /// Continues from a .solverstate or .solverstate.h5 file.
+  void Restore(const char* resume_file);
+
+  void SetActionFunction(ActionCallback function);
+  SolverAction::Enum GetRequestedAction();
+
+  const SolverParameter& param() const;
+  /// "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta" or "Adam".
+  const char* type() const;
+  /// The number of iterations done.
+  int iter() const;
+  /// The rate that the next iteration will use.
+  Dtype GetLearningRate() const;
+  shared_ptr<Net<Dtype>> net() const { return nets_.front(); }
+  const vector<shared_ptr<Net<Dtype>>>& test_nets() const { return test_nets_; }
+
+  /// Called in every iteration. The caller owns it, and keeps it alive as long as the solver.
+  class Callback {
+   public:
+    virtual ~Callback() = default;
+
+   protected:
+    /// Before the forward pass.
+    virtual void on_start() = 0;
+    /// Between the backward pass and the update.
+    virtual void on_gradients_ready() = 0;
+    friend class Solver;
+  };
+  const vector<Callback*>& callbacks() const { return callbacks_; }
+  void add_callback(Callback* callback);
+
+  /// For the library's own use; SolverEngine is not part of the API.
+  SolverEngine& engine() const { return *engine_; }
+
+ protected:
+  /// `type` overrides the type that the settings name.
+  Solver(const SolverParameter& param, const string& type);
+  Solver(const string& param_file, const string& type);
+
+ private:
+  void Init(SolverParameter param, const string& type, const string& param_file);
+
+  /// The training net, then the test nets.
+  vector<shared_ptr<Net<Dtype>>> nets_;
+  vector<shared_ptr<Net<Dtype>>> test_nets_;
+  vector<Callback*> callbacks_;
+  std::unique_ptr<SolverEngine> engine_;
+};
+
+}  // namespace caffe
