@@ -5,12 +5,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "caffe/ops/conv/conv.hpp"
 
 namespace caffe::ops {
 
 enum class ConvDirection { kForward, kDataGradient, kWeightGradient };
+
+/// One way in which an algorithm can run a call, such as a tile and a number of splits. What the
+/// numbers mean is the algorithm's own business.
+using ConvVariant = std::vector<Index>;
 
 /// One direction of one problem, with its operands.
 ///
@@ -29,6 +34,8 @@ struct ConvCall {
   const Tensor& second;
   const Tensor& result;
   const Epilogue& epilogue;
+  /// One of the algorithm's Variants() for this call. Empty leaves the choice to the algorithm.
+  std::span<const Index> variant = {};
 };
 
 /// Stateless and thread-safe.
@@ -41,11 +48,19 @@ class ConvAlgorithm {
   virtual std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const = 0;
   /// Whether kDefault should take it for a call that it accepts, rather than go on down the list.
   virtual bool IsPreferred(const Context& /*ctx*/, const ConvCall& /*call*/) const { return true; }
+  /// The variants worth timing for a call that it accepts, all within the device's stated limits.
+  virtual std::vector<ConvVariant> Variants(const Context& /*ctx*/,
+                                            const ConvCall& /*call*/) const {
+    return {};
+  }
   /// Runs a call that it accepts, and notes its name, its variant and the problem's flops in `ctx`.
   virtual void Run(Context& ctx, const ConvCall& call) const = 0;
 };
 
 /// Every device algorithm, in the order that kDefault tries them.
 std::span<const ConvAlgorithm* const> ConvAlgorithms();
+
+/// Runs a call on a device with the algorithm that its engine chooses.
+void RunConvolution(Context& ctx, const ConvCall& call);
 
 }  // namespace caffe::ops

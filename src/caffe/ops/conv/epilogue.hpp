@@ -20,14 +20,19 @@ struct Rectifier {
 ///
 ///     result = rectifier(sum * scale[channel] + shift[channel] + residual)
 struct Epilogue {
-  Tensor scale;     ///< One real for each channel.
-  Tensor shift;     ///< One real for each channel.
-  Tensor residual;  ///< In the result's format. It may be the result itself, which then accumulates.
+  Tensor scale;  ///< One real for each channel.
+  Tensor shift;  ///< One real for each channel.
+  Tensor
+      residual;  ///< In the result's format. It may be the result itself, which then accumulates.
   Rectifier rectifier;
   /// If set, an algorithm that can do so cheaply allocates `*moments` as reals of shape
   /// (parts, 2, channels) and writes sums of the results and of their squares, which add up over
   /// the parts to those of the whole channel. Other algorithms leave it as it is.
   Tensor* moments = nullptr;
+
+  /// Adds the kernel's `EPILOGUE_PARAMETERS` (epilogue.clh), so a Kernel can take an `Epilogue`.
+  /// Which parts are present is an argument too, and costs no program.
+  void Bind(Arguments& arguments) const;
 };
 
 }  // namespace caffe::ops
