@@ -41,7 +41,7 @@ endif()
 add_library(caffe_lower OBJECT ${lower_sources})
 
 file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
-  caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp)
+  caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp caffe/compat/*.cpp)
 add_library(caffe_upper OBJECT ${upper_sources})
 target_precompile_headers(caffe_upper PRIVATE
   <caffe/proto/caffe.pb.h> <glog/logging.h> <boost/shared_ptr.hpp> <fmt/format.h> <span> <optional>)
@@ -54,7 +54,7 @@ endforeach()
 add_dependencies(caffe_lower caffe_generated)
 add_dependencies(caffe_upper caffe_generated)
 target_link_libraries(caffe
-  PUBLIC protobuf::libprotobuf PkgConfig::glog PkgConfig::gflags Boost::headers
+  PUBLIC protobuf::libprotobuf PkgConfig::glog PkgConfig::gflags PkgConfig::openblas Boost::headers
   PRIVATE caffe_dependencies)
 target_include_directories(caffe INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}>)

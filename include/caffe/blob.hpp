@@ -85,6 +85,13 @@ class Blob : public BlobBase {
   /// Uses count() elements of the caller's memory, which must outlive that use, as the data.
   void set_cpu_data(Dtype* data);
 
+  /// Host pointers too, so that code which picks an accessor by `Caffe::mode()` and passes the
+  /// result to `caffe_copy` works. OpenCL buffers have no addresses.
+  const Dtype* gpu_data() const { return cpu_data(); }
+  const Dtype* gpu_diff() const { return cpu_diff(); }
+  Dtype* mutable_gpu_data() { return mutable_cpu_data(); }
+  Dtype* mutable_gpu_diff() { return mutable_cpu_diff(); }
+
   Dtype data_at(int n, int c, int h, int w) const { return cpu_data()[offset(n, c, h, w)]; }
   Dtype diff_at(int n, int c, int h, int w) const { return cpu_diff()[offset(n, c, h, w)]; }
   Dtype data_at(const std::vector<int>& index) const { return cpu_data()[offset(index)]; }

@@ -1,7 +1,7 @@
 // The settings of a run, and the names that code written for Caffe expects in namespace caffe.
 #pragma once
 
-#include <glog/logging.h>
+#include <gflags/gflags.h>
 
 #include <boost/shared_ptr.hpp>
 #include <climits>
@@ -17,17 +17,21 @@
 
 #include "caffe/error.hpp"
 #include "caffe/settings.hpp"
+#include "caffe/util/check.hpp"
+#include "caffe/util/device_alternate.hpp"
 
 #define DISABLE_COPY_AND_ASSIGN(classname) \
  private:                                  \
   classname(const classname&) = delete;    \
   classname& operator=(const classname&) = delete
 
-#define INSTANTIATE_CLASS(classname) \
-  template class classname<float>;   \
+#define INSTANTIATE_CLASS(classname)         \
+  CAFFE_MAKE_GPU_METHODS_OPTIONAL(classname) \
+  template class classname<float>;           \
   template class classname<double>
 
-#define NOT_IMPLEMENTED throw ::caffe::Error(std::string(__PRETTY_FUNCTION__) + " is not implemented")
+#define NOT_IMPLEMENTED \
+  throw ::caffe::Error(std::string(__PRETTY_FUNCTION__) + " is not implemented")
 
 namespace caffe {
 

@@ -9,6 +9,7 @@
 #include "caffe/common.hpp"
 #include "caffe/layer_factory.hpp"
 #include "caffe/proto/caffe.pb.h"
+#include "caffe/util/math_functions.hpp"
 
 namespace caffe {
 
@@ -79,7 +80,8 @@ class Layer : public LayerBase {
   /// Takes the parameters that `param` holds, if any.
   explicit Layer(const LayerParameter& param);
 
-  /// Checks the blob counts, calls LayerSetUp and Reshape, and puts loss weights in the tops' diffs.
+  /// Checks the blob counts, calls LayerSetUp and Reshape, and puts loss weights in the tops'
+  /// diffs.
   void SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
   /// Called once: reads the settings and creates the parameters.
   virtual void LayerSetUp(const vector<Blob<Dtype>*>& /*bottom*/,
@@ -114,6 +116,14 @@ class Layer : public LayerBase {
   virtual void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) = 0;
   virtual void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
                             const vector<Blob<Dtype>*>& bottom) = 0;
+  /// For layers that override them; the library never calls them.
+  virtual void Forward_gpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
+    Forward_cpu(bottom, top);
+  }
+  virtual void Backward_gpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                            const vector<Blob<Dtype>*>& bottom) {
+    Backward_cpu(top, propagate_down, bottom);
+  }
 
   vector<shared_ptr<Blob<Dtype>>> blobs_;
   vector<Dtype> loss_;

@@ -30,6 +30,8 @@ class Caffe {
 
   /// Restarts the generator behind fillers, Dropout and augmentation, for the calling thread.
   static void set_random_seed(unsigned int seed);
+  /// A generator of one's own; see caffe/util/rng.hpp.
+  class RNG;
 
   /// This solver's place among those that train one model together.
   static int solver_count();
