@@ -1,0 +1,1 @@
+"""What check.py and make_cases.py are made of. It needs only numpy, and Python 3.6."""

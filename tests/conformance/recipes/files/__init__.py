@@ -1,0 +1,3 @@
+"""Group `files`. Importing a module adds its recipes."""
+
+from . import data, weights  # noqa: F401
