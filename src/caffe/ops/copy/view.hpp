@@ -1,0 +1,37 @@
+// Strided copies, and the windows and repeats made of them.
+// All tensors of a call have one format, which may be any.
+#pragma once
+
+#include <vector>
+
+#include "caffe/core/context.hpp"
+#include "caffe/core/tensor.hpp"
+#include "caffe/ops/copy/join.hpp"
+
+namespace caffe::ops {
+
+/// Copies `window` out of `whole`, or into it. `corner` is where it starts on each axis.
+void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor& window,
+                const Tensor& whole);
+
+/// y = x, repeated along `axis` as often as fits.
+void Tile(Context& ctx, int axis, const Tensor& x, const Tensor& y);
+/// dx = the sum of the repeats in dy.
+void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx);
+
+/// Some elements of a tensor's memory, in order: those at start + the sum of coordinate * stride.
+struct View {
+  struct Axis {
+    Index extent;
+    Index stride;
+  };
+  Index start = 0;
+  std::vector<Axis> axes;  ///< Innermost first; at least one.
+};
+
+namespace host {
+void CopyView(Towards towards, const View& view, const Tensor& part, const Tensor& whole);
+void SumTiles(int axis, const Tensor& dy, const Tensor& dx);
+}  // namespace host
+
+}  // namespace caffe::ops

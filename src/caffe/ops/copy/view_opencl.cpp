@@ -1,0 +1,102 @@
+#include <array>
+#include <numeric>
+
+#include "caffe/ops/copy/memory_order.hpp"
+#include "caffe/ops/copy/view.hpp"
+
+namespace caffe::ops {
+namespace {
+
+/// view_t. A tensor has under 2^31 elements, so a simplified view has fewer axes than this.
+struct PackedView {
+  static constexpr size_t kMaxAxes = 31;
+  std::array<Divisor, kMaxAxes> extents;
+  std::array<std::int32_t, kMaxAxes> strides;
+};
+
+constexpr std::string_view kViewFile = "ops/copy/view.cl";
+constexpr Kernel<Index, Index, Index, Plain<PackedView>, Out, Out> kCopyView{kViewFile,
+                                                                             "copy_view"};
+constexpr Kernel<Index, Divisor, Index, In, Out> kSumTiles{kViewFile, "sum_tiles"};
+
+/// The same elements with the fewest axes: none of extent 1, and none that continues the last.
+View Simplified(const View& view) {
+  View simple{.start = view.start};
+  for (const View::Axis& axis : view.axes) {
+    if (axis.extent == 1) continue;
+    if (!simple.axes.empty() &&
+        axis.stride == simple.axes.back().extent * simple.axes.back().stride) {
+      simple.axes.back().extent *= axis.extent;
+    } else {
+      simple.axes.push_back(axis);
+    }
+  }
+  if (simple.axes.empty()) simple.axes.push_back({1, 1});
+  return simple;
+}
+
+/// The longest runs of neighbouring elements that tile the view and start at multiples of a run.
+Index AlignedRun(const View& view) {
+  if (view.axes.front().stride != 1) return 1;
+  Index run = std::gcd(view.axes.front().extent, view.start);
+  for (const View::Axis& axis : std::span(view.axes).subspan(1)) run = std::gcd(run, axis.stride);
+  return run;
+}
+
+Specialization SpecializeView(DataType type, Index width, Index rank) {
+  return Specialization(type).Define("WIDTH", width).Define("RANK", rank);
+}
+
+void CopyView(Context& ctx, Towards towards, const View& given, const Tensor& part,
+              const Tensor& whole) {
+  if (part.count() == 0) return;
+  const View view = Simplified(given);
+  if (ctx.on_host()) return host::CopyView(towards, view, part, whole);
+  PackedView packed{};
+  for (size_t i = 0; i < view.axes.size(); ++i) {
+    packed.extents.at(i) = view.axes[i].extent;
+    packed.strides.at(i) = static_cast<std::int32_t>(view.axes[i].stride);
+  }
+  const Index width = VectorWidth(AlignedRun(view), {part, whole});
+  const Index vectors = part.count() / width;
+  ctx.Launch(kCopyView, SpecializeView(part.type(), width, std::ssize(view.axes)),
+             Grid::Items(vectors), vectors, towards == Towards::kWhole ? 1 : 0, view.start, packed,
+             part, whole);
+}
+
+}  // namespace
+
+void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor& window,
+                const Tensor& whole) {
+  const Shape first = InMemoryOrder(corner, whole.layout());
+  const Shape extents = InMemoryOrder(window.shape(), whole.layout());
+  const Shape limits = InMemoryOrder(whole.shape(), whole.layout());
+  View view;
+  for (int axis = limits.rank() - 1; axis >= 0; --axis) {
+    const Index stride = limits.count(axis + 1);
+    view.start += first[axis] * stride;
+    view.axes.push_back({extents[axis], stride});
+  }
+  CopyView(ctx, towards, view, window, whole);
+}
+
+void Tile(Context& ctx, int axis, const Tensor& x, const Tensor& y) {
+  if (x.count() == 0) return;
+  const Index length = RowLength(x, axis);
+  const View repeats{
+      .axes = {{length, 1}, {y.count() / x.count(), 0}, {x.count() / length, length}}};
+  CopyView(ctx, Towards::kParts, repeats, y, x);
+}
+
+void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx) {
+  if (dx.count() == 0) return;
+  if (ctx.on_host()) return host::SumTiles(axis, dy, dx);
+  const Index length = RowLength(dx, axis);
+  const Index width = VectorWidth(length, {dy, dx});
+  const Index vectors = dx.count() / width;
+  // Any rank has this kernel; the usual forward pass has built this one.
+  ctx.Launch(kSumTiles, SpecializeView(dx.type(), width, 3), Grid::Items(vectors), vectors, length,
+             dy.count() / dx.count(), dy, dx);
+}
+
+}  // namespace caffe::ops
