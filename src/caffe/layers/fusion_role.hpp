@@ -48,13 +48,16 @@ struct RectifyRole {
   ops::Rectifier rectifier;
 };
 
+/// MAX pooling with one top: each output is one of the inputs, which gets its gradient.
+struct MaxPoolRole {};
+
 /// Split: every top is the bottom, whose gradient is the sum of theirs.
 struct SplitRole {};
 
 /// Concat along axis 1.
 struct JoinChannelsRole {};
 
-using FusionRole = std::variant<std::monostate, LinearRole, NormalizeRole, ChannelScaleRole, SumRole,
-                                RectifyRole, SplitRole, JoinChannelsRole>;
+using FusionRole = std::variant<std::monostate, LinearRole, NormalizeRole, ChannelScaleRole,
+                                SumRole, RectifyRole, MaxPoolRole, SplitRole, JoinChannelsRole>;
 
 }  // namespace caffe
