@@ -1,9 +1,11 @@
 // Per-channel statistics and transforms: the passes that BatchNorm, Scale, a residual sum and a
 // rectifier share, alone or fused.
 //
-// Images are (batch, channels, ...), channels-last on a device, and all of one type within a call.
-// Per-channel operands are `real`. An output may be the same memory as an input.
+// Images are (batch, channels, ...) and all of one format within a call; on a device, channels-last
+// is the fast one. Per-channel operands are `real`. An output may be the same memory as an input.
 #pragma once
+
+#include <optional>
 
 #include "caffe/core/context.hpp"
 #include "caffe/ops/conv/epilogue.hpp"
@@ -17,7 +19,8 @@ struct RunningStatistics {
   Tensor weight;
 };
 
-/// Optional per-channel operands of y = gamma * (x + offset - mean) / sqrt(variance + epsilon) + beta.
+/// Optional per-channel operands of y = gamma * (x + offset - mean) / sqrt(variance + epsilon) +
+/// beta.
 struct ChannelAffine {
   Tensor gamma;
   Tensor beta;
@@ -30,7 +33,11 @@ struct ChannelTransform {
   Tensor shift;
   Tensor mean;         ///< Less the offset. No tensor means 0.
   Tensor inverse_std;  ///< No tensor means 1.
-  bool from_batch = false;  ///< The mean and variance are functions of x.
+  /// The mean and variance are functions of x. Then y = (x - mean) * scale + shift instead, which
+  /// keeps its digits when the mean is far from zero.
+  bool from_batch = false;
+  /// The operands are (batch, channels): each sample has its own.
+  bool per_sample = false;
 };
 
 /// Normalises by the statistics of x itself, and moves `running` towards them. `moments`, if there
@@ -39,12 +46,17 @@ ChannelTransform TransformFromBatch(Context& ctx, const Tensor& x, const Tensor&
                                     const ChannelAffine& affine, double epsilon,
                                     const RunningStatistics& running, double decay);
 
+/// Subtracts each channel's mean and, given `epsilon`, divides by its standard deviation + epsilon.
+ChannelTransform TransformToStandardize(Context& ctx, const Tensor& x,
+                                        std::optional<double> epsilon);
+
 /// Normalises by the stored statistics. With no tensors in `running`, does not normalise.
 ChannelTransform TransformFromRunning(Context& ctx, Index channels, const ChannelAffine& affine,
                                       double epsilon, const RunningStatistics& running);
 
 /// y = rectifier(x * scale + shift + residual). Any of the three tensors may be absent.
-/// If `gate` is set, `*gate` becomes a compact record of where the rectifier let x through.
+/// If `gate` is set, `*gate` becomes a compact record of where the rectifier let x through;
+/// the rectifier then has a slope or a ceiling, and not both.
 void ApplyTransform(Context& ctx, const Tensor& x, const ChannelTransform& transform,
                     const Tensor& residual, Rectifier rectifier, const Tensor& y,
                     Tensor* gate = nullptr);

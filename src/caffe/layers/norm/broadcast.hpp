@@ -1,0 +1,17 @@
+// How the operand of Scale and Bias, a parameter or a second bottom, lines up with the first
+// bottom.
+#pragma once
+
+#include "caffe/base/shape.hpp"
+#include "caffe/layers/norm/channel_view.hpp"
+
+namespace caffe {
+
+/// The shape of an operand that spans `num_axes` axes of `shape` from `axis` on; -1 means all the
+/// rest.
+Shape BroadcastOperandShape(const Shape& shape, int axis, int num_axes);
+
+/// Throws ConfigError unless `operand` has the extents of `shape` from `axis` on.
+ChannelView BroadcastView(const Shape& shape, int axis, const Shape& operand);
+
+}  // namespace caffe

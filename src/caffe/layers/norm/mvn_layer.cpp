@@ -1,0 +1,34 @@
+#include <algorithm>
+#include <optional>
+
+#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/norm/normalizing_layer.hpp"
+
+namespace caffe {
+namespace {
+
+/// y = (x - mean) / (standard deviation + eps), over each channel of each sample or, with
+/// `across_channels`, over each sample. Without `normalize_variance`, y = x - mean.
+class MVNLayer final : public NormalizingLayer {
+ public:
+  using NormalizingLayer::NormalizingLayer;
+
+ private:
+  ChannelView ViewOf(const Shape& shape) const override {
+    const int axes = settings().mvn_param().across_channels() ? 1 : 2;
+    return ChannelView::Flattened(shape, 0, std::min(axes, shape.rank()));
+  }
+
+  bool uses_batch() const override { return true; }
+
+  ops::ChannelTransform TransformFor(Context& ctx, const Tensor& x) override {
+    const MVNParameter& given = settings().mvn_param();
+    return ops::TransformToStandardize(
+        ctx, x, given.normalize_variance() ? std::optional<double>(given.eps()) : std::nullopt);
+  }
+};
+
+CAFFE_REGISTER_LAYER(MVN, MVNLayer);
+
+}  // namespace
+}  // namespace caffe

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+
+#include "caffe/core/context.hpp"
+
+namespace caffe::ops {
+
+/// Deals a tensor out to work-items so that each stays with one vector of channels, and can hold
+/// that vector's operands and sums in registers. channel_walk.clh is the device's half.
+///
+/// Memory is seen as [outer][slabs][run][columns], where a channel is a slab and a column:
+///
+/// | tensor                    | outer | slabs    | run            | columns  |
+/// |---------------------------|-------|----------|----------------|----------|
+/// | channels-last             | 1     | 1        | batch * pixels | channels |
+/// | channels-last, per sample | 1     | batch    | pixels         | channels |
+/// | row-major                 | batch | channels | pixels         | 1        |
+///
+/// A work-group takes a tile of one slab's columns, and one part of its outer * run rows.
+class ChannelWalk {
+ public:
+  /// Work-groups for each compute unit of a GPU, which decides how many parts the rows are cut
+  /// into.
+  static constexpr Index kGroupsForElements = 32;
+  /// Just enough to fill the device, since each group leaves sums to be added up.
+  static constexpr Index kGroupsForSums = 4;
+  static constexpr Index kOnePart = 0;
+
+  struct Extents {
+    Index rows;
+    Index columns;
+    Index slabs = 1;
+    Index run = rows;
+    Index depth = 1;  ///< The rows that a work-item takes at once.
+  };
+
+  /// The extent that `width` must divide.
+  static Index Columns(const Tensor& tensor, bool per_sample);
+
+  /// Over a tensor that is not empty.
+  ChannelWalk(const DeviceInfo& device, const Tensor& tensor, bool per_sample, Index width,
+              Index groups_per_unit);
+  /// Over rows that the kernel gives a meaning to, such as tiles of pixels.
+  ChannelWalk(const DeviceInfo& device, DataType type, const Extents& extents, Index width,
+              Index groups_per_unit);
+
+  Index parts() const { return plan_.parts.value; }
+  Index channels() const { return Index{plan_.slabs} * plan_.columns; }
+  Grid grid() const;
+  /// Has the tensor's type, WIDTH and GROUP.
+  const Specialization& specialization() const { return specialization_; }
+
+  /// Adds a `walk_t`.
+  void Bind(Arguments& arguments) const { arguments.AddPlain(plan_); }
+
+ private:
+  struct Plan {
+    std::int32_t rows;
+    std::int32_t slabs;
+    std::int32_t columns;
+    std::int32_t lines;
+    std::int32_t chunks;
+    Divisor run;
+    Divisor tile;
+    Divisor tiles;
+    Divisor parts;
+  };
+
+  Index group_size_;
+  Specialization specialization_;
+  Plan plan_{};
+};
+
+/// The work-group size of kernels that stream through memory and keep sums in local memory.
+Index StreamingGroupSize(const DeviceInfo& device);
+
+}  // namespace caffe::ops

@@ -1,0 +1,31 @@
+// Local response normalisation of 2-D images, which are channels-last on a device.
+#pragma once
+
+#include "caffe/core/context.hpp"
+
+namespace caffe::ops {
+
+/// y = x * (bias + factor * the sum of x^2 over a neighbourhood)^-power. The neighbourhood reaches
+/// `radius` channels each way or, within a channel, `radius` rows and columns.
+struct LocalResponse {
+  bool across_channels = true;
+  Index radius = 0;
+  double bias = 1;
+  double factor = 1;
+  double power = 1;
+};
+
+/// y is not x.
+void NormalizeLocally(Context& ctx, const LocalResponse& response, const Tensor& x,
+                      const Tensor& y);
+
+void NormalizeLocallyGradient(Context& ctx, const LocalResponse& response, const Tensor& x,
+                              const Tensor& dy, const Tensor& dx);
+
+namespace host {
+void NormalizeLocally(const LocalResponse& response, const Tensor& x, const Tensor& y);
+void NormalizeLocallyGradient(const LocalResponse& response, const Tensor& x, const Tensor& dy,
+                              const Tensor& dx);
+}  // namespace host
+
+}  // namespace caffe::ops
