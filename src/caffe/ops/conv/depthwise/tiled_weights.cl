@@ -1,0 +1,49 @@
+// The weight gradient of a depthwise convolution, as partials[part][channel][tap].
+//! types: float double half bfloat16
+//! variant: WIDTH=2 GROUP=64 FILTER_H=3 FILTER_W=3 STRIDE=2 DILATION=1 TILE_H=2 TILE_W=2 TRANSPOSED=0
+
+#include "ops/conv/depthwise/tiled.clh"
+
+kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_weight_tiles(
+    walk_t walk, axis_t rows, axis_t columns, divisor_t tiles_down, divisor_t tiles_across,
+    global const store_t* restrict x, index_t x_offset, global const store_t* restrict dy,
+    index_t dy_offset, global real* partials, index_t partials_offset) {
+  local realv shares[FILTER_W * GROUP];
+  const place_t place = find_place(&walk);
+  x += x_offset;
+  dy += dy_offset;
+
+  realv sums[TAPS];
+  UNROLL
+  for (int tap = 0; tap < TAPS; ++tap) sums[tap] = 0;
+  FOR_EACH_ROW(index, walk, place) {
+    corner_t tile, patch;
+    find_corners(&walk, &place, rows, columns, tiles_down, tiles_across, index, &tile, &patch);
+    packed_t inputs[PATCH_PIXELS], gradients[TILE_PIXELS];
+    LOAD_RECTANGLE(gradients, dy, tile, TILE_PIXELS, TILE_W)
+    LOAD_RECTANGLE(inputs, x, patch, PATCH_PIXELS, PATCH_W)
+    UNROLL
+    for (int pixel = 0; pixel < TILE_PIXELS; ++pixel) {
+      UNROLL
+      for (int tap = 0; tap < TAPS; ++tap) {
+        sums[tap] += unpack(gradients[pixel]) * unpack(inputs[partner(pixel, tap)]);
+      }
+    }
+  }
+
+  // The group adds up one row of the filter at a time, which is what fits in local memory.
+  partials += partials_offset + (place.part * walk.columns + place.tile_start) * TAPS;
+  const index_t tasks = tile_columns(&walk, &place) * FILTER_W;
+  UNROLL
+  for (int row = 0; row < FILTER_H; ++row) {
+    UNROLL
+    for (int j = 0; j < FILTER_W; ++j)
+      shares[j * GROUP + get_local_id(0)] = sums[row * FILTER_W + j];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (index_t task = get_local_id(0); task < tasks; task += GROUP) {
+      const index_t channel = task / FILTER_W, j = task % FILTER_W;
+      partials[channel * TAPS + row * FILTER_W + j] = sum_lines(&walk, shares + j * GROUP, channel);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+}
