@@ -36,15 +36,15 @@ class LayerRegisterer {
 }  // namespace caffe
 
 /// Registers `creator<Dtype>` for layers of type "type".
-#define REGISTER_LAYER_CREATOR(type, creator)                                              \
+#define REGISTER_LAYER_CREATOR(type, creator)                                                 \
   static const ::caffe::LayerRegisterer<float> kFloatRegisterer##type(#type, creator<float>); \
   static const ::caffe::LayerRegisterer<double> kDoubleRegisterer##type(#type, creator<double>)
 
 /// Registers the class template `typeLayer` for layers of type "type".
-#define REGISTER_LAYER_CLASS(type)                                                  \
-  template <typename Dtype>                                                         \
-  ::boost::shared_ptr<::caffe::Layer<Dtype>> Create##type##Layer(                   \
-      const ::caffe::LayerParameter& param) {                                       \
+#define REGISTER_LAYER_CLASS(type)                                                    \
+  template <typename Dtype>                                                           \
+  ::boost::shared_ptr<::caffe::Layer<Dtype>> Create##type##Layer(                     \
+      const ::caffe::LayerParameter& param) {                                         \
     return ::boost::shared_ptr<::caffe::Layer<Dtype>>(new type##Layer<Dtype>(param)); \
-  }                                                                                 \
+  }                                                                                   \
   REGISTER_LAYER_CREATOR(type, Create##type##Layer)

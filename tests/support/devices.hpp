@@ -11,7 +11,7 @@ namespace caffe::testing {
 /// The device whose number the test binary was given (default 0); null if there is none.
 Device* TestDevice();
 
-/// Contexts on the test device for float, double where it has it, and the 16-bit precisions.
+/// Contexts on the test device: fp32, bf16, fp16, and double and tf32 where it has them.
 std::vector<Context> DeviceContexts();
 
 }  // namespace caffe::testing

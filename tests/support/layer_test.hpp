@@ -23,7 +23,7 @@ struct BottomCase {
   Values values;  ///< If empty: distinct random values in (low, high).
   double low = -1;
   double high = 1;
-  int classes = 0;  ///< If set: random whole numbers below it instead.
+  int classes = 0;       ///< If set: random whole numbers below it instead.
   bool gradient = true;  ///< Whether a gradient is asked for; never with `classes`.
 };
 

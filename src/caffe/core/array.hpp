@@ -80,6 +80,9 @@ class Array {
   void Discard();
   bool is_discarded() const;
 
+  /// Takes `elements`, the caller's count() values on the host, as the values and as their place.
+  void Borrow(void* elements);
+
   /// Makes `home`, a device tensor of this shape, the replica in its format, with the present
   /// values. This is how many arrays come to lie in one buffer.
   void Place(const Context& ctx, const Tensor& home);

@@ -58,7 +58,9 @@ class Context {
 
   /// Scratch memory, or state for a backward pass. Undefined contents; row-major on the host.
   Tensor Allocate(const Shape& shape, Format format) const;
-  Tensor Allocate(const Shape& shape, DataType type) const { return Allocate(shape, RowMajor(type)); }
+  Tensor Allocate(const Shape& shape, DataType type) const {
+    return Allocate(shape, RowMajor(type));
+  }
   Tensor AllocateLike(const Tensor& model) const { return Allocate(model.shape(), model.format()); }
 
   /// Enqueues a kernel, and does not wait for it.

@@ -33,8 +33,8 @@ struct DeviceInfo {
   Index local_bytes = 0;
   Index global_bytes = 0;
   Index max_allocation_bytes = 0;
-  /// NVIDIA's compute capability times ten (90 for Hopper) where kernels may use inline PTX, else 0.
-  /// `CAFFE_VENDOR_FEATURES=0` forces 0. Kernels see it as `PTX_ARCH`.
+  /// NVIDIA's compute capability times ten (90 for Hopper) where kernels may use inline PTX, else
+  /// 0. `CAFFE_VENDOR_FEATURES=0` forces 0. Kernels see it as `PTX_ARCH`.
   int ptx_arch = 0;
 
   bool Supports(DataType type) const { return type != DataType::kDouble || has_double; }
@@ -117,6 +117,9 @@ class Device {
   virtual void BeginTrace() = 0;
   virtual std::vector<TracedLaunch> EndTrace() = 0;
 };
+
+/// A fault's message with `value` in place of its last "{}".
+std::string FaultMessage(std::string message, double value);
 
 /// Every device of every driver; empty if there is no driver. The first call loads the drivers.
 const std::vector<DeviceInfo>& ListDevices();

@@ -1,0 +1,85 @@
+#include "caffe/core/array.hpp"
+
+#include "caffe/base/error.hpp"
+#include "caffe/core/storage.hpp"
+#include "caffe/core/transfer.hpp"
+
+namespace caffe {
+namespace {
+
+void RequireSameCount(const Array& a, const Array& b) {
+  if (a.count() != b.count() || a.type() != b.type()) {
+    throw ConfigError("blobs of shapes {} and {} cannot hold the same values", a.shape(),
+                      b.shape());
+  }
+}
+
+/// An array that was never reshaped has no axes, and yet no element.
+const Shape& ExtentOf(const Array& array) {
+  static const Shape kEmpty{0};
+  return array.count() == 0 && array.shape().rank() == 0 ? kEmpty : array.shape();
+}
+
+}  // namespace
+
+Array::Array(DataType type) : type_(type), storage_(std::make_shared<Storage>(type, 0)) {}
+
+void Array::Reshape(const Shape& shape) {
+  shape_ = shape;
+  count_ = shape.count();
+  if (count_ > storage_->capacity()) storage_ = std::make_shared<Storage>(type_, count_);
+}
+
+Format Array::format(const Context& ctx) const { return storage_->FormatAt(ctx, shape_); }
+
+Tensor Array::Read(const Context& ctx, Format format) const {
+  return storage_->Acquire(ctx, ExtentOf(*this), format, Storage::Access::kRead);
+}
+
+Tensor Array::Write(const Context& ctx, Format format) {
+  return storage_->Acquire(ctx, ExtentOf(*this), format, Storage::Access::kWrite);
+}
+
+Tensor Array::Modify(const Context& ctx, Format format) {
+  return storage_->Acquire(ctx, ExtentOf(*this), format, Storage::Access::kModify);
+}
+
+Tensor Array::Snapshot(const Context& ctx, Format format) const {
+  return storage_->Acquire(ctx, ExtentOf(*this), format, Storage::Access::kSnapshot);
+}
+
+Destination Array::Accumulate(const Context& ctx, Format format) {
+  // Host memory may have been written through a pointer taken earlier.
+  if (is_zero() && !ctx.on_host()) return {Write(ctx, format), false};
+  return {Modify(ctx, format), true};
+}
+
+void Array::CopyFrom(const Context& ctx, const Array& source) {
+  RequireSameCount(*this, source);
+  if (SharesWith(source)) return;
+  if (!ctx.on_host() && storage_->TryShareBuffer(ctx, *source.storage_, count_)) return;
+  const Tensor from = source.Read(ctx, source.format(ctx));
+  Transfer(ctx, from, Write(ctx, from.format()));
+}
+
+void Array::SetZero() { storage_->SetZero(); }
+bool Array::is_zero() const { return storage_->is_zero(); }
+std::uint64_t Array::version() const { return storage_->version(); }
+
+void Array::Share(const Array& other) {
+  RequireSameCount(*this, other);
+  storage_ = other.storage_;
+}
+
+void Array::Discard() { storage_->Discard(); }
+bool Array::is_discarded() const { return storage_->is_discarded(); }
+
+void Array::Borrow(void* elements) {
+  if (storage_->capacity() != count_) storage_ = std::make_shared<Storage>(type_, count_);
+  storage_->Borrow(elements);
+}
+
+void Array::Place(const Context& ctx, const Tensor& home) { storage_->Place(ctx, home); }
+void Array::MarkCurrent(const Tensor& home) { storage_->MarkCurrent(home); }
+
+}  // namespace caffe

@@ -1,0 +1,40 @@
+#include "caffe/core/context.hpp"
+
+#include "caffe/base/error.hpp"
+#include "caffe/settings.hpp"
+
+namespace caffe {
+
+void Fault::Raise(double value) const { throw ConfigError("{}", FaultMessage(message_, value)); }
+
+// A kernel's fault is thrown far from the layer, so it carries the layer's name along.
+void Fault::Bind(Arguments& arguments) const {
+  device_->BindFault(scope_.empty() ? message_ : "layer \"" + scope_ + "\": " + message_,
+                     arguments);
+}
+
+Context::Context(Device* device, DataType real_type, Precision precision)
+    : device_(device),
+      real_type_(real_type),
+      precision_(device != nullptr && real_type == DataType::kFloat ? precision
+                                                                    : Precision::kFp32) {}
+
+Context Context::Current(DataType real_type) {
+  Device* device = Caffe::mode() == Caffe::GPU ? &OpenDevice(Caffe::device()) : nullptr;
+  return {device, real_type, Caffe::precision()};
+}
+
+DataType Context::activation_type() const {
+  if (precision_ == Precision::kBf16) return DataType::kBFloat16;
+  return precision_ == Precision::kFp16 ? DataType::kHalf : real_type_;
+}
+
+Tensor Context::Allocate(const Shape& shape, Format format) const {
+  constexpr Index kLargestCount = Index{1} << 48;
+  if (shape.count() > kLargestCount) throw ConfigError("no memory can hold a shape of {}", shape);
+  const Index bytes = shape.count() * SizeOf(format.type);
+  if (on_host()) return {AllocateHost(bytes), 0, shape, RowMajor(format.type)};
+  return {device_->Allocate(bytes), 0, shape, format};
+}
+
+}  // namespace caffe

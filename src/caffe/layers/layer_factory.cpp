@@ -1,0 +1,84 @@
+#include "caffe/layer_factory.hpp"
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "caffe/base/suggest.hpp"
+#include "caffe/layers/builtin_adapter.hpp"
+
+namespace caffe {
+namespace {
+
+template <typename Dtype>
+class LayerMakers {
+ public:
+  using Maker = std::function<shared_ptr<Layer<Dtype>>(const LayerParameter&)>;
+
+  static LayerMakers& Instance() {
+    static LayerMakers instance;
+    return instance;
+  }
+
+  void Add(const std::string& type, Maker maker) {
+    const std::lock_guard lock(mutex_);
+    makers_[type] = std::move(maker);
+  }
+
+  /// Empty for an unknown type.
+  Maker Find(const std::string& type) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = makers_.find(type);
+    return found == makers_.end() ? Maker() : found->second;
+  }
+
+  std::vector<std::string> Types() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> types;
+    types.reserve(makers_.size());
+    for (const auto& [type, maker] : makers_) types.push_back(type);
+    return types;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, Maker> makers_;
+};
+
+template <typename Dtype>
+void AddBuiltinMaker(const std::string& type, BuiltinFactory factory) {
+  LayerMakers<Dtype>::Instance().Add(
+      type, [factory](const LayerParameter& param) { return AdaptBuiltin<Dtype>(param, factory); });
+}
+
+}  // namespace
+
+bool RegisterBuiltinLayer(const std::string& type, BuiltinFactory factory) {
+  AddBuiltinMaker<float>(type, factory);
+  AddBuiltinMaker<double>(type, factory);
+  return true;
+}
+
+template <typename Dtype>
+void LayerRegistry<Dtype>::AddCreator(const std::string& type, Creator creator) {
+  LayerMakers<Dtype>::Instance().Add(type, creator);
+}
+
+template <typename Dtype>
+shared_ptr<Layer<Dtype>> LayerRegistry<Dtype>::CreateLayer(const LayerParameter& param) {
+  const auto maker = LayerMakers<Dtype>::Instance().Find(param.type());
+  if (!maker) {
+    throw ConfigError("unknown layer type \"{}\".{} A layer of your own loads with -plugin.",
+                      param.type(), DidYouMean(param.type(), LayerTypeList()));
+  }
+  return maker(param);
+}
+
+template <typename Dtype>
+std::vector<std::string> LayerRegistry<Dtype>::LayerTypeList() {
+  return LayerMakers<Dtype>::Instance().Types();
+}
+
+INSTANTIATE_CLASS(LayerRegistry);
+
+}  // namespace caffe

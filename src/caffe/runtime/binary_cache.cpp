@@ -1,0 +1,59 @@
+#include "caffe/runtime/binary_cache.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+namespace caffe {
+namespace {
+
+/// What comes before the binary in its file. Its length depends on the key alone.
+std::string EntryHeader(std::string_view key, std::string_view binary) {
+  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(binary.data()), binary.size());
+  return fmt::format("doppio program 1 {:08x} {}\n{}", checksum, key.size(), key);
+}
+
+}  // namespace
+
+std::string BinaryCache::DefaultFolder() {
+  for (const auto& [variable, below] : {std::pair{"CAFFE_CACHE_DIR", "/programs"},
+                                        {"XDG_CACHE_HOME", "/doppio/programs"},
+                                        {"HOME", "/.cache/doppio/programs"}}) {
+    const char* folder = std::getenv(variable);
+    if (folder != nullptr && *folder != '\0') return std::string(folder) + below;
+  }
+  return "";
+}
+
+std::string BinaryCache::PathOf(std::string_view key) const {
+  return fmt::format("{}/{:016x}.bin", folder_, std::hash<std::string_view>{}(key));
+}
+
+std::optional<std::string> BinaryCache::Find(std::string_view key) const {
+  if (folder_.empty()) return std::nullopt;
+  std::ostringstream contents;
+  contents << std::ifstream(PathOf(key), std::ios::binary).rdbuf();
+  const std::string_view entry = contents.view();
+  const size_t header_size = EntryHeader(key, "").size();
+  if (entry.size() <= header_size) return std::nullopt;
+  const std::string_view binary = entry.substr(header_size);
+  if (!entry.starts_with(EntryHeader(key, binary))) return std::nullopt;
+  return std::string(binary);
+}
+
+void BinaryCache::Store(std::string_view key, std::string_view binary) const {
+  if (folder_.empty()) return;
+  std::error_code ignored;
+  std::filesystem::create_directories(folder_, ignored);
+  const std::string path = PathOf(key);
+  const std::string draft = fmt::format("{}.{:08x}", path, std::random_device{}());
+  std::ofstream(draft, std::ios::binary) << EntryHeader(key, binary) << binary;
+  std::filesystem::rename(draft, path, ignored);
+}
+
+}  // namespace caffe

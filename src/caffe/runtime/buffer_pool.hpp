@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "caffe/runtime/memory.hpp"
+
+namespace caffe {
+
+/// Keeps a device's dropped buffers for reuse, so that a steady step never calls the driver's
+/// allocator and values with disjoint lifetimes share memory. Thread-safe. Outlives its buffers.
+class BufferPool {
+ public:
+  struct Driver {
+    std::function<void*(Index bytes)> create;
+    std::function<void(void* handle)> release;
+  };
+
+  /// Buffers belong to `device`, and may take `capacity` bytes in all.
+  BufferPool(Device* device, Index capacity, Driver driver)
+      : device_(device), capacity_(capacity), driver_(std::move(driver)) {}
+  ~BufferPool() { ReleaseIdle(); }
+
+  /// Throws DeviceError if the buffers in use leave no room.
+  std::shared_ptr<Memory> Allocate(Index bytes);
+  void Trim();
+
+  Index reserved_bytes() const;
+  Index peak_reserved_bytes() const;
+
+ private:
+  std::unique_ptr<Memory> Create(Index bytes);
+  void ReleaseIdle();
+
+  Device* device_;
+  Index capacity_;
+  Driver driver_;
+
+  mutable std::mutex mutex_;
+  std::multimap<Index, std::unique_ptr<Memory>> idle_;
+  Index used_ = 0;
+  Index peak_used_ = 0;
+  Index reserved_ = 0;
+  Index peak_reserved_ = 0;
+};
+
+}  // namespace caffe

@@ -1,0 +1,25 @@
+// Khronos' C++ bindings, without exceptions of their own. Heavy: for this folder only.
+#pragma once
+
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caffe::opencl {
+
+/// "CL_OUT_OF_RESOURCES (-5)", with a remedy where there is one.
+std::string DescribeStatus(cl_int status);
+
+/// Throws DeviceError, saying that `action` failed and why, unless `status` is success.
+void Check(cl_int status, std::string_view action);
+
+/// Throws DeviceError in a child process, where the drivers that the parent loaded would hang.
+void RefuseAfterFork();
+
+/// The available devices of all platforms, GPUs first.
+const std::vector<cl::Device>& NumberedDevices();
+
+}  // namespace caffe::opencl

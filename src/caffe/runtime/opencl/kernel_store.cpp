@@ -1,0 +1,122 @@
+#include "caffe/runtime/opencl/kernel_store.hpp"
+
+#include <utility>
+
+#include "caffe/base/error.hpp"
+#include "caffe/runtime/kernel_files.hpp"
+
+namespace caffe::opencl {
+namespace {
+
+/// NVIDIA's compiler targets plain sm_90 and rejects Hopper's own instructions, so kernels hide
+/// them behind this PTX comment.
+constexpr std::string_view kHopperMark = "//sm_90a ";
+
+std::string BinaryOf(const cl::Program& program) {
+  const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>();
+  return binaries.empty() ? "" : std::string(binaries[0].begin(), binaries[0].end());
+}
+
+/// That driver's program binary is PTX text: uncovers the marked instructions and retargets it.
+std::string UnlockHopper(std::string ptx) {
+  for (size_t at = 0; (at = ptx.find(kHopperMark, at)) != std::string::npos;) {
+    ptx.replace(at, kHopperMark.size(), kHopperMark.size(), ' ');
+  }
+  constexpr std::string_view kTarget = ".target sm_90";
+  const size_t target = ptx.find(kTarget);
+  if (target == std::string::npos) throw DeviceError("the driver's binary is not PTX for sm_90");
+  return ptx.insert(target + kTarget.size(), "a");
+}
+
+}  // namespace
+
+KernelStore::KernelStore(cl::Context context, cl::Device device, const DeviceInfo& info)
+    : context_(std::move(context)), device_(std::move(device)), info_(info) {}
+
+const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization& specialization) {
+  std::string key(name.file);
+  key.append(NameOf(specialization.type())).append(specialization.options());
+  Program& program = [&]() -> Program& {
+    const std::lock_guard lock(mutex_);
+    return programs_[key];
+  }();
+
+  const std::lock_guard lock(program.mutex);
+  const auto [entry, is_new] = program.kernels.try_emplace(name.name);
+  BuiltKernel& built = entry->second;
+  if (!is_new) return built;
+  try {
+    if (program.program() == nullptr) program.program = Build(name.file, specialization);
+    cl_int status = CL_SUCCESS;
+    built.kernel = cl::Kernel(program.program, std::string(name.name).c_str(), &status);
+    Check(status, "creating the kernel");
+    built.max_group_size =
+        static_cast<Index>(built.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
+    // NVIDIA reports 256 even for a kernel that requires, and was compiled for, more.
+    const auto required = built.kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device_);
+    if (info_.vendor == Vendor::kNvidia && required[0] != 0) {
+      built.max_group_size = static_cast<Index>(required[0] * required[1] * required[2]);
+    }
+  } catch (const Error& error) {
+    built.failure = fmt::format("kernel {} of {} ({}{}) on {}: {}", name.name, name.file,
+                                NameOf(specialization.type()), specialization.options(), info_.name,
+                                error.what());
+  }
+  return built;
+}
+
+cl::Program KernelStore::Build(std::string_view file, const Specialization& specialization) {
+  if (!info_.Supports(specialization.type())) {
+    throw DeviceError("the device has no double precision. Use float, or CPU mode.");
+  }
+  const std::string source = AssembleProgram(file);
+  // Drivers print warnings to the user's terminal, hence -w.
+  const std::string options = fmt::format("-cl-std=CL1.2 -w -DSTORE_TYPE={} -DPTX_ARCH={}{}",
+                                          static_cast<int>(specialization.type()), info_.ptx_arch,
+                                          specialization.options());
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, options, source);
+  if (const auto binary = cache_.Find(key)) {
+    try {
+      cl::Program program = FromBinary(*binary);
+      ++loaded_;
+      return program;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the entry is rebuilt below.
+    }
+  }
+  cl::Program program = FromSource(source, options);
+  ++compiled_;
+  std::string binary = BinaryOf(program);
+  if (info_.ptx_arch == 90 && binary.find(kHopperMark) != std::string::npos) {
+    binary = UnlockHopper(std::move(binary));
+    program = FromBinary(binary);
+  }
+  cache_.Store(key, binary);
+  return program;
+}
+
+cl::Program KernelStore::FromSource(const std::string& source, const std::string& options) const {
+  cl_int status = CL_SUCCESS;
+  cl::Program program(context_, source, false, &status);
+  Check(status, "creating the program");
+  Link(program, options);
+  return program;
+}
+
+cl::Program KernelStore::FromBinary(const std::string& binary) const {
+  cl_int status = CL_SUCCESS;
+  cl::Program program(context_, {device_}, {{binary.begin(), binary.end()}}, nullptr, &status);
+  Check(status, "loading the program");
+  Link(program, "");
+  return program;
+}
+
+void KernelStore::Link(const cl::Program& program, const std::string& options) const {
+  const cl_int status = program.build(std::vector{device_}, options.c_str());
+  if (status != CL_SUCCESS) {
+    throw DeviceError("the build failed: {}\n{}", DescribeStatus(status),
+                      program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
+  }
+}
+
+}  // namespace caffe::opencl

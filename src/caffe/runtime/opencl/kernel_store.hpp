@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "caffe/runtime/binary_cache.hpp"
+#include "caffe/runtime/device.hpp"
+#include "caffe/runtime/opencl/api.hpp"
+
+namespace caffe::opencl {
+
+struct BuiltKernel {
+  cl::Kernel kernel;
+  Index max_group_size = 0;
+  /// Why there is no kernel; empty if there is one.
+  std::string failure;
+};
+
+/// A device's kernels, each built once: from the disk cache, or else from source. Thread-safe, and
+/// different programs build in parallel.
+class KernelStore {
+ public:
+  KernelStore(cl::Context context, cl::Device device, const DeviceInfo& info);
+
+  /// The result lives as long as the store.
+  const BuiltKernel& Get(const KernelName& name, const Specialization& specialization);
+
+  Index programs_compiled() const { return compiled_; }
+  Index programs_loaded() const { return loaded_; }
+
+ private:
+  struct Program {
+    std::mutex mutex;
+    cl::Program program;
+    std::unordered_map<std::string_view, BuiltKernel> kernels;
+  };
+
+  cl::Program Build(std::string_view file, const Specialization& specialization);
+  cl::Program FromSource(const std::string& source, const std::string& options) const;
+  cl::Program FromBinary(const std::string& binary) const;
+  void Link(const cl::Program& program, const std::string& options) const;
+
+  cl::Context context_;
+  cl::Device device_;
+  const DeviceInfo& info_;
+  BinaryCache cache_{BinaryCache::DefaultFolder()};
+  std::mutex mutex_;
+  std::unordered_map<std::string, Program> programs_;
+  std::atomic<Index> compiled_ = 0;
+  std::atomic<Index> loaded_ = 0;
+};
+
+}  // namespace caffe::opencl

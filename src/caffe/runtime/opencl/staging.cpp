@@ -1,0 +1,64 @@
+#include "caffe/runtime/opencl/staging.hpp"
+
+#include <utility>
+
+namespace caffe::opencl {
+namespace {
+
+class MappedStaging final : public Staging {
+ public:
+  MappedStaging(cl::CommandQueue queue, std::shared_ptr<Memory> buffer, size_t bytes,
+                std::function<cl::Event()> mark)
+      : queue_(std::move(queue)), buffer_(std::move(buffer)), mark_(std::move(mark)) {
+    // Mapping a buffer that the driver allocated is how OpenCL 1.2 yields page-locked memory.
+    const auto room = static_cast<size_t>(buffer_->bytes());
+    cl_int status = CL_SUCCESS;
+    pinned_ = cl::Buffer(queue_.getInfo<CL_QUEUE_CONTEXT>(), CL_MEM_ALLOC_HOST_PTR, room, nullptr,
+                         &status);
+    Check(status, "allocating page-locked memory");
+    void* address = queue_.enqueueMapBuffer(pinned_, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, room,
+                                            nullptr, nullptr, &status);
+    Check(status, "mapping page-locked memory");
+    host_ = {static_cast<std::byte*>(address), bytes};
+    readers_done_ = mark_();  // The pooled buffer's last owner may have kernels pending.
+  }
+
+  ~MappedStaging() override {
+    queue_.enqueueUnmapMemObject(pinned_, host_.data());
+    queue_.finish();
+  }
+
+  std::span<std::byte> host() override { return host_; }
+  const std::shared_ptr<Memory>& buffer() const override { return buffer_; }
+
+  void Upload() override {
+    if (host_.empty()) return;
+    Check(readers_done_.wait(), "waiting for the device");
+    cl::Event done;
+    Check(clEnqueueWriteBuffer(queue_(), static_cast<cl_mem>(buffer_->handle()), CL_FALSE, 0,
+                               host_.size(), host_.data(), 0, nullptr, &done()),
+          "uploading a batch");
+    // A blocking write promises only that the source is free, and kernels are on another queue.
+    Check(done.wait(), "uploading a batch");
+  }
+
+  void Recycle() override { readers_done_ = mark_(); }
+
+ private:
+  cl::CommandQueue queue_;
+  std::shared_ptr<Memory> buffer_;
+  std::function<cl::Event()> mark_;
+  cl::Buffer pinned_;
+  std::span<std::byte> host_;
+  cl::Event readers_done_;
+};
+
+}  // namespace
+
+std::unique_ptr<Staging> CreateStaging(const cl::CommandQueue& upload_queue,
+                                       std::shared_ptr<Memory> buffer, Index bytes,
+                                       std::function<cl::Event()> mark) {
+  return std::make_unique<MappedStaging>(upload_queue, std::move(buffer), bytes, std::move(mark));
+}
+
+}  // namespace caffe::opencl
