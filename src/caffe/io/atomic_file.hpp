@@ -1,17 +1,31 @@
 // Files that appear whole and durably, or not at all. Every function throws FileError.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
 namespace caffe::io {
 
-/// Calls `write` with the path of an empty hidden file beside `path`, then flushes that file to
-/// disk and renames it to `path`. If anything fails, the hidden file goes and `path` is as it was.
-void WriteAtomically(const std::string& path,
-                     const std::function<void(const std::string& temporary)>& write);
+/// A hidden name beside `path`, under which to make a file or a folder. Whatever has that name
+/// is removed in the end, unless it was committed.
+class PendingPath {
+ public:
+  explicit PendingPath(const std::string& path);
+  PendingPath(const PendingPath&) = delete;
+  PendingPath& operator=(const PendingPath&) = delete;
+  ~PendingPath();
 
+  const std::string& temporary() const { return temporary_; }
+  /// Flushes it to disk and renames it to `path`.
+  void Commit();
+
+ private:
+  std::string name_;
+  std::string place_;
+  std::string temporary_;
+};
+
+/// If it fails, `path` is as it was.
 void WriteFile(const std::string& path, std::string_view bytes);
 
 /// Throws unless a file could be written at `path` now. Leaves nothing behind.

@@ -22,6 +22,8 @@ class Hdf5Group {
   /// Has `write` fill the root group of a new file, which appears whole and durably, or not at all.
   /// No group may outlive the call.
   static void WriteFile(const std::string& path, const std::function<void(Hdf5Group&)>& write);
+  /// Has `write` change a file in place. No group may outlive the call.
+  static void UpdateFile(const std::string& path, const std::function<void(Hdf5Group&)>& write);
 
   bool Has(const std::string& name) const;
   bool IsGroup(const std::string& name) const;
@@ -34,7 +36,8 @@ class Hdf5Group {
   Shape ShapeOf(const std::string& name) const;
   /// Converts a numeric dataset into a host tensor of floats or doubles of the same count.
   void ReadTensor(const std::string& name, const Tensor& values) const;
-  void WriteTensor(const std::string& name, const Tensor& values);
+  /// Adds a host tensor's entries along axis 0 to a dataset, which the first call creates.
+  void AppendTensor(const std::string& name, const Tensor& values);
 
   /// A numeric dataset: in `double_data` if it is stored as doubles, else in `data`.
   BlobProto ReadBlob(const std::string& name) const;
@@ -49,8 +52,17 @@ class Hdf5Group {
   void WriteCounters(const std::string& name, std::span<const std::uint64_t> values);
 
  private:
+  enum class Element { kFloat, kDouble, kInt32, kUint64 };
   struct State;
+
   explicit Hdf5Group(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  bool HoldsDoubles(const std::string& name) const;
+  /// Converts a dataset, which must have `count` elements.
+  void Read(const std::string& name, Element element, Index count, void* values) const;
+  /// `shape` must have `count` elements.
+  void Write(const std::string& name, const Shape& shape, Element element, Index count,
+             const void* values);
 
   std::shared_ptr<State> state_;
 };

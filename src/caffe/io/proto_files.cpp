@@ -1,0 +1,145 @@
+#include "caffe/io/proto_files.hpp"
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <vector>
+
+#include "caffe/base/error.hpp"
+#include "caffe/base/suggest.hpp"
+#include "caffe/io/atomic_file.hpp"
+#include "caffe/io/file_contents.hpp"
+#include "caffe/io/upgrade.hpp"
+#include "caffe/io/wire_format.hpp"
+
+namespace caffe::io {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr int kMaxTextNesting = 64;
+
+/// Keeps the first error of a parse; later ones follow from it.
+class FirstParseError final : public pb::io::ErrorCollector {
+ public:
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view text) override {
+#else
+  void AddError(int line, int /*column*/, const std::string& text) override {
+#endif
+    if (!message.empty()) return;
+    message = text;
+    line_number = line + 1;
+  }
+
+  std::string message;
+  int line_number = 0;  ///< 0 for an error of the whole file.
+};
+
+std::vector<std::string> QuotedParts(const std::string& text) {
+  std::vector<std::string> parts;
+  for (size_t open = text.find('"'); open != std::string::npos;) {
+    const size_t close = text.find('"', open + 1);
+    if (close == std::string::npos) break;
+    parts.push_back(text.substr(open + 1, close - open - 1));
+    open = text.find('"', close + 1);
+  }
+  return parts;
+}
+
+std::string AdviceOnField(const pb::Descriptor& type, const std::string& name) {
+  const pb::Descriptor* net = NetParameter::descriptor();
+  const pb::Descriptor* solver = SolverParameter::descriptor();
+  if (&type == net && solver->FindFieldByName(name) != nullptr) {
+    return " This looks like a solver, where a net is expected.";
+  }
+  if (&type == solver && net->FindFieldByName(name) != nullptr) {
+    return " This looks like a net, where a solver is expected.";
+  }
+  std::vector<std::string> known;
+  known.reserve(type.field_count());
+  for (int i = 0; i < type.field_count(); ++i) known.emplace_back(type.field(i)->name());
+  const std::string nearest = DidYouMean(name, known);
+  return nearest.empty() ? " It may belong to a fork of Caffe." : nearest;
+}
+
+/// The parser does not say which message the field is in, so all fields of that name take part.
+std::string AdviceOnEnum(const pb::FileDescriptor& schema, const std::string& field_name,
+                         const std::string& value) {
+  std::vector<std::string> known;
+  for (int i = 0; i < schema.message_type_count(); ++i) {
+    const pb::FieldDescriptor* field = schema.message_type(i)->FindFieldByName(field_name);
+    const pb::EnumDescriptor* values = field != nullptr ? field->enum_type() : nullptr;
+    for (int j = 0; values != nullptr && j < values->value_count(); ++j) {
+      if (values->value(j)->name() != value) known.emplace_back(values->value(j)->name());
+    }
+  }
+  return DidYouMean(value, known);
+}
+
+std::string AdviceOn(const std::string& error, const pb::FileDescriptor& schema) {
+  const std::vector<std::string> quoted = QuotedParts(error);
+  if (quoted.size() == 2 && error.find("has no field named") != std::string::npos) {
+    const pb::Descriptor* type = schema.pool()->FindMessageTypeByName(quoted[0]);
+    return type != nullptr ? AdviceOnField(*type, quoted[1]) : "";
+  }
+  if (quoted.size() == 2 && error.starts_with("Unknown enumeration value")) {
+    return AdviceOnEnum(schema, quoted[1], quoted[0]);
+  }
+  if (error.ends_with("got: ")) return "the end of the file. Is a closing brace missing?";
+  if (error.starts_with("Expected string")) return ". Put it in quotes.";
+  if (error.starts_with("Expected integer or identifier")) return ". Write it without quotes.";
+  return "";
+}
+
+}  // namespace
+
+void ReadTextProto(const std::string& path, pb::Message& message) {
+  FirstParseError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxTextNesting);
+  if (parser.ParseFromString(ReadTextFile(path), &message)) return;
+  const std::string line = error.line_number > 0 ? fmt::format(":{}", error.line_number) : "";
+  throw FileError("{}{}: {:.400}{}", path, line, error.message,
+                  AdviceOn(error.message, *message.GetDescriptor()->file()));
+}
+
+void ReadBinaryProto(const std::string& path, pb::Message& message) {
+  if (!message.ParseFromString(ReadMessageFile(path))) {
+    throw FileError("{}: is damaged, or is not a {}", path, std::string(message.GetTypeName()));
+  }
+}
+
+void WriteTextProto(const pb::Message& message, const std::string& path) {
+  std::string text;
+  if (!pb::TextFormat::PrintToString(message, &text)) {
+    throw FileError("{}: cannot write the message as text", path);
+  }
+  WriteFile(path, text);
+}
+
+void WriteBinaryProto(const pb::Message& message, const std::string& path) {
+  if (const size_t size = message.ByteSizeLong(); size > kMaxFileBytes) {
+    throw FileError("{}: would take {} bytes, and the format's limit is 2 GiB. Use HDF5 instead.",
+                    path, size);
+  }
+  WriteFile(path, message.SerializePartialAsString());
+}
+
+NetParameter ReadNet(const std::string& path) {
+  NetParameter net;
+  ReadTextProto(path, net);
+  WithContext(path, [&] { UpgradeNet(net); });
+  return net;
+}
+
+SolverParameter ReadSolver(const std::string& path) {
+  SolverParameter solver;
+  ReadTextProto(path, solver);
+  WithContext(path, [&] { UpgradeSolver(solver); });
+  return solver;
+}
+
+}  // namespace caffe::io
