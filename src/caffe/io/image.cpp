@@ -1,0 +1,171 @@
+#include "caffe/io/image.hpp"
+
+#include "caffe/config.hpp"
+#include "caffe/io/switched_off.hpp"
+
+#if CAFFE_HAS_OPENCV
+
+#include <strings.h>
+
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+#include <vector>
+
+#include "caffe/io/datum.hpp"
+#include "caffe/io/file_contents.hpp"
+
+namespace caffe::io {
+namespace {
+
+/// Returns `action()`, with OpenCV's exceptions turned into ours.
+template <typename Action>
+auto CallOpenCv(const Action& action) {
+  try {
+    return action();
+  } catch (const cv::Exception& error) {
+    throw FileError("OpenCV: {}", error.err);
+  }
+}
+
+Datum BlankImage(int channels, int height, int width) {
+  Datum image;
+  image.set_channels(channels);
+  image.set_height(height);
+  image.set_width(width);
+  image.set_encoded(false);
+  image.mutable_data()->resize(Shape{channels, height, width}.count());
+  return image;
+}
+
+/// Views of the image's own memory.
+std::vector<cv::Mat> PlanesOf(const Datum& image) {
+  if (image.data().empty()) throw ConfigError("the datum holds no bytes of an image");
+  const Index plane_size = ShapeOf(image).count(1);
+  std::vector<cv::Mat> planes;
+  planes.reserve(image.channels());
+  for (int c = 0; c < image.channels(); ++c) {
+    planes.emplace_back(image.height(), image.width(), CV_8U,
+                        const_cast<char*>(image.data().data()) + c * plane_size);
+  }
+  return planes;
+}
+
+cv::Mat DecodeToMat(std::string_view contents, Colour colour) {
+  constexpr int kFlags[] = {cv::IMREAD_UNCHANGED, cv::IMREAD_COLOR, cv::IMREAD_GRAYSCALE};
+  const cv::_InputArray bytes(contents.data(), static_cast<int>(contents.size()));
+  cv::Mat image = CallOpenCv([&] { return cv::imdecode(bytes, kFlags[static_cast<int>(colour)]); });
+  if (image.empty()) throw FileError("is damaged, or is not an image of a type that OpenCV reads");
+  // The offset makes the conversion round down, as the decoders do.
+  if (image.depth() == CV_16U) image.convertTo(image, CV_8U, 1.0 / 256, -255.0 / 512);
+  return image;
+}
+
+cv::Mat DecodeAndResize(std::string_view contents, const ImageFormat& format) {
+  cv::Mat image = DecodeToMat(contents, format.colour);
+  if (format.height > 0 && format.width > 0) {
+    CallOpenCv([&] { cv::resize(image, image, {format.width, format.height}); });
+  }
+  return image;
+}
+
+std::string ReadImageFile(const std::string& path) {
+  std::string contents = ReadFile(path);
+  RejectImpostor(path, contents);
+  return contents;
+}
+
+bool HasImageType(const std::string& path, const std::string& type) {
+  const auto usual = [](const char* name) {
+    return strcasecmp(name, ".jpeg") == 0 ? ".jpg" : name;
+  };
+  const size_t dot = path.rfind('.');
+  return dot != std::string::npos && strcasecmp(usual(&path[dot]), usual(type.c_str())) == 0;
+}
+
+}  // namespace
+
+Datum DecodeImage(std::string_view file_contents, Colour colour) {
+  return DatumOf(DecodeToMat(file_contents, colour));
+}
+
+Datum ReadImage(const std::string& path, const ImageFormat& format) {
+  const std::string contents = ReadImageFile(path);
+  return WithContext(path, [&] { return DatumOf(DecodeAndResize(contents, format)); });
+}
+
+Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::string type) {
+  if (!type.starts_with('.')) type.insert(0, 1, '.');
+  Datum datum;
+  datum.set_encoded(true);
+  datum.set_data(ReadImageFile(path));
+  WithContext(path, [&] {
+    if (format.height == 0 && HasImageType(path, type) &&
+        DecodeToMat(datum.data(), Colour::kAsStored).channels() ==
+            (format.colour == Colour::kGrey ? 1 : 3)) {
+      return;
+    }
+    const cv::Mat image = DecodeAndResize(datum.data(), format);
+    std::vector<unsigned char> encoded;
+    if (!cv::haveImageWriter(type) ||
+        !CallOpenCv([&] { return cv::imencode(type, image, encoded); })) {
+      throw ConfigError(R"(cannot be encoded as "{}". Choose a type such as png or jpg.)",
+                        type.substr(1));
+    }
+    datum.set_data(encoded.data(), encoded.size());
+  });
+  return datum;
+}
+
+Datum ResizeRegion(const Datum& image, const Region& region, int height, int width) {
+  Datum result = BlankImage(image.channels(), height, width);
+  const std::vector<cv::Mat> from = PlanesOf(image);
+  std::vector<cv::Mat> to = PlanesOf(result);
+  const cv::Rect part(region.x, region.y, region.width, region.height);
+  for (size_t c = 0; c < from.size(); ++c) {
+    CallOpenCv([&] { cv::resize(from[c](part), to[c], to[c].size()); });
+  }
+  return result;
+}
+
+Datum DatumOf(const cv::Mat& image) {
+  if (image.empty() || image.dims != 2 || image.depth() != CV_8U) {
+    throw ConfigError("the image is empty, or does not have 8 unsigned bits for each channel");
+  }
+  Datum result = BlankImage(image.channels(), image.rows, image.cols);
+  cv::split(image, PlanesOf(result).data());
+  return result;
+}
+
+std::vector<Datum> DatumsOf(const std::vector<cv::Mat>& images) {
+  std::vector<Datum> datums;
+  datums.reserve(images.size());
+  for (const cv::Mat& image : images) datums.push_back(DatumOf(image));
+  return datums;
+}
+
+void CopyToMat(const Datum& image, cv::Mat& result) { cv::merge(PlanesOf(image), result); }
+
+}  // namespace caffe::io
+
+#else
+
+namespace caffe::io {
+namespace {
+
+[[noreturn]] void NoOpenCv() { ThrowSwitchedOff("image files", "USE_OPENCV"); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-named-parameter, performance-unnecessary-value-param)
+Datum DecodeImage(std::string_view, Colour) { NoOpenCv(); }
+Datum ReadImage(const std::string&, const ImageFormat&) { NoOpenCv(); }
+Datum ReadEncodedImage(const std::string&, const ImageFormat&, std::string) { NoOpenCv(); }
+Datum ResizeRegion(const Datum&, const Region&, int, int) { NoOpenCv(); }
+Datum DatumOf(const cv::Mat&) { NoOpenCv(); }
+std::vector<Datum> DatumsOf(const std::vector<cv::Mat>&) { NoOpenCv(); }
+void CopyToMat(const Datum&, cv::Mat&) { NoOpenCv(); }
+// NOLINTEND(readability-named-parameter, performance-unnecessary-value-param)
+
+}  // namespace caffe::io
+
+#endif  // CAFFE_HAS_OPENCV

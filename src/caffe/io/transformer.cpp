@@ -1,0 +1,142 @@
+#include "caffe/io/transformer.hpp"
+
+#include <algorithm>
+
+#include "caffe/base/error.hpp"
+#include "caffe/core/variable.hpp"
+#include "caffe/io/datum.hpp"
+#include "caffe/io/proto_files.hpp"
+
+namespace caffe::io {
+namespace {
+
+/// A row at a time, in loops that compilers vectorise.
+template <typename Pixel, typename T>
+void NormalizeRow(const Pixel* pixels, const float* mean, bool mean_varies, T scale,
+                  std::span<T> row) {
+  if (mean_varies) {
+    for (size_t x = 0; x < row.size(); ++x) row[x] = (static_cast<T>(pixels[x]) - mean[x]) * scale;
+  } else {
+    const T offset = *mean;
+    for (size_t x = 0; x < row.size(); ++x) row[x] = (static_cast<T>(pixels[x]) - offset) * scale;
+  }
+}
+
+Shape LastThreeAxes(const Shape& shape) {
+  return shape.Axes(std::max(shape.rank() - 3, 0), shape.rank());
+}
+
+}  // namespace
+
+Mean::Mean(const TransformationParameter& settings)
+    : file_(settings.mean_file()),
+      values_(settings.mean_value().begin(), settings.mean_value().end()) {
+  if (!is_image()) {
+    if (values_.empty()) values_ = {0};
+    return;
+  }
+  if (!values_.empty()) {
+    throw ConfigError("transform_param has both mean_file and mean_value. Keep one of them.");
+  }
+  BlobProto blob;
+  ReadBinaryProto(file_, blob);
+  values_.assign(blob.data().begin(), blob.data().end());
+  for (const double value : blob.double_data()) values_.push_back(static_cast<float>(value));
+  const Shape stated = caffe::ShapeOf(blob);
+  shape_ = LastThreeAxes(stated);
+  if (shape_.rank() != 3 || *std::min_element(shape_.begin(), shape_.end()) <= 0 ||
+      shape_.count() != static_cast<Index>(values_.size())) {
+    throw FileError("{}: is not a mean image: it says that it is {}, and has {} values", file_,
+                    stated, values_.size());
+  }
+}
+
+void Mean::CheckSuits(const Shape& image) const {
+  if (is_image() && shape_ != image) {
+    throw ConfigError(
+        "the image is {}, but the mean in {} is {}. Compute the mean from these images, or use "
+        "mean_value.",
+        image, file_, shape_);
+  }
+  if (!is_image() && values_.size() != 1 && static_cast<Index>(values_.size()) != image[0]) {
+    throw ConfigError("there are {} mean_value for {} channels. Give one for each, or one for all.",
+                      values_.size(), image[0]);
+  }
+}
+
+const float* Mean::At(Index channel, Index y, Index x) const {
+  if (is_image()) return &values_[(channel * shape_[1] + y) * shape_[2] + x];
+  return &values_[values_.size() == 1 ? 0 : channel];
+}
+
+Transformer::Transformer(const TransformationParameter& settings, Phase phase)
+    : mean_(settings),
+      scale_(settings.scale()),
+      crop_size_(settings.crop_size()),
+      crops_at_random_(phase == TRAIN),
+      mirrors_(settings.mirror()) {
+  if (settings.force_color() && settings.force_gray()) {
+    throw ConfigError("transform_param has both force_color and force_gray. Keep one of them.");
+  }
+  if (settings.force_color()) colour_ = Colour::kBgr;
+  if (settings.force_gray()) colour_ = Colour::kGrey;
+}
+
+Shape Transformer::ResultShape(const Shape& image) const {
+  mean_.CheckSuits(image);
+  if (crop_size_ > std::min(image[1], image[2])) {
+    throw ConfigError("crop_size {} is larger than the image, which is {}", crop_size_, image);
+  }
+  return crop_size_ > 0 ? Shape{image[0], crop_size_, crop_size_} : image;
+}
+
+template <typename Pixel, typename T>
+void Transformer::ApplyTo(const Pixel* pixels, const Shape& shape, RandomKey key,
+                          const Tensor& result) const {
+  const Shape cropped = ResultShape(shape);
+  if (LastThreeAxes(result.shape()) != cropped) {
+    throw ConfigError(
+        "the image gives {}, but the batch holds images of {}. Resize them to one size, or set "
+        "crop_size, or use a batch size of 1.",
+        cropped, LastThreeAxes(result.shape()));
+  }
+  RandomSequence random(key);
+  const auto choose_offset = [&](int axis) -> Index {
+    const auto slack = static_cast<std::uint32_t>(shape[axis] - cropped[axis]);
+    return crops_at_random_ && slack > 0 ? random.Below(slack + 1) : slack / 2;
+  };
+  const Index top = choose_offset(1);
+  const Index left = choose_offset(2);
+  const bool mirrored = mirrors_ && random.Below(2) == 1;
+
+  std::span<T> rest = result.host<T>();
+  for (Index c = 0; c < cropped[0]; ++c) {
+    for (Index y = top; y < top + cropped[1]; ++y) {
+      const std::span<T> row = rest.first(cropped[2]);
+      NormalizeRow(pixels + (c * shape[1] + y) * shape[2] + left, mean_.At(c, y, left),
+                   mean_.is_image(), static_cast<T>(scale_), row);
+      if (mirrored) std::reverse(row.begin(), row.end());
+      rest = rest.subspan(row.size());
+    }
+  }
+}
+
+void Transformer::Apply(const Datum& image, RandomKey key, const Tensor& result) const {
+  const Shape shape = ShapeOf(image);
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(image.data().data());
+  WithRealType(result.type(), [&]<typename T>(T) {
+    if (image.data().empty()) {
+      ApplyTo<float, T>(image.float_data().data(), shape, key, result);
+    } else {
+      ApplyTo<std::uint8_t, T>(bytes, shape, key, result);
+    }
+  });
+}
+
+void Transformer::Apply(const Tensor& image, RandomKey key, const Tensor& result) const {
+  WithRealType(result.type(), [&]<typename T>(T) {
+    ApplyTo<T, T>(image.host<T>().data(), LastThreeAxes(image.shape()), key, result);
+  });
+}
+
+}  // namespace caffe::io

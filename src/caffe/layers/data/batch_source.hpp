@@ -1,0 +1,47 @@
+// Where data layers get their batches. A source is an endless stream of samples, pass after pass
+// over its data, and a batch is a function of its positions in that stream and of two keys. So
+// neither threads nor prefetching change the data, and a position is all that a resume needs.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "caffe/core/random.hpp"
+#include "caffe/core/tensor.hpp"
+
+namespace caffe {
+
+/// Which samples make up a batch. The ranks of a parallel run take turns along the stream.
+struct BatchPlan {
+  Index PositionOf(Index sample) const { return start + sample * ranks + rank; }
+  /// For the random choices about one sample.
+  RandomKey KeyOf(Index sample) const { return sample_key.Derive(PositionOf(sample)); }
+  void Advance() { start += size * ranks; }
+
+  Index start = 0;  ///< How many samples all ranks have had before this batch.
+  Index size = 0;
+  Index rank = 0;
+  Index ranks = 1;
+  RandomKey sample_key;
+  RandomKey order_key;  ///< For shuffling. All ranks have the same.
+};
+
+/// One thread at a time uses a source.
+class BatchSource {
+ public:
+  virtual ~BatchSource() = default;
+
+  /// Finds the samples of a batch, and returns the shape of each top.
+  virtual std::vector<Shape> Select(const BatchPlan& plan) = 0;
+  /// Writes the batch just selected to host tensors of those shapes.
+  virtual void Load(const BatchPlan& plan, std::span<const Tensor> tops) = 0;
+};
+
+/// Sets entry `sample` of a host tensor of floats or doubles.
+inline void SetLabel(const Tensor& labels, Index sample, int label) {
+  WithRealType(labels.type(),
+               [&]<typename T>(T) { labels.host<T>()[sample] = static_cast<T>(label); });
+}
+
+}  // namespace caffe

@@ -1,0 +1,147 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "caffe/core/transfer.hpp"
+#include "caffe/io/hdf5.hpp"
+#include "caffe/io/list_files.hpp"
+#include "caffe/io/shuffle.hpp"
+#include "caffe/layers/data/prefetching_layer.hpp"
+
+namespace caffe {
+namespace {
+
+/// Holds one file at a time in memory.
+class Hdf5Source final : public BatchSource {
+ public:
+  explicit Hdf5Source(const LayerParameter& settings)
+      : datasets_(settings.top().begin(), settings.top().end()),
+        file_shuffle_(settings.hdf5_data_param().shuffle()),
+        row_shuffle_(settings.hdf5_data_param().shuffle()) {
+    const std::string& list = settings.hdf5_data_param().source();
+    if (io::IsHdf5File(list)) {
+      throw FileError("{}: is an HDF5 file, but `source` must be a text file that lists them",
+                      list);
+    }
+    for (const std::string& path : io::ReadPathList(list)) {
+      files_.push_back({path, CountRows(path)});
+      rows_per_pass_ += files_.back().rows;
+    }
+    if (rows_per_pass_ == 0) throw FileError("{}: the files that it lists have no rows", list);
+  }
+
+  std::vector<Shape> Select(const BatchPlan& plan) override {
+    std::vector<Shape> shapes;
+    shapes.reserve(row_shapes_.size());
+    for (const Shape& row : row_shapes_) shapes.push_back(Shape{plan.size}.Append(row));
+    return shapes;
+  }
+
+  void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
+    const Context host = Context::Host(tops.front().type());
+    for (Index sample = 0; sample < plan.size; ++sample) {
+      const Index row = MoveTo(host, plan.PositionOf(sample), plan.order_key);
+      for (size_t i = 0; i < tops.size(); ++i) {
+        Transfer(host, contents_[i].Slice(row, 1), tops[i].Slice(sample, 1));
+      }
+    }
+  }
+
+ private:
+  struct File {
+    std::string path;
+    Index rows;
+  };
+
+  /// Also checks that the file has every dataset, with rows like those of the first file.
+  Index CountRows(const std::string& path) {
+    const io::Hdf5Group file = io::Hdf5Group::OpenFile(path);
+    Index rows = 0;
+    for (size_t i = 0; i < datasets_.size(); ++i) {
+      if (!file.Has(datasets_[i])) {
+        throw FileError(R"({}: has no dataset for the top "{}". It has: {:.300})", path,
+                        datasets_[i], fmt::format("{}", fmt::join(file.Names(), ", ")));
+      }
+      const Shape shape = file.ShapeOf(datasets_[i]);
+      if (shape.rank() == 0) throw FileError(R"({}: "{}" has no axes)", path, datasets_[i]);
+      if (i == 0) rows = shape[0];
+      if (files_.empty()) row_shapes_.push_back(shape.Axes(1, shape.rank()));
+      if (const Shape expected = Shape{rows}.Append(row_shapes_[i]); shape != expected) {
+        throw FileError(
+            R"({}: "{}" is {}, not {}. A file's datasets need equally many rows, and all files )"
+            "rows of the same shapes.",
+            path, datasets_[i], shape, expected);
+      }
+    }
+    return rows;
+  }
+
+  /// Brings in the file that holds a position of the stream, and returns the row in it.
+  Index MoveTo(const Context& host, Index position, RandomKey order_key) {
+    if (position < visit_start_ || position >= visit_end_) {
+      const RandomKey pass_key = order_key.Derive(position / rows_per_pass_);
+      Index end = position - position % rows_per_pass_;
+      Index file = 0;
+      for (Index turn = 0; end <= position; ++turn) {
+        file = file_shuffle_.At(pass_key, static_cast<Index>(files_.size()), turn);
+        end += files_[file].rows;
+      }
+      visit_end_ = 0;  // In case the reading fails.
+      if (file != file_in_memory_) ReadFile(host, file);
+      visit_start_ = end - files_[file].rows;
+      visit_end_ = end;
+    }
+    return row_shuffle_.At(order_key.Derive(~visit_start_), visit_end_ - visit_start_,
+                           position - visit_start_);
+  }
+
+  void ReadFile(const Context& host, Index index) {
+    file_in_memory_ = -1;
+    contents_.clear();
+    const io::Hdf5Group file = io::Hdf5Group::OpenFile(files_[index].path);
+    for (size_t i = 0; i < datasets_.size(); ++i) {
+      contents_.push_back(
+          host.Allocate(Shape{files_[index].rows}.Append(row_shapes_[i]), host.real_type()));
+      file.ReadTensor(datasets_[i], contents_.back());
+    }
+    file_in_memory_ = index;
+  }
+
+  std::vector<std::string> datasets_;
+  std::vector<Shape> row_shapes_;
+  std::vector<File> files_;
+  Index rows_per_pass_ = 0;
+  io::Shuffle file_shuffle_;
+  io::Shuffle row_shuffle_;
+
+  Index file_in_memory_ = -1;
+  std::vector<Tensor> contents_;
+  /// The positions that the file in memory serves this time round.
+  Index visit_start_ = 0;
+  Index visit_end_ = 0;
+};
+
+/// The rows of the datasets that are named like the tops, from each HDF5 file of a list in turn.
+/// `shuffle` gives each pass a new order of the files, and of the rows within each.
+class Hdf5DataLayer final : public PrefetchingLayer {
+ public:
+  explicit Hdf5DataLayer(LayerBase& owner)
+      : PrefetchingLayer(owner, Arity::Exactly(std::max(owner.layer_param().top_size(), 1)),
+                         owner.layer_param().hdf5_data_param().batch_size()) {
+    if (settings().top().empty()) throw ConfigError("needs a top for each dataset to read");
+    if (settings().has_transform_param()) {
+      throw ConfigError("takes no transform_param. Transform the data before storing it.");
+    }
+  }
+
+ private:
+  std::unique_ptr<BatchSource> OpenSource() const override {
+    return std::make_unique<Hdf5Source>(settings());
+  }
+};
+
+CAFFE_REGISTER_LAYER(HDF5Data, Hdf5DataLayer);
+
+}  // namespace
+}  // namespace caffe

@@ -1,0 +1,31 @@
+#include "caffe/layers/data/image_source.hpp"
+
+#include "caffe/base/error.hpp"
+#include "caffe/io/datum.hpp"
+#include "caffe/io/parallel_for.hpp"
+
+namespace caffe {
+
+std::vector<Shape> ImageSource::Select(const BatchPlan& plan) {
+  Locate(plan);
+  const Datum first = Read(0);
+  const Shape batch{plan.size};
+  return {batch.Append(
+              WithContext(NameOf(0), [&] { return transformer_.ResultShape(io::ShapeOf(first)); })),
+          batch};
+}
+
+void ImageSource::Load(const BatchPlan& plan, std::span<const Tensor> tops) {
+  io::ParallelFor(plan.size, [&](Index sample) {
+    const Datum image = Read(sample);
+    SetLabel(tops[1], sample, image.label());
+    try {
+      transformer_.Apply(image, plan.KeyOf(sample), tops[0].Slice(sample, 1));
+    } catch (Error& error) {
+      error.AddContext(NameOf(sample));
+      throw;
+    }
+  });
+}
+
+}  // namespace caffe

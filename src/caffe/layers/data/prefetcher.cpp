@@ -1,0 +1,173 @@
+#include "caffe/layers/data/prefetcher.hpp"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "caffe/base/error.hpp"
+
+namespace caffe {
+namespace {
+
+/// Room for one batch: all its tops in one block, which is uploaded in one piece.
+class BatchSlot {
+ public:
+  void Fill(Device* device, DataType type, BatchSource& source, const BatchPlan& plan) {
+    constexpr Index kAlignment = 64;  // In elements; enough for any vector load.
+    const std::vector<Shape> shapes = source.Select(plan);
+    std::vector<Index> offsets;
+    Index count = 0;
+    for (const Shape& shape : shapes) {
+      offsets.push_back(count);
+      count += RoundUp(shape.count(), kAlignment);
+    }
+    Reserve(device, std::max(count, kAlignment) * SizeOf(type));
+    const auto tensors_in = [&](const std::shared_ptr<Memory>& memory) {
+      std::vector<Tensor> tensors;
+      for (size_t i = 0; i < shapes.size(); ++i) {
+        tensors.emplace_back(memory, offsets[i], shapes[i], RowMajor(type));
+      }
+      return tensors;
+    };
+    tops_ = tensors_in(host_);
+    source.Load(plan, tops_);
+    if (staging_) {
+      staging_->Upload();
+      tops_ = tensors_in(staging_->buffer());
+    }
+  }
+
+  void Lend(const std::function<void(std::span<const Tensor>)>& use) {
+    use(tops_);
+    if (staging_) staging_->Recycle();
+  }
+
+ private:
+  void Reserve(Device* device, Index bytes) {
+    if (host_ && host_->bytes() >= bytes) return;
+    if (device == nullptr) {
+      host_ = AllocateHost(bytes);
+    } else {
+      staging_ = device->CreateStaging(bytes);
+      host_ = std::make_shared<Memory>(nullptr, staging_->host().data(), bytes);
+    }
+  }
+
+  std::unique_ptr<Staging> staging_;
+  std::shared_ptr<Memory> host_;
+  std::vector<Tensor> tops_;
+};
+
+}  // namespace
+
+/// The thread holds a reference to this too. So in the child of a fork, which lacks the thread, it
+/// is never destroyed: destroying a condition variable that has a waiter would hang.
+class Prefetcher::Worker {
+ public:
+  Worker(Device* device, int depth) : device_(device), slots_(depth) {}
+
+  static std::shared_ptr<Worker> Start(const Context& ctx, BatchSource& source,
+                                       const BatchPlan& first, int depth) {
+    auto worker = std::make_shared<Worker>(ctx.device(), depth);
+    worker->thread_ = std::thread(&Worker::Run, worker, ctx.real_type(), std::ref(source), first);
+    StopAtExit(worker);
+    return worker;
+  }
+
+  Device* device() const { return device_; }
+
+  void Take(const std::function<void(std::span<const Tensor>)>& use) {
+    if (getpid() != process_) {
+      throw ConfigError("cannot run after a fork. Make the net anew in the child process.");
+    }
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return taken_ < loaded_ || error_ || stopping_; });
+    if (taken_ == loaded_ && error_) std::rethrow_exception(error_);
+    if (taken_ == loaded_) throw ConfigError("cannot run while the process is exiting");
+    lock.unlock();
+    slots_[taken_ % slots_.size()].Lend(use);
+    Announce([&] { ++taken_; });
+  }
+
+  void Stop() {
+    if (getpid() != process_) return;
+    Announce([&] { stopping_ = true; });
+    std::call_once(joined_, [&] { thread_.join(); });
+  }
+
+ private:
+  /// A net may outlive main(), but its thread must not outlive the libraries that it calls.
+  static void StopAtExit(const std::shared_ptr<Worker>& worker) {
+    static std::mutex mutex;
+    static std::vector<std::weak_ptr<Worker>> workers;
+    [[maybe_unused]] static const int registered = std::atexit([] {
+      const std::scoped_lock lock(mutex);
+      for (const std::weak_ptr<Worker>& entry : workers) {
+        if (const auto alive = entry.lock()) alive->Stop();
+      }
+    });
+    const std::scoped_lock lock(mutex);
+    std::erase_if(workers, [](const auto& entry) { return entry.expired(); });
+    workers.push_back(worker);
+  }
+
+  void Run(DataType type, BatchSource& source, BatchPlan plan) {
+    try {
+      for (; WaitForFreeSlot(); plan.Advance()) {
+        slots_[loaded_ % slots_.size()].Fill(device_, type, source, plan);
+        Announce([&] { ++loaded_; });
+      }
+    } catch (...) {
+      Announce([&] { error_ = std::current_exception(); });
+    }
+  }
+
+  /// Returns false when it is time to stop.
+  bool WaitForFreeSlot() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return loaded_ - taken_ < slots_.size() || stopping_; });
+    return !stopping_;
+  }
+
+  template <typename Change>
+  void Announce(const Change& change) {
+    {
+      const std::scoped_lock lock(mutex_);
+      change();
+    }
+    changed_.notify_all();
+  }
+
+  Device* device_;
+  pid_t process_ = getpid();
+  /// A ring. The batches from `taken_` up to `loaded_` are the consumer's, the other slots the
+  /// thread's.
+  std::vector<BatchSlot> slots_;
+  std::thread thread_;
+  std::once_flag joined_;
+
+  std::mutex mutex_;  ///< Guards what follows.
+  std::condition_variable changed_;
+  size_t loaded_ = 0;
+  size_t taken_ = 0;
+  std::exception_ptr error_;  ///< Why batch number `loaded_` failed.
+  bool stopping_ = false;
+};
+
+Prefetcher::Prefetcher(const Context& ctx, BatchSource& source, const BatchPlan& first, int depth)
+    : worker_(Worker::Start(ctx, source, first, depth)) {}
+
+Prefetcher::~Prefetcher() { worker_->Stop(); }
+
+Device* Prefetcher::device() const { return worker_->device(); }
+
+void Prefetcher::Take(const std::function<void(std::span<const Tensor>)>& use) {
+  worker_->Take(use);
+}
+
+}  // namespace caffe

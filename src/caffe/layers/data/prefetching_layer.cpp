@@ -1,0 +1,83 @@
+#include "caffe/layers/data/prefetching_layer.hpp"
+
+#include <algorithm>
+
+#include "caffe/core/transfer.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::uint32_t kMaxPrefetchDepth = 1024;
+
+}  // namespace
+
+PrefetchingLayer::PrefetchingLayer(LayerBase& owner, Arity tops, std::uint32_t batch_size,
+                                   std::uint32_t rand_skip)
+    : BuiltinLayer(owner, {.bottoms = Arity::Exactly(0),
+                           .tops = tops,
+                           .backward_reads_tops = false,
+                           .shapes_depend_on_data = true}),
+      next_{.size = batch_size} {
+  if (batch_size == 0) throw ConfigError("batch_size is 0 or missing. Set it to 1 or more.");
+  // Every rank tests on all the data.
+  if (phase() == TRAIN) {
+    next_.rank = Caffe::solver_rank();
+    next_.ranks = Caffe::solver_count();
+  }
+  SetKey(NextRandomKey());
+  next_.start = RandomSequence(next_.order_key).Below(rand_skip);
+}
+
+void PrefetchingLayer::SetKey(RandomKey key) {
+  next_.sample_key = key;
+  // Ranks have seeds of their own, but their shares are disjoint only if they shuffle alike.
+  next_.order_key = next_.ranks > 1 ? RandomKey() : key.Derive(UINT64_MAX);
+}
+
+void PrefetchingLayer::SetUp(Blobs /*bottom*/, Blobs top) {
+  source_ = OpenSource();
+  const std::vector<Shape> shapes = source_->Select(next_);
+  for (int i = 0; i < top.size(); ++i) top[i].Reshape(shapes[i]);
+}
+
+void PrefetchingLayer::Forward(Context& ctx, Blobs /*bottom*/, Blobs top) {
+  if (!prefetcher_ || prefetcher_->device() != ctx.device()) {
+    const std::uint32_t depth =
+        std::clamp(settings().data_param().prefetch(), 1U, kMaxPrefetchDepth);
+    prefetcher_.emplace(ctx, *source_, next_, static_cast<int>(depth));
+  }
+  try {
+    prefetcher_->Take([&](std::span<const Tensor> batch) {
+      for (int i = 0; i < top.size(); ++i) {
+        top[i].Reshape(batch[i].shape());
+        Transfer(ctx, batch[i], top[i].data().Write(ctx));
+      }
+    });
+  } catch (const Error&) {
+    // The next pass tries this batch again, by when its file may have been mended.
+    prefetcher_.reset();
+    throw;
+  }
+  next_.Advance();
+}
+
+std::vector<std::uint64_t> PrefetchingLayer::SaveProgress() const {
+  return {next_.sample_key.bits(), static_cast<std::uint64_t>(next_.start)};
+}
+
+void PrefetchingLayer::RestoreProgress(std::span<const std::uint64_t> counters) {
+  if (counters.size() != 2 || counters[1] > INT64_MAX / 2) {
+    throw ConfigError("the snapshot's position in the data was not saved by a layer of this type");
+  }
+  prefetcher_.reset();
+  SetKey(RandomKey::FromBits(counters[0]));
+  next_.start = static_cast<Index>(counters[1]);
+}
+
+void PrefetchingLayer::WarnIfSet(bool is_set, std::string_view field,
+                                 std::string_view place) const {
+  LOG_IF(WARNING, is_set) << "layer \"" << settings().name() << "\": " << field
+                          << " has no effect where it is. It belongs in " << place << '.';
+}
+
+}  // namespace caffe

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/data/batch_source.hpp"
+#include "caffe/layers/data/prefetcher.hpp"
+
+namespace caffe {
+
+/// A layer whose tops are the batches of a BatchSource. Loading starts with the first pass.
+class PrefetchingLayer : public BuiltinLayer {
+ public:
+  void SetUp(Blobs bottom, Blobs top) final;
+  void Reshape(Blobs /*bottom*/, Blobs /*top*/) final {}
+  void Forward(Context& ctx, Blobs bottom, Blobs top) final;
+
+  /// The position is that of the next batch to be used, however many are loaded.
+  std::vector<std::uint64_t> SaveProgress() const final;
+  void RestoreProgress(std::span<const std::uint64_t> counters) final;
+
+ protected:
+  /// The stream starts at a random position below `rand_skip`.
+  PrefetchingLayer(LayerBase& owner, Arity tops, std::uint32_t batch_size,
+                   std::uint32_t rand_skip = 0);
+
+  virtual std::unique_ptr<BatchSource> OpenSource() const = 0;
+
+  /// Only the V1 syntax takes these four from a layer's own settings; today's, like Caffe, leaves
+  /// them without effect.
+  template <typename Settings>
+  void WarnOfMisplacedTransform(const Settings& own) const {
+    WarnIfSet(own.has_scale(), "scale");
+    WarnIfSet(own.has_mean_file(), "mean_file");
+    WarnIfSet(own.has_crop_size(), "crop_size");
+    WarnIfSet(own.has_mirror(), "mirror");
+  }
+  void WarnIfSet(bool is_set, std::string_view field,
+                 std::string_view place = "transform_param") const;
+
+ private:
+  void SetKey(RandomKey key);
+
+  BatchPlan next_;
+  std::unique_ptr<BatchSource> source_;
+  std::optional<Prefetcher> prefetcher_;
+};
+
+}  // namespace caffe
