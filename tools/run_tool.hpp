@@ -4,6 +4,7 @@
 #include <gflags/gflags.h>
 #include <glog/logging.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
@@ -33,6 +34,8 @@ inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const 
   gflags::ParseCommandLineFlags(&argc, &argv, true);
   if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
+  // Makes a write past a limit on file size an error to report, as one to a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     body(Arguments(argv + 1, argv + argc));
     return EXIT_SUCCESS;
