@@ -24,13 +24,13 @@ PrefetchingLayer::PrefetchingLayer(LayerBase& owner, Arity tops, std::uint32_t b
     next_.rank = Caffe::solver_rank();
     next_.ranks = Caffe::solver_count();
   }
-  SetKey(NextRandomKey());
+  SetKey(DrawRandomKey());
   next_.start = RandomSequence(next_.order_key).Below(rand_skip);
 }
 
 void PrefetchingLayer::SetKey(RandomKey key) {
   next_.sample_key = key;
-  // Ranks have seeds of their own, but their shares are disjoint only if they shuffle alike.
+  // Ranks may have drawn different keys, but their shares are disjoint only if they shuffle alike.
   next_.order_key = next_.ranks > 1 ? RandomKey() : key.Derive(UINT64_MAX);
 }
 
