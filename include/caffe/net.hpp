@@ -21,6 +21,8 @@ class Net {
   explicit Net(const NetParameter& param);
   explicit Net(const string& param_file, Phase phase, int level = 0,
                const vector<string>* stages = nullptr);
+  /// `source` is the file that `param` came from, for errors to name.
+  Net(const NetParameter& param, const string& source);
   Net(const Net&) = delete;
   Net& operator=(const Net&) = delete;
   virtual ~Net();
@@ -60,8 +62,12 @@ class Net {
   void CopyTrainedLayersFrom(const NetParameter& param);
   /// Reads a .caffemodel or an HDF5 file.
   void CopyTrainedLayersFrom(const string& trained_filename);
-  void CopyTrainedLayersFromBinaryProto(const string& trained_filename);
-  void CopyTrainedLayersFromHDF5(const string& trained_filename);
+  void CopyTrainedLayersFromBinaryProto(const string& trained_filename) {
+    CopyTrainedLayersFrom(trained_filename);
+  }
+  void CopyTrainedLayersFromHDF5(const string& trained_filename) {
+    CopyTrainedLayersFrom(trained_filename);
+  }
   void ToProto(NetParameter* param, bool write_diff = false) const;
   void ToHDF5(const string& filename, bool write_diff = false) const;
 

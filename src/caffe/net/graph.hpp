@@ -18,6 +18,15 @@ struct NetParts {
   boost::shared_ptr<BlobBase> (*make_blob)();
 };
 
+/// Layers `first` to `last`, both included.
+struct LayerSpan {
+  int first;
+  int last;
+
+  bool Contains(int layer) const { return first <= layer && layer <= last; }
+  bool operator==(const LayerSpan&) const = default;
+};
+
 /// A layer in its place in the graph.
 struct Node {
   boost::shared_ptr<LayerBase> layer;
@@ -27,14 +36,21 @@ struct Node {
   std::vector<BlobBase*> tops;
   /// The position in ParamTable::all of its first parameter.
   int first_param = 0;
+
+  /// Whether a top is the bottom in the same position.
+  bool is_in_place(int top) const {
+    return top < std::ssize(bottom_ids) && bottom_ids[top] == top_ids[top];
+  }
 };
 
 /// The parameters of a net, in the forms that Net's accessors give them.
 struct ParamTable {
-  /// Every layer's parameters in turn. `owners` and `display_names` run parallel to it.
+  /// Every layer's parameters in turn. The next three run parallel to it.
   std::vector<Variable*> all;
   /// The position of the parameter whose data and diff this one shares, or -1.
   std::vector<int> owners;
+  /// The position in `learnable` of this parameter, or of its owner.
+  std::vector<int> learnable_ids;
   std::vector<std::string> display_names;
   std::map<std::string, int> by_name;
 
@@ -81,9 +97,21 @@ struct NetGraph {
 
   int num_layers() const { return static_cast<int>(nodes.size()); }
   int num_blobs() const { return static_cast<int>(blobs.size()); }
+  LayerSpan all_layers() const { return {0, num_layers() - 1}; }
   Variable& blob(int id) const { return blobs[id]->variable(); }
   /// `FILE: layer "name" (Type)`, to go before the message of an error.
   std::string PlaceOf(int layer) const;
+
+  /// Calls `action`. An Error that escapes it gets the layer's place before its message.
+  template <typename Action>
+  void InLayer(int layer, const Action& action) const {
+    try {
+      action();
+    } catch (Error& error) {
+      error.AddContext(PlaceOf(layer));
+      throw;
+    }
+  }
 };
 
 /// Upgrades and filters `definition`, inserts splits, and creates and sets up every layer.

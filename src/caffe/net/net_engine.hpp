@@ -2,37 +2,24 @@
 // Weights are loaded, shared and saved by net/trained_weights.hpp.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <memory>
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "caffe/core/context.hpp"
 #include "caffe/net/graph.hpp"
+#include "caffe/net/observers.hpp"
 
 namespace caffe {
 
 class Executor;
-
-/// Layers `first` to `last`, both included.
-struct LayerSpan {
-  int first;
-  int last;
-
-  bool Contains(int layer) const { return first <= layer && layer <= last; }
-  bool operator==(const LayerSpan&) const = default;
-};
 
 /// One step of a plan. Its name is the `scope` of its launches and notes.
 struct StepSummary {
   std::string name;
   std::vector<int> layers;
 };
-
-/// When a callback runs, for each layer.
-enum class Moment { kBeforeForward, kAfterForward, kBeforeBackward, kAfterBackward };
 
 /// One thread at a time may use an engine. An error in a pass leaves it usable.
 class NetEngine {
@@ -45,7 +32,7 @@ class NetEngine {
 
   /// Names, wiring, `params.learnable` with their multipliers, and `loss_terms`.
   const NetGraph& graph() const { return graph_; }
-  LayerSpan all_layers() const { return {0, graph_.num_layers() - 1}; }
+  LayerSpan all_layers() const { return graph_.all_layers(); }
   /// Names the file in later errors, for a net that was built from a message.
   void set_source(const std::string& source) { graph_.source = source; }
 
@@ -62,8 +49,9 @@ class NetEngine {
   /// The weighted sum of the loss terms, without the loss scale. Waits for the device.
   double Loss() const { return Loss(all_layers()); }
   double Loss(LayerSpan span) const;
-  /// Multiplies the gradients that Backward starts from, and so all that it computes.
-  void set_loss_scale(double scale);
+  /// `scale` is one real where the passes run, or no tensor for none. Each Backward multiplies the
+  /// gradients that it starts from, and so all that it computes, by the value it has then.
+  void set_loss_scale(Tensor scale);
 
   /// Launches nothing: the next Backward overwrites instead of adding.
   void ClearParamDiffs();
@@ -76,20 +64,26 @@ class NetEngine {
   std::vector<StepSummary> Steps(const Context& ctx);
 
   /// While there is a callback or debug info is on, layers run one by one.
-  void AddCallback(Moment moment, std::function<void(int layer)> callback);
-  void set_debug_info(bool enabled);
-
-  /// The counters of every layer (random keys, positions in data), as one list for a snapshot.
-  std::vector<std::uint64_t> SaveProgress() const;
-  /// Throws ConfigError, and changes nothing, if the list was saved from a net of other layers.
-  void RestoreProgress(std::span<const std::uint64_t> counters);
+  void AddCallback(Moment moment, Observers::Callback callback) {
+    observers_.Add(moment, std::move(callback));
+  }
+  void set_debug_info(bool enabled) { observers_.set_debug_info(enabled); }
+  /// Called around each step that runs, in both directions. It changes no plan, and so must not
+  /// look at blobs. An empty function removes it.
+  void set_step_hook(Observers::StepHook hook) { observers_.set_step_hook(std::move(hook)); }
 
  private:
-  void SeedLossGradients();
+  void CheckSpan(LayerSpan span) const;
+  Context ForPass(Context ctx) const;
+  void SeedLossGradient(size_t term);
+  void SeedReshapedLossGradients();
 
   NetGraph graph_;
+  Observers observers_;
   std::unique_ptr<Executor> executor_;
-  double loss_scale_ = 1;
+  /// `reduced_memory_inference` in the TEST phase: no Backward ever follows.
+  bool only_infers_;
+  Tensor loss_scale_;
   /// For each loss term, the shape that its diff had when it was last given the term's weight.
   std::vector<Shape> seeded_shapes_;
 };

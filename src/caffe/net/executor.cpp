@@ -1,0 +1,209 @@
+#include "caffe/net/executor.hpp"
+
+#include <algorithm>
+
+#include "caffe/base/error.hpp"
+#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/net/fused_group.hpp"
+
+namespace caffe {
+namespace {
+
+/// Bounds the memory of a caller that runs many different spans.
+constexpr size_t kMostCachedPlans = 16;
+
+void DiscardAll(const std::vector<Array*>& arrays) {
+  for (Array* array : arrays) array->Discard();
+}
+
+}  // namespace
+
+Executor::Executor(const NetGraph& graph, const Observers& observers)
+    : graph_(graph),
+      observers_(observers),
+      planner_(graph),
+      reshaper_(graph),
+      wanted_(graph.num_blobs(), true),
+      last_runs_(graph.num_layers()) {}
+
+void Executor::set_wanted_blobs(std::vector<bool> wanted) {
+  if (wanted == wanted_) return;
+  wanted_ = std::move(wanted);
+  plans_.clear();
+  // A diff that no layer writes reads as zero.
+  for (int blob = 0; blob < graph_.num_blobs(); ++blob) {
+    Array& diff = graph_.blob(blob).diff();
+    if (wanted_[blob] && diff.is_discarded()) diff.SetZero();
+  }
+}
+
+void Executor::Reshape() {
+  for (int layer = 0; layer < graph_.num_layers(); ++layer) {
+    if (!reshaper_.Reshape(layer)) plans_.clear();
+  }
+}
+
+std::shared_ptr<const Plan> Executor::Prepare(const Context& ctx, LayerSpan span) {
+  for (int layer = span.first; layer <= span.last && !reshaper_.depends_on_data(layer); ++layer) {
+    if (!reshaper_.ReshapeIfNeeded(layer)) plans_.clear();
+  }
+  const PlanRequest request = {.span = span,
+                               .on_device = !ctx.on_host(),
+                               .backward_follows = ctx.backward_follows,
+                               .is_observed = observers_.any()};
+  for (const auto& [key, plan] : plans_) {
+    if (key == request) return plan;
+  }
+  if (plans_.size() == kMostCachedPlans) plans_.pop_front();
+  plans_.emplace_back(request, std::make_shared<Plan>(planner_.MakePlan(request, wanted_)));
+  return plans_.back().second;
+}
+
+void Executor::Forward(Context ctx, LayerSpan span) {
+  can_mirror_last_plan_ = false;
+  const std::shared_ptr<const Plan> plan = Prepare(ctx, span);
+  RecordRun(plan, ctx);
+  const bool backward_follows = ctx.backward_follows;
+  bool plan_holds = true;
+  for (const Step& step : *plan) {
+    const int first = step.layers.front();
+    observers_.Notify(Moment::kBeforeForward, first);
+    plan_holds = ReshapeDuringPass(step) && plan_holds;
+    ctx.backward_follows = backward_follows && graph_.layer_need_backward[first];
+    RunForward(ctx, step);
+    if (plan_holds) DiscardAll(step.dead_after_forward);
+    observers_.Notify(Moment::kAfterForward, first);
+  }
+  can_mirror_last_plan_ = plan_holds && span == graph_.all_layers();
+}
+
+void Executor::RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx) {
+  last_device_ = ctx.device();
+  if (plan == last_plan_) return;
+  last_plan_ = plan;
+  for (const Step& step : *plan) {
+    for (const int layer : step.layers) {
+      const std::shared_ptr<FusedGroup>& replaced = last_runs_[layer].group;
+      if (replaced != nullptr && layer == replaced->chain().layers.front()) replaced->DropSaved();
+      last_runs_[layer] = {step.group, ctx.backward_follows};
+    }
+  }
+}
+
+bool Executor::ReshapeDuringPass(const Step& step) {
+  bool plan_holds = true;
+  for (const int layer : step.layers) {
+    // A callback may have reshaped anything.
+    if (!reshaper_.depends_on_data(layer) && !observers_.any()) continue;
+    if (reshaper_.ReshapeIfNeeded(layer)) continue;
+    plan_holds = false;
+    plans_.clear();
+    if (step.group != nullptr) {
+      throw ConfigError(
+          "{}: its bottom's axes changed during the pass, and it can no longer be fused. Run the "
+          "pass again, or set CAFFE_DISABLE_PASSES=fusion.",
+          graph_.PlaceOf(layer));
+    }
+  }
+  return plan_holds;
+}
+
+void Executor::RunForward(Context& ctx, const Step& step) const {
+  const int first = step.layers.front();
+  ctx.scope = graph_.layer_names[first];
+  observers_.NotifyStep(Moment::kBeforeForward, ctx.scope);
+  graph_.InLayer(first, [&] {
+    if (step.group != nullptr) return step.group->Forward(ctx);
+    const Node& node = graph_.nodes[first];
+    node.layer->RunForward(ctx, node.bottoms, node.tops);
+  });
+  observers_.NotifyStep(Moment::kAfterForward, ctx.scope);
+}
+
+void Executor::Backward(Context ctx, LayerSpan span) {
+  CheckBackwardIsPossible(span);
+  ctx.backward_follows = true;
+  const bool cuts_every_group = observers_.any() || ctx.device() != last_device_;
+  if (can_mirror_last_plan_ && span == graph_.all_layers() && !cuts_every_group) {
+    const std::shared_ptr<const Plan> plan = last_plan_;
+    BackwardByPlan(ctx, *plan);
+  } else {
+    BackwardByLayer(ctx, span, cuts_every_group);
+  }
+}
+
+void Executor::CheckBackwardIsPossible(LayerSpan span) const {
+  for (int layer = span.last; layer >= span.first; --layer) {
+    if (!graph_.layer_need_backward[layer] || last_runs_[layer].was_for_backward) continue;
+    throw ConfigError(
+        "{}: cannot run backward, as its last forward pass was for inference only. Run Forward "
+        "first, in a net without reduced_memory_inference.",
+        graph_.PlaceOf(layer));
+  }
+}
+
+void Executor::RunBackward(Context& ctx, const Step& step) const {
+  const int first = step.layers.front();
+  ctx.scope = graph_.layer_names[first];
+  observers_.NotifyStep(Moment::kBeforeBackward, ctx.scope);
+  graph_.InLayer(first, [&] {
+    if (step.group != nullptr) {
+      return step.group->Backward(ctx, step.gradient_to_extend, step.drops_saved);
+    }
+    const Node& node = graph_.nodes[first];
+    node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[first], node.bottoms);
+    if (step.drops_saved && node.layer->builtin() != nullptr) node.layer->builtin()->DropSaved();
+  });
+  observers_.NotifyStep(Moment::kAfterBackward, ctx.scope);
+}
+
+void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
+  for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
+    const int last = step->layers.back();
+    if (!graph_.layer_need_backward[last]) continue;
+    // A top whose reader passed no gradient back has a gradient of zero.
+    for (const BlobBase* top : graph_.nodes[last].tops) {
+      if (top->variable().diff().is_discarded()) top->variable().diff().SetZero();
+    }
+    RunBackward(ctx, *step);
+    DiscardAll(step->dead_after_backward);
+  }
+}
+
+void Executor::BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_group) {
+  for (int layer = span.last; layer >= span.first; --layer) {
+    observers_.Notify(Moment::kBeforeBackward, layer);
+    if (graph_.layer_need_backward[layer]) {
+      Step step;
+      step.layers = {layer};
+      if (const std::shared_ptr<FusedGroup> group = last_runs_[layer].group) {
+        const std::vector<int>& members = group->chain().layers;
+        const bool is_whole = std::ranges::all_of(members, [&](int member) {
+          return span.Contains(member) && last_runs_[member].group == group;
+        });
+        if (is_whole && !cuts_every_group) {
+          if (layer != members.back()) continue;
+          step.layers = members;
+          step.group = group;
+        } else {
+          Unfuse(ctx, *group);
+        }
+      }
+      RunBackward(ctx, step);
+    }
+    observers_.Notify(Moment::kAfterBackward, layer);
+  }
+}
+
+void Executor::Unfuse(Context& ctx, FusedGroup& group) {
+  const std::vector<int>& members = group.chain().layers;
+  ctx.scope = graph_.layer_names[members.front()];
+  graph_.InLayer(members.front(), [&] { group.Unfuse(ctx); });
+  for (const int member : members) {
+    if (last_runs_[member].group.get() == &group) last_runs_[member].group = nullptr;
+  }
+  last_plan_ = nullptr;
+  can_mirror_last_plan_ = false;
+}
+
+}  // namespace caffe

@@ -1,0 +1,268 @@
+#include "caffe/net/fused_group.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include "caffe/core/transfer.hpp"
+#include "caffe/net/reshaper.hpp"
+
+namespace caffe {
+namespace {
+
+bool HasParam(const BuiltinLayer* layer, int index) {
+  return layer != nullptr && index < layer->num_params();
+}
+
+Tensor ReadParamIfAny(const Context& ctx, const BuiltinLayer* layer, int index) {
+  return HasParam(layer, index) ? layer->param(index).data().Read(ctx) : Tensor();
+}
+
+Destination ParamGradientIfWanted(const Context& ctx, const BuiltinLayer* layer, int index) {
+  if (!HasParam(layer, index) || !layer->learns(index)) return {};
+  return layer->param(index).diff().Accumulate(ctx);
+}
+
+bool WantsGradientOf(const NetGraph& graph, int layer, int blob) {
+  const std::vector<int>& bottoms = graph.nodes[layer].bottom_ids;
+  return graph.bottom_need_backward[layer][std::ranges::find(bottoms, blob) - bottoms.begin()];
+}
+
+Array ArrayLike(const Array& model) {
+  Array array(model.type());
+  array.Reshape(model.shape());
+  return array;
+}
+
+}  // namespace
+
+FusedGroup::FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_kept)
+    : graph_(graph),
+      chain_(std::move(chain)),
+      input_(graph.blob(chain_.input)),
+      output_(graph.nodes[chain_.layers.back()].tops[0]->variable()),
+      input_wants_gradient_(WantsGradientOf(graph, chain_.layers.front(), chain_.input)),
+      expects_backward_(graph.phase == TRAIN) {
+  bool rectifies_in_place = false;
+  for (const int layer : chain_.layers) {
+    const Node& node = graph.nodes[layer];
+    const FusionRole role = RoleOf(node);
+    if (const auto* linear = std::get_if<LinearRole>(&role)) {
+      linear_ = node.layer->builtin();
+      map_ = linear->map;
+    } else if (const auto* normalization = std::get_if<NormalizeRole>(&role)) {
+      normalize_ = node.layer->builtin();
+      normalization_ = *normalization;
+    } else if (std::holds_alternative<ChannelScaleRole>(role)) {
+      scale_ = node.layer->builtin();
+    } else if (std::holds_alternative<SumRole>(role)) {
+      residual_ = &graph.blob(chain_.residual);
+      residual_wants_gradient_ = WantsGradientOf(graph, layer, chain_.residual);
+    } else {
+      rectifier_ = std::get<RectifyRole>(role).rectifier;
+      rectifies_in_place = node.is_in_place(0);
+    }
+  }
+
+  const Variable& first_top = graph.nodes[chain_.layers.front()].tops[0]->variable();
+  if (&output_ == (map_ != nullptr ? &first_top : &input_)) {
+    output_diff_ = OutputDiff::kRaw;
+  } else if (!output_diff_is_kept) {
+    // Overwriting the gradient saves a buffer.
+    if (residual_ != nullptr) output_diff_ = OutputDiff::kRectified;
+    if (residual_ == nullptr && map_ != nullptr) output_diff_ = OutputDiff::kRaw;
+  } else if (rectifies_in_place) {
+    output_diff_ = OutputDiff::kRectified;
+  }
+
+  if (HasParam(linear_, 1)) transform_sources_.push_back(&linear_->param(1).data());
+  for (const BuiltinLayer* layer : {normalize_, scale_}) {
+    for (int i = 0; HasParam(layer, i); ++i) transform_sources_.push_back(&layer->param(i).data());
+  }
+}
+
+bool FusedGroup::can_extend_gradient() const {
+  return input_wants_gradient_ && &input_ != &output_ && (map_ != nullptr || has_transform());
+}
+
+bool FusedGroup::uses_batch_statistics() const {
+  return normalize_ != nullptr && !normalization_.use_global_stats;
+}
+
+ops::ChannelAffine FusedGroup::ReadAffine(const Context& ctx) const {
+  return {.gamma = ReadParamIfAny(ctx, scale_, 0),
+          .beta = ReadParamIfAny(ctx, scale_, 1),
+          .offset = ReadParamIfAny(ctx, linear_, 1)};
+}
+
+const ops::ChannelTransform& FusedGroup::FixedTransform(Context& ctx) {
+  if (transform_device_ == ctx.device() &&
+      std::ranges::equal(transform_sources_, transform_versions_, {}, &Array::version)) {
+    return fixed_transform_;
+  }
+  const ops::RunningStatistics running = {ReadParamIfAny(ctx, normalize_, 0),
+                                          ReadParamIfAny(ctx, normalize_, 1),
+                                          ReadParamIfAny(ctx, normalize_, 2)};
+  fixed_transform_ = ops::TransformFromRunning(ctx, output_.shape()[1], ReadAffine(ctx),
+                                               normalization_.epsilon, running);
+  transform_device_ = ctx.device();
+  transform_versions_.clear();
+  for (const Array* source : transform_sources_) transform_versions_.push_back(source->version());
+  return fixed_transform_;
+}
+
+void FusedGroup::ComputeRaw(Context& ctx, Saved& state) {
+  Tensor moments;
+  if (map_ != nullptr) {
+    ops::Epilogue epilogue;
+    if (uses_batch_statistics()) epilogue.moments = &moments;
+    state.raw = ctx.Allocate(output_.shape(), state.format);
+    map_->Apply(ctx, input_.data(), epilogue, state.raw);
+  } else {
+    state.raw = input_.data().Snapshot(ctx, state.format);
+  }
+
+  if (uses_batch_statistics()) {
+    const ops::RunningStatistics running = {normalize_->param(0).data().Modify(ctx),
+                                            normalize_->param(1).data().Modify(ctx),
+                                            normalize_->param(2).data().Modify(ctx)};
+    state.transform =
+        ops::TransformFromBatch(ctx, state.raw, moments, ReadAffine(ctx), normalization_.epsilon,
+                                running, normalization_.moving_average_fraction);
+  } else if (has_transform()) {
+    state.transform = FixedTransform(ctx);
+  }
+}
+
+void FusedGroup::ApplyTransform(Context& ctx, Saved& state, const Tensor& residual,
+                                const Tensor& output, bool for_backward) const {
+  // Without a residual, the raw values show where the rectifier passes.
+  const bool needs_gate = for_backward && has_transform() && residual && !rectifier_.is_identity();
+  ops::ApplyTransform(ctx, state.raw, state.transform, residual, rectifier_, output,
+                      needs_gate ? &state.gate : nullptr);
+}
+
+void FusedGroup::Forward(Context& ctx) {
+  saved_.reset();
+  Saved state;
+  state.format =
+      map_ != nullptr ? map_->result_format(ctx) : ChannelsLast(input_.data().format(ctx).type);
+  const Tensor residual =
+      residual_ != nullptr ? residual_->data().Snapshot(ctx, state.format) : Tensor();
+
+  const bool needs_raw = has_transform() && ctx.backward_follows && expects_backward_;
+  if (map_ == nullptr || needs_raw || uses_batch_statistics()) {
+    ComputeRaw(ctx, state);
+    ApplyTransform(ctx, state, residual, output_.data().Write(ctx, state.format),
+                   ctx.backward_follows);
+    if (!has_transform()) state.raw = {};
+  } else {
+    ops::Epilogue epilogue;
+    if (has_transform()) {
+      const ops::ChannelTransform& transform = FixedTransform(ctx);
+      epilogue.scale = transform.scale;
+      epilogue.shift = transform.shift;
+      state.residual = residual;
+    } else {
+      epilogue.shift = ReadParamIfAny(ctx, linear_, 1);
+    }
+    epilogue.residual = residual;
+    epilogue.rectifier = rectifier_;
+    map_->Apply(ctx, input_.data(), epilogue, output_.data().Write(ctx, state.format));
+  }
+
+  if (!ctx.backward_follows) return;
+  if (!has_transform() && !rectifier_.is_identity()) {
+    state.output = output_.data().Snapshot(ctx, state.format);
+  }
+  saved_ = std::move(state);
+}
+
+Tensor FusedGroup::BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified,
+                                            bool add_to_input) {
+  if (!state.raw) {
+    expects_backward_ = true;
+    ComputeRaw(ctx, state);
+    if (state.residual)
+      ApplyTransform(ctx, state, state.residual, ctx.AllocateLike(state.raw), true);
+  }
+
+  const Tensor dy = output_.diff().Read(ctx, state.format);
+  ops::TransformGradients gradients;
+  if (!rectifier_.is_identity() &&
+      (residual_wants_gradient_ || output_diff_ == OutputDiff::kRectified)) {
+    gradients.residual = rectified.Write(ctx, state.format);
+  }
+  if (output_diff_ == OutputDiff::kRaw) {
+    gradients.x = {output_.diff().Write(ctx, state.format)};
+  } else if (map_ != nullptr) {
+    gradients.x = {ctx.AllocateLike(dy)};
+  } else if (add_to_input) {
+    gradients.x = input_.diff().Accumulate(ctx, state.format);
+  } else if (input_wants_gradient_) {
+    gradients.x = {input_.diff().Write(ctx, state.format)};
+  }
+  gradients.gamma = ParamGradientIfWanted(ctx, scale_, 0);
+  gradients.beta = ParamGradientIfWanted(ctx, scale_, 1);
+  gradients.offset = ParamGradientIfWanted(ctx, linear_, 1);
+  ops::ApplyTransformGradient(ctx, state.raw, state.transform, rectifier_, state.gate, dy,
+                              gradients);
+  return gradients.x.tensor;
+}
+
+Tensor FusedGroup::BackwardThroughBias(Context& ctx, const Saved& state, Array& rectified) {
+  const Tensor dy = output_.diff().Read(ctx, state.format);
+  const Tensor dx = rectifier_.is_identity() ? Tensor() : rectified.Write(ctx, state.format);
+  const Destination dbias = ParamGradientIfWanted(ctx, linear_, 1);
+  if (dx || dbias) ops::RectifiedBiasGradient(ctx, state.output, rectifier_, dy, dx, dbias);
+  if (map_ == nullptr && input_wants_gradient_) input_.diff().CopyFrom(ctx, rectified);
+  return dx ? dx : dy;
+}
+
+void FusedGroup::Backward(Context& ctx, Array* gradient_to_extend, bool drop_saved) {
+  if (!saved_) throw ConfigError("Backward needs a Forward before it.");
+  const bool add_to_input = gradient_to_extend != nullptr && !gradient_to_extend->is_discarded() &&
+                            !gradient_to_extend->is_zero();
+  if (add_to_input) {
+    input_.diff().CopyFrom(ctx, *gradient_to_extend);
+    gradient_to_extend->Discard();
+  }
+
+  std::optional<Array> scratch;
+  if (output_diff_ == OutputDiff::kUntouched && !rectifier_.is_identity()) {
+    scratch = ArrayLike(output_.diff());
+  }
+  Array& rectified = scratch ? *scratch : output_.diff();
+  const Tensor raw_gradient = has_transform()
+                                  ? BackwardThroughTransform(ctx, *saved_, rectified, add_to_input)
+                                  : BackwardThroughBias(ctx, *saved_, rectified);
+  if (residual_wants_gradient_) residual_->diff().CopyFrom(ctx, rectified);
+  // Now, so that the map's gradients can have the memory.
+  if (drop_saved) saved_.reset();
+
+  if (map_ == nullptr) return;
+  if (linear_->learns(0)) map_->PropagateToWeights(ctx, input_.data(), raw_gradient);
+  if (input_wants_gradient_) map_->PropagateToInput(ctx, raw_gradient, input_.diff(), add_to_input);
+}
+
+void FusedGroup::Unfuse(Context& ctx) {
+  std::vector<Array*> overwritten = {&output_.data()};
+  for (int i = 0; HasParam(normalize_, i); ++i) overwritten.push_back(&normalize_->param(i).data());
+  std::erase_if(overwritten, [](const Array* array) { return array->is_discarded(); });
+  std::vector<Array> backups;
+  for (const Array* array : overwritten) {
+    backups.emplace_back(ArrayLike(*array)).CopyFrom(ctx, *array);
+  }
+
+  if (map_ == nullptr && saved_ && saved_->raw) {
+    Transfer(ctx, saved_->raw, input_.data().Write(ctx, saved_->format));
+  }
+  for (const int layer : chain_.layers) {
+    const Node& node = graph_.nodes[layer];
+    node.layer->RunForward(ctx, node.bottoms, node.tops);
+  }
+  for (size_t i = 0; i < backups.size(); ++i) overwritten[i]->CopyFrom(ctx, backups[i]);
+  saved_.reset();
+}
+
+}  // namespace caffe

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/net/graph.hpp"
+#include "caffe/ops/norm/channel_norm.hpp"
+
+namespace caffe {
+
+/// Layers of which each reads the one before, in the roles and the order that FusedGroup names.
+struct Chain {
+  std::vector<int> layers;
+  /// The blob that the first layer reads, and the Sum's other operand, if there is a Sum.
+  int input = -1;
+  int residual = -1;
+};
+
+/// Runs a chain on a device as one step:
+///
+///     output = rectifier(scale(normalize(linear(input))) + residual)
+///
+/// Where the two middle stages are a fixed map for each channel and no gradient is expected, they
+/// are folded into the linear map's epilogue. Otherwise its raw result is stored, and one more pass
+/// does all the rest.
+class FusedGroup {
+ public:
+  /// With `output_diff_is_kept`, Backward leaves in it what the layers would have left.
+  FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_kept);
+
+  const Chain& chain() const { return chain_; }
+  /// Whether Backward reads the input blob's data. It holds everything else itself.
+  bool backward_reads_input() const { return map_ != nullptr; }
+  /// Whether Backward can add the input's gradient to another at no extra cost.
+  bool can_extend_gradient() const;
+
+  void Forward(Context& ctx);
+  /// If `gradient_to_extend` is given, its values move to the input's diff and are added to.
+  void Backward(Context& ctx, Array* gradient_to_extend, bool drop_saved);
+
+  /// Repeats the last Forward layer by layer, so that each can run its own Backward. The output and
+  /// the running statistics keep their values.
+  void Unfuse(Context& ctx);
+  void DropSaved() { saved_.reset(); }
+
+ private:
+  /// What Backward leaves in the output's diff.
+  enum class OutputDiff {
+    kUntouched,
+    kRectified,  ///< The gradient before the rectifier.
+    kRaw,        ///< The gradient before all the stages that follow the linear map.
+  };
+
+  /// What Forward keeps for Backward.
+  struct Saved {
+    Format format{};
+    /// The input of the transform; absent if it was folded.
+    Tensor raw;
+    ops::ChannelTransform transform;
+    Tensor gate;
+    /// For a folded transform, which Backward has to run again.
+    Tensor residual;
+    /// For a rectifier with no transform before it.
+    Tensor output;
+  };
+
+  bool has_transform() const { return normalize_ != nullptr || scale_ != nullptr; }
+  bool uses_batch_statistics() const;
+
+  ops::ChannelAffine ReadAffine(const Context& ctx) const;
+  const ops::ChannelTransform& FixedTransform(Context& ctx);
+  /// Fills in `raw` and `transform`.
+  void ComputeRaw(Context& ctx, Saved& state);
+  void ApplyTransform(Context& ctx, Saved& state, const Tensor& residual, const Tensor& output,
+                      bool for_backward) const;
+
+  /// Each writes the gradient before the rectifier to `rectified` if anything needs it, and returns
+  /// that of the linear map's result.
+  Tensor BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified, bool add_to_input);
+  Tensor BackwardThroughBias(Context& ctx, const Saved& state, Array& rectified);
+
+  const NetGraph& graph_;
+  Chain chain_;
+  Variable& input_;
+  Variable& output_;
+  Variable* residual_ = nullptr;
+
+  BuiltinLayer* linear_ = nullptr;
+  LinearMap* map_ = nullptr;
+  BuiltinLayer* normalize_ = nullptr;
+  NormalizeRole normalization_{};
+  BuiltinLayer* scale_ = nullptr;
+  ops::Rectifier rectifier_;
+
+  bool input_wants_gradient_ = false;
+  bool residual_wants_gradient_ = false;
+  OutputDiff output_diff_ = OutputDiff::kUntouched;
+  /// In the TEST phase a Backward is possible but unlikely, until the first one comes.
+  bool expects_backward_;
+  std::optional<Saved> saved_;
+
+  /// The transform that the parameters last gave, and what it was computed from.
+  std::vector<const Array*> transform_sources_;
+  std::vector<std::uint64_t> transform_versions_;
+  const Device* transform_device_ = nullptr;
+  ops::ChannelTransform fixed_transform_;
+};
+
+}  // namespace caffe

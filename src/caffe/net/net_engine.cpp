@@ -1,0 +1,128 @@
+#include "caffe/net/net_engine.hpp"
+
+#include <numeric>
+
+#include "caffe/base/error.hpp"
+#include "caffe/base/suggest.hpp"
+#include "caffe/core/transfer.hpp"
+#include "caffe/net/executor.hpp"
+#include "caffe/ops/update/loss_terms.hpp"
+
+namespace caffe {
+namespace {
+
+double SumOnHost(const Array& values) {
+  const Tensor tensor = values.ReadHost();
+  return WithRealType(values.type(), [&]<typename T>(T) {
+    const std::span<T> elements = tensor.host<T>();
+    return std::accumulate(elements.begin(), elements.end(), 0.0);
+  });
+}
+
+}  // namespace
+
+NetEngine::NetEngine(const NetParameter& definition, const NetParts& parts,
+                     const std::string& source)
+    : graph_(BuildGraph(definition, parts, source)),
+      observers_(graph_),
+      executor_(std::make_unique<Executor>(graph_, observers_)),
+      only_infers_(definition.reduced_memory_inference() && graph_.phase == TEST) {
+  for (const LossTerm& term : graph_.loss_terms) seeded_shapes_.push_back(term.values->shape());
+  observers_.set_debug_info(definition.debug_info());
+  if (definition.reduced_memory_inference()) KeepOnly({});
+}
+
+NetEngine::~NetEngine() = default;
+
+void NetEngine::CheckSpan(LayerSpan span) const {
+  if (span.first < 0 || span.last >= graph_.num_layers()) {
+    throw ConfigError("cannot run layers {} to {}: the net's layers are numbered 0 to {}.",
+                      span.first, span.last, graph_.num_layers() - 1);
+  }
+}
+
+Context NetEngine::ForPass(Context ctx) const {
+  ctx.backward_follows = ctx.backward_follows && !only_infers_;
+  return ctx;
+}
+
+void NetEngine::Forward(Context& ctx, LayerSpan span) {
+  CheckSpan(span);
+  executor_->Forward(ForPass(ctx), span);
+  SeedReshapedLossGradients();
+}
+
+void NetEngine::Backward(Context& ctx, LayerSpan span) {
+  CheckSpan(span);
+  if (loss_scale_) {
+    for (const LossTerm& term : graph_.loss_terms) {
+      ops::FillScaled(ctx, term.weight, loss_scale_, term.values->diff().Write(ctx));
+    }
+  }
+  executor_->Backward(ctx, span);
+}
+
+void NetEngine::Reshape() {
+  executor_->Reshape();
+  SeedReshapedLossGradients();
+}
+
+double NetEngine::Loss(LayerSpan span) const {
+  double loss = 0;
+  for (const LossTerm& term : graph_.loss_terms) {
+    if (span.Contains(term.layer)) loss += term.weight * SumOnHost(term.values->data());
+  }
+  return loss;
+}
+
+void NetEngine::set_loss_scale(Tensor scale) {
+  const bool is_removed = loss_scale_ && !scale;
+  loss_scale_ = std::move(scale);
+  if (!is_removed) return;
+  for (size_t term = 0; term < graph_.loss_terms.size(); ++term) SeedLossGradient(term);
+}
+
+void NetEngine::SeedLossGradient(size_t term) {
+  const LossTerm& loss = graph_.loss_terms[term];
+  Array& diff = loss.values->diff();
+  Fill(Context::Host(diff.type()), diff.WriteHost(), loss.weight);
+  seeded_shapes_[term] = diff.shape();
+}
+
+void NetEngine::SeedReshapedLossGradients() {
+  for (size_t term = 0; term < graph_.loss_terms.size(); ++term) {
+    if (graph_.loss_terms[term].values->shape() != seeded_shapes_[term]) SeedLossGradient(term);
+  }
+}
+
+void NetEngine::ClearParamDiffs() {
+  for (Variable* param : graph_.params.learnable) param->diff().SetZero();
+}
+
+void NetEngine::KeepOnly(const std::vector<std::string>& blob_names) {
+  std::vector<bool> wanted(graph_.num_blobs());
+  for (const std::string& name : blob_names) {
+    const auto found = graph_.blob_index.find(name);
+    if (found == graph_.blob_index.end()) {
+      throw ConfigError("cannot keep \"{}\": the net has no such blob.{}", name,
+                        DidYouMean(name, graph_.blob_names));
+    }
+    wanted[found->second] = true;
+  }
+  executor_->set_wanted_blobs(std::move(wanted));
+}
+
+void NetEngine::KeepAll() {
+  executor_->set_wanted_blobs(std::vector<bool>(graph_.num_blobs(), true));
+}
+
+std::vector<StepSummary> NetEngine::Steps(const Context& ctx) {
+  const std::shared_ptr<const Plan> plan = executor_->Prepare(ForPass(ctx), all_layers());
+  std::vector<StepSummary> steps;
+  for (const Step& step : *plan) {
+    steps.push_back({graph_.layer_names[step.layers.front()], step.layers});
+  }
+  return steps;
+}
+
+}  // namespace caffe

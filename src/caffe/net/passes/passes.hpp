@@ -1,0 +1,18 @@
+// The passes, in the order in which they run. Each leaves a plan that is valid without the others.
+#pragma once
+
+#include "caffe/net/plan.hpp"
+
+namespace caffe {
+
+/// Replaces chains of [Linear] [BatchNorm] [Scale] [Sum] [Rectifier] by fused groups.
+void FuseLayers(const PlanInputs& inputs, Plan& plan);
+
+/// Lets the readers of a Split's tops add to each other's gradients, which leaves the Split little
+/// or nothing to sum.
+void ChainGradientSums(const PlanInputs& inputs, Plan& plan);
+
+/// Frees each value that is not kept after its last use, so that the device's pool reuses it.
+void FreeDeadValues(const PlanInputs& inputs, Plan& plan);
+
+}  // namespace caffe

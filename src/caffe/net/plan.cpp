@@ -1,0 +1,86 @@
+#include "caffe/net/plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+
+#include "caffe/base/error.hpp"
+#include "caffe/net/passes/passes.hpp"
+
+namespace caffe {
+namespace {
+
+struct NamedPass {
+  std::string_view name;
+  void (*run)(const PlanInputs&, Plan&);
+};
+
+constexpr std::array<NamedPass, 3> kPlanPasses = {
+    {{"fusion", FuseLayers}, {"gradient_sums", ChainGradientSums}, {"memory", FreeDeadValues}}};
+
+std::vector<std::string> DisabledPasses() {
+  const char* setting = std::getenv("CAFFE_DISABLE_PASSES");
+  std::istringstream list(setting == nullptr ? "" : setting);
+  std::vector<std::string> names;
+  for (std::string name; std::getline(list, name, ',');) {
+    if (std::ranges::find(kPlanPasses, name, &NamedPass::name) == kPlanPasses.end()) {
+      throw ConfigError(
+          "CAFFE_DISABLE_PASSES names \"{}\", which is not a pass. List any of fusion, "
+          "gradient_sums and memory, with commas between them.",
+          name);
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+/// Adds to the blobs that the user wants those that the net itself needs, and then whatever shares
+/// memory with any of them.
+KeptValues FindKeptValues(const NetGraph& graph, std::vector<bool> kept) {
+  for (const int blob : graph.outputs) kept[blob] = true;
+  for (const LossTerm& term : graph.loss_terms) kept[term.blob] = true;
+  for (const Node& node : graph.nodes) {
+    // A source need not write its tops on every pass, and a user's layer may hold on to anything.
+    if (!node.bottoms.empty() && node.layer->builtin() != nullptr) continue;
+    for (const int blob : node.bottom_ids) kept[blob] = true;
+    for (const int blob : node.top_ids) kept[blob] = true;
+  }
+
+  std::unordered_set<const void*> storage;
+  for (int blob = 0; blob < graph.num_blobs(); ++blob) {
+    if (!kept[blob]) continue;
+    storage.insert({graph.blob(blob).data().identity(), graph.blob(blob).diff().identity()});
+  }
+  KeptValues values;
+  for (int blob = 0; blob < graph.num_blobs(); ++blob) {
+    values.data.push_back(storage.contains(graph.blob(blob).data().identity()));
+    values.diff.push_back(storage.contains(graph.blob(blob).diff().identity()));
+  }
+  return values;
+}
+
+}  // namespace
+
+Planner::Planner(const NetGraph& graph) : graph_(graph) {
+  const std::vector<std::string> disabled = DisabledPasses();
+  for (const NamedPass& pass : kPlanPasses) {
+    if (std::ranges::find(disabled, pass.name) == disabled.end()) passes_.push_back(pass.run);
+  }
+}
+
+Plan Planner::MakePlan(const PlanRequest& request, const std::vector<bool>& wanted) const {
+  Plan plan;
+  for (int layer = request.span.first; layer <= request.span.last; ++layer) {
+    plan.emplace_back().layers = {layer};
+  }
+  if (request.is_observed) return plan;
+  const KeptValues kept = FindKeptValues(graph_, wanted);
+  for (const auto pass : passes_) pass({graph_, request, kept}, plan);
+  return plan;
+}
+
+}  // namespace caffe

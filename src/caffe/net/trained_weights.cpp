@@ -1,0 +1,192 @@
+#include "caffe/net/trained_weights.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "caffe/base/error.hpp"
+#include "caffe/io/weights.hpp"
+
+namespace caffe {
+namespace {
+
+/// Hands out each layer that has parameters once, by name. Namesakes come in order.
+class LayersByName {
+ public:
+  explicit LayersByName(const NetGraph& graph) {
+    for (int i = 0; i < graph.num_layers(); ++i) {
+      if (graph.nodes[i].layer->num_params() > 0) layers_.emplace(graph.layer_names[i], i);
+    }
+  }
+
+  std::optional<int> Take(std::string_view name) {
+    const auto found = layers_.lower_bound(name);
+    if (found == layers_.end() || found->first != name) return std::nullopt;
+    return layers_.extract(found).mapped();
+  }
+
+ private:
+  std::multimap<std::string_view, int> layers_;
+};
+
+/// For each parameter of a net, its stored values or null.
+using StoredParams = std::vector<const BlobProto*>;
+
+[[noreturn]] void ThrowParamCountMismatch(int own, int offered) {
+  throw ConfigError(
+      "has {} parameters, but the trained layer of that name has {}. To start this layer afresh, "
+      "rename it.",
+      own, offered);
+}
+
+[[noreturn]] void ThrowParamShapeMismatch(int index, const Shape& own, const Shape& offered) {
+  throw ConfigError(
+      "parameter {} is {}, but that of the trained layer of that name is {}. To start this layer "
+      "afresh, rename it.",
+      index, own, offered);
+}
+
+void MatchLayer(const LayerParameter& trained, const NetGraph& graph, int layer,
+                StoredParams& stored) {
+  const Node& node = graph.nodes[layer];
+  const int count = node.layer->num_params();
+  if (trained.blobs_size() > count) ThrowParamCountMismatch(count, trained.blobs_size());
+  for (int index = 0; index < count; ++index) {
+    const int position = node.first_param + index;
+    if (index >= trained.blobs_size() || io::IsOmitted(trained.blobs(index))) {
+      if (graph.params.owners[position] < 0) ThrowParamCountMismatch(count, index);
+      continue;
+    }
+    const BlobProto& blob = trained.blobs(index);
+    const Shape& shape = graph.params.all[position]->shape();
+    if (!ShapeMatches(blob, shape)) ThrowParamShapeMismatch(index, shape, ShapeOf(blob));
+    stored[position] = &blob;
+  }
+}
+
+/// The layers with a parameter that is loaded neither for them nor for a layer that shares it.
+std::vector<std::string> LayersLeftOut(const NetGraph& graph, const StoredParams& stored) {
+  const ParamTable& params = graph.params;
+  std::vector<bool> is_loaded(params.learnable.size());
+  for (size_t position = 0; position < stored.size(); ++position) {
+    if (stored[position] != nullptr) is_loaded[params.learnable_ids[position]] = true;
+  }
+  std::vector<std::string> names;
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    const auto ids = params.learnable_ids.begin() + graph.nodes[i].first_param;
+    if (!std::all_of(ids, ids + graph.nodes[i].layer->num_params(),
+                     [&](int id) { return is_loaded[id]; })) {
+      names.push_back(graph.layer_names[i]);
+    }
+  }
+  return names;
+}
+
+std::string ListSome(const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t kMostListed = 8;
+  const std::ptrdiff_t listed = std::min(std::ssize(names), kMostListed);
+  std::string text =
+      fmt::format("\"{}\"", fmt::join(names.begin(), names.begin() + listed, "\", \""));
+  if (listed < std::ssize(names)) text += fmt::format(" and {} more", std::ssize(names) - listed);
+  return text;
+}
+
+void LoadFrom(std::string_view origin, const NetParameter& weights, const NetGraph& graph) {
+  StoredParams stored(graph.params.all.size());
+  LayersByName layers(graph);
+  std::vector<std::string> offered;
+  for (const LayerParameter& trained : weights.layer()) {
+    if (trained.blobs_size() == 0) continue;
+    offered.push_back(trained.name());
+    if (const std::optional<int> layer = layers.Take(trained.name())) {
+      graph.InLayer(*layer, [&] { MatchLayer(trained, graph, *layer, stored); });
+    }
+  }
+
+  const std::vector<std::string> left_out = LayersLeftOut(graph, stored);
+  if (!stored.empty() && std::ranges::count(stored, nullptr) == std::ssize(stored)) {
+    throw ConfigError(
+        "no parameter loads: weights are matched by layer name, and these are for {}, while the "
+        "net needs {}. Check that the weights belong to this net.",
+        offered.empty() ? "no layer" : ListSome(offered), ListSome(left_out));
+  }
+  LOG_IF(WARNING, !left_out.empty()) << "No weights in " << origin << " for " << ListSome(left_out)
+                                     << "; their values stay as they are.";
+
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    const Node& node = graph.nodes[i];
+    for (int index = 0; index < node.layer->num_params(); ++index) {
+      const BlobProto* blob = stored[node.first_param + index];
+      if (blob == nullptr) continue;
+      graph.InLayer(i, [&] { ReadValues(*blob, node.layer->param(index).variable()); });
+    }
+  }
+}
+
+void ShareLayer(const LayerBase& source, const NetGraph& graph, int layer) {
+  const Node& node = graph.nodes[layer];
+  if (source.num_params() != node.layer->num_params()) {
+    ThrowParamCountMismatch(node.layer->num_params(), source.num_params());
+  }
+  for (int index = 0; index < source.num_params(); ++index) {
+    const int position = node.first_param + index;
+    const Variable& trained = source.param(index).variable();
+    const Shape& shape = graph.params.all[position]->shape();
+    if (shape != trained.shape()) ThrowParamShapeMismatch(index, shape, trained.shape());
+    graph.params.learnable[graph.params.learnable_ids[position]]->data().Share(trained.data());
+  }
+}
+
+}  // namespace
+
+void LoadWeights(const NetParameter& weights, const NetGraph& graph) {
+  LoadFrom("the given message", weights, graph);
+}
+
+void LoadWeightsFile(const std::string& path, const NetGraph& graph) {
+  const NetParameter weights = io::ReadWeights(path);
+  WithContext(path, [&] { LoadFrom(path, weights, graph); });
+}
+
+void ShareWeights(const NetGraph& owner, const NetGraph& graph) {
+  LayersByName layers(graph);
+  for (int i = 0; i < owner.num_layers(); ++i) {
+    const LayerBase& source = *owner.nodes[i].layer;
+    if (source.num_params() == 0) continue;
+    if (const std::optional<int> layer = layers.Take(owner.layer_names[i])) {
+      graph.InLayer(*layer, [&] { ShareLayer(source, graph, *layer); });
+    }
+  }
+  const ParamTable& params = graph.params;
+  for (size_t position = 0; position < params.all.size(); ++position) {
+    if (params.owners[position] < 0) continue;
+    params.all[position]->data().Share(params.all[params.owners[position]]->data());
+  }
+}
+
+NetParameter SaveWeights(const NetGraph& graph, bool with_diff) {
+  NetParameter weights;
+  weights.set_name(graph.name);
+  for (const Node& node : graph.nodes) node.layer->ToProto(weights.add_layer(), with_diff);
+  return weights;
+}
+
+void SaveWeightsHdf5(const NetGraph& graph, bool with_diff, const std::string& path) {
+  NetParameter weights = SaveWeights(graph, with_diff);
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    int position = graph.nodes[i].first_param;
+    for (BlobProto& blob : *weights.mutable_layer(i)->mutable_blobs()) {
+      if (graph.params.owners[position++] >= 0) blob.Clear();
+    }
+  }
+  io::WriteWeightsHdf5(weights, path, with_diff);
+}
+
+}  // namespace caffe
