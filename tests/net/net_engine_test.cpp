@@ -1,0 +1,105 @@
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "support/nets.hpp"
+
+namespace caffe::testing {
+namespace {
+
+/// The loss is twice the sum of "out".
+const std::string kSummedNet = InputText("x", {3, 4}) + DenseText("hidden", "x") +
+                               LayerText("act", "ReLU", "hidden", "act") +
+                               DenseText("out", "act", "loss_weight: 2");
+
+class NetEngineTest : public ::testing::Test {
+ protected:
+  void RunBothPasses() {
+    engine_.Forward(host_);
+    engine_.Backward(host_);
+  }
+  /// The loss weight, for each row of the input.
+  double OutputBiasGradient() const { return net_->params()[3]->cpu_diff()[0]; }
+
+  std::unique_ptr<Net<float>> net_ = MakeNet(kSummedNet);
+  NetEngine& engine_ = net_->engine();
+  Context host_ = Context::Host(DataType::kFloat);
+};
+
+TEST_F(NetEngineTest, LossIsTheWeightedSumOfTheSpan) {
+  engine_.Forward(host_);
+  const Values out = ValuesOf(BlobOf(*net_, "out").data());
+  EXPECT_DOUBLE_EQ(engine_.Loss(), 2 * std::accumulate(out.begin(), out.end(), 0.0));
+  EXPECT_EQ(engine_.Loss({0, 2}), 0);
+}
+
+TEST_F(NetEngineTest, ParamDiffsAddUpUntilCleared) {
+  RunBothPasses();
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 12);
+  engine_.ClearParamDiffs();
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 6);
+}
+
+TEST_F(NetEngineTest, LossScaleMultipliesGradientsWhileItIsSet) {
+  engine_.set_loss_scale(MakeTensor(host_, {1}, RowMajor(DataType::kFloat), Values{8}));
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 48);
+  engine_.set_loss_scale({});
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 54);
+}
+
+TEST_F(NetEngineTest, ForwardFollowsTheInputsShape) {
+  BlobOf(*net_, "x").Reshape({5, 4});
+  RunBothPasses();
+  EXPECT_EQ(BlobOf(*net_, "out").shape(), (Shape{5, 4}));
+  EXPECT_EQ(OutputBiasGradient(), 10);
+}
+
+TEST_F(NetEngineTest, StaysUsableAfterAnError) {
+  BlobOf(*net_, "x").Reshape({3, 5});
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_ERROR(engine_.Forward(host_), "test.prototxt: layer \"hidden\" (InnerProduct): ");
+  }
+  EXPECT_ERROR(engine_.Forward(host_, {0, 4}), "numbered 0 to 3");
+  BlobOf(*net_, "x").Reshape({3, 4});
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 6);
+}
+
+TEST_F(NetEngineTest, CallbacksSeeEveryLayer) {
+  std::vector<int> forward;
+  std::vector<int> backward;
+  engine_.AddCallback(Moment::kAfterForward, [&](int layer) { forward.push_back(layer); });
+  engine_.AddCallback(Moment::kBeforeBackward, [&](int layer) { backward.push_back(layer); });
+  RunBothPasses();
+  EXPECT_EQ(forward, (std::vector{0, 1, 2, 3}));
+  EXPECT_EQ(backward, (std::vector{3, 2, 1, 0}));
+}
+
+TEST_F(NetEngineTest, OnlyKeptBlobsCanBeRead) {
+  EXPECT_ERROR(net_->KeepOnly({"hiden"}), "Did you mean \"hidden\"?");
+  net_->KeepOnly({"hidden"});
+  RunBothPasses();
+  EXPECT_NO_THROW(net_->blob_by_name("hidden")->cpu_diff());
+  EXPECT_ERROR(net_->blob_by_name("act")->cpu_data(), "Keep");
+  net_->KeepAll();
+  RunBothPasses();
+  EXPECT_NO_THROW(net_->blob_by_name("act")->cpu_data());
+}
+
+TEST_F(NetEngineTest, ReducedMemoryInferenceKeepsOnlyOutputs) {
+  const auto reduced = MakeNet("reduced_memory_inference: true " + kSummedNet, TEST);
+  reduced->engine().Forward(host_);
+  engine_.Forward(host_);
+  EXPECT_EQ(reduced->engine().Loss(), engine_.Loss());
+  EXPECT_TRUE(BlobOf(*reduced, "act").data().is_discarded());
+  EXPECT_ERROR(reduced->engine().Backward(host_), "for inference only");
+}
+
+}  // namespace
+}  // namespace caffe::testing
