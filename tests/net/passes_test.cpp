@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,9 @@ std::string Affine(const std::string& bottom, const std::string& top) {
 }
 std::string Relu(const std::string& bottom, const std::string& top) {
   return LayerText(top + "_relu", "ReLU", bottom, top);
+}
+std::string MaxPool(const std::string& bottom, const std::string& top) {
+  return LayerText(top, "Pooling", bottom, top, "pooling_param { kernel_size: 2 }");
 }
 std::string ConvNorm(const std::string& name, const std::string& bottom, bool bias = false) {
   return Conv(name, bottom, bias) + Norm(name, name) + Affine(name, name);
@@ -80,6 +84,10 @@ const SmallNet kSmallNets[] = {
      Conv("a", "x", false, "param { lr_mult: 0 }") + Affine("a", "a") + Relu("a", "a") +
          Conv("y", "a", true, "param { lr_mult: 0 }") + Relu("y", "y"),
      "a_scale:2 y:2", "a_scale:2 y:2"},
+    {"pooled",
+     Conv("a", "x", true) + Relu("a", "a") + MaxPool("a", "b") + ConvNorm("c", "b") +
+         Relu("c", "c") + MaxPool("c", "y"),
+     "a:2 c:4", "a:3 c:4"},
     {"through_aliases",
      Conv("a", "x", true) + Relu("a", "a") + LayerText("flat", "Flatten", "a", "flat") +
          DenseText("b", "flat") + DenseText("c", "a") + SumRelu("y", "b c"),

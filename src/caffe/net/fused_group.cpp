@@ -41,6 +41,7 @@ FusedGroup::FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_k
       chain_(std::move(chain)),
       input_(graph.blob(chain_.input)),
       output_(graph.nodes[chain_.layers.back()].tops[0]->variable()),
+      unpooled_(&output_),
       input_wants_gradient_(WantsGradientOf(graph, chain_.layers.front(), chain_.input)),
       expects_backward_(graph.phase == TRAIN) {
   bool rectifies_in_place = false;
@@ -58,6 +59,9 @@ FusedGroup::FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_k
     } else if (std::holds_alternative<SumRole>(role)) {
       residual_ = &graph.blob(chain_.residual);
       residual_wants_gradient_ = WantsGradientOf(graph, layer, chain_.residual);
+    } else if (std::holds_alternative<MaxPoolRole>(role)) {
+      pool_ = &node;
+      unpooled_ = &node.bottoms[0]->variable();
     } else {
       rectifier_ = std::get<RectifyRole>(role).rectifier;
       rectifies_in_place = node.is_in_place(0);
@@ -142,6 +146,22 @@ void FusedGroup::ApplyTransform(Context& ctx, Saved& state, const Tensor& residu
                       needs_gate ? &state.gate : nullptr);
 }
 
+void FusedGroup::ForwardInEpilogue(Context& ctx, Saved& state, const Tensor& residual) {
+  ops::Epilogue epilogue;
+  if (has_transform()) {
+    const ops::ChannelTransform& transform = FixedTransform(ctx);
+    epilogue.scale = transform.scale;
+    epilogue.shift = transform.shift;
+    state.residual = residual;
+  } else {
+    epilogue.shift = ReadParamIfAny(ctx, linear_, 1);
+  }
+  epilogue.residual = residual;
+  epilogue.rectifier = rectifier_;
+  map_->Apply(ctx, input_.data(), epilogue, unpooled_->data().Write(ctx, state.format));
+  if (pool_ != nullptr) pool_->layer->RunForward(ctx, pool_->bottoms, pool_->tops);
+}
+
 void FusedGroup::Forward(Context& ctx) {
   saved_.reset();
   Saved state;
@@ -157,18 +177,7 @@ void FusedGroup::Forward(Context& ctx) {
                    ctx.backward_follows);
     if (!has_transform()) state.raw = {};
   } else {
-    ops::Epilogue epilogue;
-    if (has_transform()) {
-      const ops::ChannelTransform& transform = FixedTransform(ctx);
-      epilogue.scale = transform.scale;
-      epilogue.shift = transform.shift;
-      state.residual = residual;
-    } else {
-      epilogue.shift = ReadParamIfAny(ctx, linear_, 1);
-    }
-    epilogue.residual = residual;
-    epilogue.rectifier = rectifier_;
-    map_->Apply(ctx, input_.data(), epilogue, output_.data().Write(ctx, state.format));
+    ForwardInEpilogue(ctx, state, residual);
   }
 
   if (!ctx.backward_follows) return;
@@ -219,6 +228,14 @@ Tensor FusedGroup::BackwardThroughBias(Context& ctx, const Saved& state, Array& 
   return dx ? dx : dy;
 }
 
+Tensor FusedGroup::BackwardThroughPool(Context& ctx, Format format, bool drop_saved) {
+  pool_->layer->RunBackward(ctx, pool_->tops, {true}, pool_->bottoms);
+  if (drop_saved) pool_->layer->builtin()->DropSaved();
+  Tensor gradient = unpooled_->diff().Read(ctx, format);
+  unpooled_->diff().Discard();
+  return gradient;
+}
+
 void FusedGroup::Backward(Context& ctx, Array* gradient_to_extend, bool drop_saved) {
   if (!saved_) throw ConfigError("Backward needs a Forward before it.");
   const bool add_to_input = gradient_to_extend != nullptr && !gradient_to_extend->is_discarded() &&
@@ -233,10 +250,11 @@ void FusedGroup::Backward(Context& ctx, Array* gradient_to_extend, bool drop_sav
     scratch = ArrayLike(output_.diff());
   }
   Array& rectified = scratch ? *scratch : output_.diff();
-  const Tensor raw_gradient = has_transform()
-                                  ? BackwardThroughTransform(ctx, *saved_, rectified, add_to_input)
-                                  : BackwardThroughBias(ctx, *saved_, rectified);
+  Tensor raw_gradient = has_transform()
+                            ? BackwardThroughTransform(ctx, *saved_, rectified, add_to_input)
+                            : BackwardThroughBias(ctx, *saved_, rectified);
   if (residual_wants_gradient_) residual_->diff().CopyFrom(ctx, rectified);
+  if (pool_ != nullptr) raw_gradient = BackwardThroughPool(ctx, saved_->format, drop_saved);
   // Now, so that the map's gradients can have the memory.
   if (drop_saved) saved_.reset();
 

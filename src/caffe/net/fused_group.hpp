@@ -25,6 +25,9 @@ struct Chain {
 /// Where the two middle stages are a fixed map for each channel and no gradient is expected, they
 /// are folded into the linear map's epilogue. Otherwise its raw result is stored, and one more pass
 /// does all the rest.
+///
+/// A MAX pooling may follow a linear map and a rectifier. The gradients of the bias and of the
+/// rectifier are then taken on the pooled values, which are fewer.
 class FusedGroup {
  public:
   /// With `output_diff_is_kept`, Backward leaves in it what the layers would have left.
@@ -76,15 +79,21 @@ class FusedGroup {
   void ApplyTransform(Context& ctx, Saved& state, const Tensor& residual, const Tensor& output,
                       bool for_backward) const;
 
+  void ForwardInEpilogue(Context& ctx, Saved& state, const Tensor& residual);
+
   /// Each writes the gradient before the rectifier to `rectified` if anything needs it, and returns
   /// that of the linear map's result.
   Tensor BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified, bool add_to_input);
   Tensor BackwardThroughBias(Context& ctx, const Saved& state, Array& rectified);
+  /// Takes the gradient from the output's diff.
+  Tensor BackwardThroughPool(Context& ctx, Format format, bool drop_saved);
 
   const NetGraph& graph_;
   Chain chain_;
   Variable& input_;
   Variable& output_;
+  /// The output, or with a pooling, its bottom.
+  Variable* unpooled_;
   Variable* residual_ = nullptr;
 
   BuiltinLayer* linear_ = nullptr;
@@ -93,6 +102,7 @@ class FusedGroup {
   NormalizeRole normalization_{};
   BuiltinLayer* scale_ = nullptr;
   ops::Rectifier rectifier_;
+  const Node* pool_ = nullptr;
 
   bool input_wants_gradient_ = false;
   bool residual_wants_gradient_ = false;

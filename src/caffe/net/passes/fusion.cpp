@@ -12,7 +12,7 @@ namespace caffe {
 namespace {
 
 /// The places in a chain, in order.
-enum class Stage { kLinear, kNormalize, kScale, kSum, kRectify, kNone };
+enum class Stage { kLinear, kNormalize, kScale, kSum, kRectify, kMaxPool, kNone };
 
 Stage StageOf(const Node& node) {
   const FusionRole role = RoleOf(node);
@@ -27,7 +27,7 @@ Stage StageOf(const Node& node) {
       return Stage::kRectify;
     }
   }
-  return Stage::kNone;
+  return std::holds_alternative<MaxPoolRole>(role) ? Stage::kMaxPool : Stage::kNone;
 }
 
 /// Grows chains from their last layer towards the inputs. A chain runs where its last layer stood.
@@ -47,8 +47,15 @@ class ChainFinder {
 
   /// The longest chain that ends with `last`. It is just that layer if nothing can join it.
   Chain ChainEndingAt(int last) const {
+    if (stages_[last] == Stage::kNone) return {.layers = {last}};
+    Chain chain = GrowFrom(last);
+    if (stages_[last] == Stage::kMaxPool && !SavesWorkByPooling(chain)) return {.layers = {last}};
+    return chain;
+  }
+
+ private:
+  Chain GrowFrom(int last) const {
     Chain chain{.layers = {last}};
-    if (stages_[last] == Stage::kNone) return chain;
     while (true) {
       const int head = chain.layers.front();
       const int bottom = BottomToFollow(chain);
@@ -61,7 +68,15 @@ class ChainFinder {
     }
   }
 
- private:
+  /// Only the backward pass of a linear layer and a rectifier gains, by overwriting the pooled
+  /// diff.
+  bool SavesWorkByPooling(const Chain& chain) const {
+    const std::vector<int>& layers = chain.layers;
+    return layers.size() == 3 && stages_[layers[0]] == Stage::kLinear &&
+           stages_[layers[1]] == Stage::kRectify && request_.backward_follows &&
+           graph_.layer_need_backward[layers[2]] && !kept_.diff[graph_.nodes[layers[2]].top_ids[0]];
+  }
+
   /// The bottom of the chain's first layer whose writer can join, or -1. Of a Sum's two, the one
   /// written later, which keeps the order of the layers as it is where that is possible.
   int BottomToFollow(const Chain& chain) const {
