@@ -55,7 +55,8 @@ std::shared_ptr<const Plan> Executor::Prepare(const Context& ctx, LayerSpan span
     if (key == request) return plan;
   }
   if (plans_.size() == kMostCachedPlans) plans_.pop_front();
-  plans_.emplace_back(request, std::make_shared<Plan>(planner_.MakePlan(request, wanted_)));
+  Plan plan = planner_.MakePlan(request, reshaper_.FindAliasRoots(), wanted_);
+  plans_.emplace_back(request, std::make_shared<Plan>(std::move(plan)));
   return plans_.back().second;
 }
 

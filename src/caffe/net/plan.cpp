@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
-#include <unordered_set>
+#include <utility>
 
 #include "caffe/base/error.hpp"
 #include "caffe/net/passes/passes.hpp"
@@ -38,9 +38,9 @@ std::vector<std::string> DisabledPasses() {
   return names;
 }
 
-/// Adds to the blobs that the user wants those that the net itself needs, and then whatever shares
-/// memory with any of them.
-KeptValues FindKeptValues(const NetGraph& graph, std::vector<bool> kept) {
+/// Adds to the blobs that the user wants those that the net itself needs, and then the data that
+/// any of them shares.
+KeptValues FindKeptValues(const NetGraph& graph, const AliasRoots& roots, std::vector<bool> kept) {
   for (const int blob : graph.outputs) kept[blob] = true;
   for (const LossTerm& term : graph.loss_terms) kept[term.blob] = true;
   for (const Node& node : graph.nodes) {
@@ -50,17 +50,12 @@ KeptValues FindKeptValues(const NetGraph& graph, std::vector<bool> kept) {
     for (const int blob : node.top_ids) kept[blob] = true;
   }
 
-  std::unordered_set<const void*> storage;
+  std::vector<bool> data(graph.num_blobs());
   for (int blob = 0; blob < graph.num_blobs(); ++blob) {
-    if (!kept[blob]) continue;
-    storage.insert({graph.blob(blob).data().identity(), graph.blob(blob).diff().identity()});
+    if (kept[blob]) data[roots[blob]] = true;
   }
-  KeptValues values;
-  for (int blob = 0; blob < graph.num_blobs(); ++blob) {
-    values.data.push_back(storage.contains(graph.blob(blob).data().identity()));
-    values.diff.push_back(storage.contains(graph.blob(blob).diff().identity()));
-  }
-  return values;
+  for (int blob = 0; blob < graph.num_blobs(); ++blob) data[blob] = data[roots[blob]];
+  return {.data = std::move(data), .diff = std::move(kept)};
 }
 
 }  // namespace
@@ -72,14 +67,15 @@ Planner::Planner(const NetGraph& graph) : graph_(graph) {
   }
 }
 
-Plan Planner::MakePlan(const PlanRequest& request, const std::vector<bool>& wanted) const {
+Plan Planner::MakePlan(const PlanRequest& request, const AliasRoots& roots,
+                       const std::vector<bool>& wanted) const {
   Plan plan;
   for (int layer = request.span.first; layer <= request.span.last; ++layer) {
     plan.emplace_back().layers = {layer};
   }
   if (request.is_observed) return plan;
-  const KeptValues kept = FindKeptValues(graph_, wanted);
-  for (const auto pass : passes_) pass({graph_, request, kept}, plan);
+  const KeptValues kept = FindKeptValues(graph_, roots, wanted);
+  for (const auto pass : passes_) pass({graph_, request, roots, kept}, plan);
   return plan;
 }
 

@@ -6,6 +6,7 @@
 
 #include "caffe/core/array.hpp"
 #include "caffe/net/graph.hpp"
+#include "caffe/net/reshaper.hpp"
 
 namespace caffe {
 
@@ -40,17 +41,17 @@ struct PlanRequest {
 };
 
 /// For each blob, whether its data and its diff must hold after a pass what the plain plan leaves.
+/// Where the diff is kept, so is the data.
 struct KeptValues {
   std::vector<bool> data;
   std::vector<bool> diff;
-
-  bool any_of(int blob) const { return data[blob] || diff[blob]; }
 };
 
 /// What a pass knows.
 struct PlanInputs {
   const NetGraph& graph;
   const PlanRequest& request;
+  const AliasRoots& roots;
   const KeptValues& kept;
 };
 
@@ -61,7 +62,8 @@ class Planner {
   explicit Planner(const NetGraph& graph);
 
   /// `wanted` has a flag for each blob that the user will read.
-  Plan MakePlan(const PlanRequest& request, const std::vector<bool>& wanted) const;
+  Plan MakePlan(const PlanRequest& request, const AliasRoots& roots,
+                const std::vector<bool>& wanted) const;
 
  private:
   const NetGraph& graph_;

@@ -1,6 +1,7 @@
 #include "caffe/net/reshaper.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "caffe/layers/builtin_layer.hpp"
 
@@ -34,6 +35,19 @@ bool Reshaper::Reshape(int layer) {
 
 bool Reshaper::ReshapeIfNeeded(int layer) { return IsUpToDate(layer) || Reshape(layer); }
 
+AliasRoots Reshaper::FindAliasRoots() const {
+  AliasRoots roots(graph_.num_blobs());
+  std::iota(roots.begin(), roots.end(), 0);
+  for (int layer = 0; layer < graph_.num_layers(); ++layer) {
+    const Node& node = graph_.nodes[layer];
+    const std::vector<bool>& aliases = seen_[layer].structure.aliases;
+    for (size_t top = 0; top < aliases.size(); ++top) {
+      if (aliases[top]) roots[node.top_ids[top]] = roots[node.bottom_ids[0]];
+    }
+  }
+  return roots;
+}
+
 bool Reshaper::IsUpToDate(int layer) const {
   const LastSeen& seen = seen_[layer];
   if (seen.is_dynamic || seen.shapes.empty()) return false;
@@ -57,7 +71,6 @@ void Reshaper::Record(int layer) {
   const Variable& bottom = node.bottoms[0]->variable();
   for (const BlobBase* top : node.tops) {
     seen.structure.aliases.push_back(top->variable().data().SharesWith(bottom.data()));
-    seen.structure.aliases.push_back(top->variable().diff().SharesWith(bottom.diff()));
   }
 }
 

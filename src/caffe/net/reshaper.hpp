@@ -12,6 +12,9 @@ namespace caffe {
 /// channels can be fused.
 FusionRole RoleOf(const Node& node);
 
+/// For each blob, the earliest blob whose data it shares, or else itself. Diffs are not shared.
+using AliasRoots = std::vector<int>;
+
 /// Reshapes layers when they need it, and notices when that makes plans invalid.
 class Reshaper {
  public:
@@ -26,9 +29,14 @@ class Reshaper {
   /// Skips a built-in layer whose blobs have the shapes that it last saw.
   [[nodiscard]] bool ReshapeIfNeeded(int layer);
 
+  /// As each layer's last Reshape left them. The arrays themselves cannot tell: a blob that has
+  /// grown is shared again only when its reader is reshaped.
+  AliasRoots FindAliasRoots() const;
+
  private:
   struct Structure {
     size_t role = 0;
+    /// For each top, whether it shares the first bottom's data.
     std::vector<bool> aliases;
 
     bool operator==(const Structure&) const = default;

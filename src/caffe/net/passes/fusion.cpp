@@ -34,7 +34,7 @@ Stage StageOf(const Node& node) {
 class ChainFinder {
  public:
   explicit ChainFinder(const PlanInputs& inputs)
-      : graph_(inputs.graph), kept_(inputs.kept), request_(inputs.request) {
+      : graph_(inputs.graph), roots_(inputs.roots), kept_(inputs.kept), request_(inputs.request) {
     std::vector<int> last_writer(graph_.num_blobs(), -1);
     for (int layer = 0; layer < graph_.num_layers(); ++layer) {
       const Node& node = graph_.nodes[layer];
@@ -93,7 +93,7 @@ class ChainFinder {
     const int writer = writers_[head][bottom];
     const int blob = graph_.nodes[head].bottom_ids[bottom];
     if (stages_[writer] >= stages_[head]) return false;
-    if (!graph_.nodes[head].is_in_place(0) && kept_.any_of(blob)) return false;
+    if (!graph_.nodes[head].is_in_place(0) && kept_.data[blob]) return false;
     return GradientsAllow(chain, writer, bottom) && CanWait(writer, chain);
   }
 
@@ -125,12 +125,10 @@ class ChainFinder {
     const Node& node = graph_.nodes[layer];
     for (int top = 0; top < std::ssize(other.tops); ++top) {
       if (!other.is_in_place(top)) continue;
-      const Array& overwritten = other.tops[top]->variable().data();
-      if (std::ranges::any_of(node.bottoms, [&](const BlobBase* bottom) {
-            return bottom->variable().data().SharesWith(overwritten);
-          })) {
-        return true;
-      }
+      const auto is_overwritten = [&](int blob) {
+        return roots_[blob] == roots_[other.top_ids[top]];
+      };
+      if (std::ranges::any_of(node.bottom_ids, is_overwritten)) return true;
     }
     return stages_[layer] == Stage::kNormalize && other.layer->num_params() > 0 &&
            other.layer->param(0).variable().data().SharesWith(
@@ -138,6 +136,7 @@ class ChainFinder {
   }
 
   const NetGraph& graph_;
+  const AliasRoots& roots_;
   const KeptValues& kept_;
   const PlanRequest& request_;
   std::vector<Stage> stages_;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_set>
 #include <vector>
 
 #include "caffe/layers/builtin_layer.hpp"
@@ -42,30 +41,29 @@ std::vector<int> BlobsReadInBackward(const NetGraph& graph, const Step& step) {
 
 void FreeDeadValues(const PlanInputs& inputs, Plan& plan) {
   const NetGraph& graph = inputs.graph;
-  const KeptValues& kept = inputs.kept;
   // The blobs of a part of a net are there for the part that runs next.
   if (inputs.request.span != graph.all_layers()) return;
 
   // Walks through time in reverse, so the first use met is the last. Aliases die together.
-  std::unordered_set<const void*> is_used_later;
-  const auto note_use = [&](Array& values, std::vector<Array*>& dead) {
-    if (is_used_later.insert(values.identity()).second) dead.push_back(&values);
+  std::vector<bool> data_lives_on = inputs.kept.data;
+  std::vector<bool> diff_lives_on = inputs.kept.diff;
+  const auto use_data = [&](int blob, std::vector<Array*>& dead) {
+    if (!data_lives_on[inputs.roots[blob]]) dead.push_back(&graph.blob(blob).data());
+    data_lives_on[inputs.roots[blob]] = true;
   };
-  const bool keeps_all = std::ranges::find(kept.data, false) == kept.data.end();
+  const bool keeps_all = std::ranges::count(inputs.kept.diff, false) == 0;
   for (Step& step : plan) {
     if (!inputs.request.backward_follows || !graph.layer_need_backward[step.layers[0]]) continue;
     step.drops_saved = !keeps_all;
-    for (const int blob : BlobsReadInBackward(graph, step)) {
-      if (!kept.data[blob]) note_use(graph.blob(blob).data(), step.dead_after_backward);
-    }
+    for (const int blob : BlobsReadInBackward(graph, step))
+      use_data(blob, step.dead_after_backward);
     for (const int blob : BlobsAtEdges(graph, step)) {
-      if (!kept.diff[blob]) note_use(graph.blob(blob).diff(), step.dead_after_backward);
+      if (!diff_lives_on[blob]) step.dead_after_backward.push_back(&graph.blob(blob).diff());
+      diff_lives_on[blob] = true;
     }
   }
   for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
-    for (const int blob : BlobsAtEdges(graph, *step)) {
-      if (!kept.data[blob]) note_use(graph.blob(blob).data(), step->dead_after_forward);
-    }
+    for (const int blob : BlobsAtEdges(graph, *step)) use_data(blob, step->dead_after_forward);
   }
 }
 
