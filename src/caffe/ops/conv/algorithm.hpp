@@ -1,4 +1,4 @@
-// What a device algorithm for convolution implements. conv.cpp tries them in order.
+// What a device algorithm for convolution implements. algorithm.cpp tries them in order.
 #pragma once
 
 #include <optional>
@@ -36,6 +36,12 @@ struct ConvCall {
   const Epilogue& epilogue;
   /// One of the algorithm's Variants() for this call. Empty leaves the choice to the algorithm.
   std::span<const Index> variant = {};
+
+  /// The extent of the result's innermost axis on a device.
+  Index result_channels() const {
+    if (direction == ConvDirection::kForward) return problem.out_channels;
+    return problem.in_channels / (direction == ConvDirection::kDataGradient ? 1 : problem.groups);
+  }
 };
 
 /// Stateless and thread-safe.
@@ -60,7 +66,8 @@ class ConvAlgorithm {
 /// Every device algorithm, in the order that kDefault tries them.
 std::span<const ConvAlgorithm* const> ConvAlgorithms();
 
-/// Runs a call on a device with the algorithm that its engine chooses.
-void RunConvolution(Context& ctx, const ConvCall& call);
+/// The first algorithm of the call's engine that accepts it and is preferred, or else the first
+/// that accepts it. Throws DeviceError, with each refusal, if there is none.
+const ConvAlgorithm& ChooseConvAlgorithm(const Context& ctx, const ConvCall& call);
 
 }  // namespace caffe::ops

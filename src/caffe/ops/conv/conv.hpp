@@ -25,8 +25,8 @@ struct ConvAxis {
   bool operator==(const ConvAxis&) const = default;
 };
 
-/// A named list of algorithms.
-enum class ConvEngine { kDefault, kCaffe, kLibDnn };
+/// A named list of device algorithms: all of them, or the portable implicit GEMM.
+enum class ConvEngine { kDefault, kLibDnn };
 
 /// x is (batch, in_channels, inputs...), y is (batch, out_channels, outputs...), and
 /// w is (out_channels, in_channels / groups, kernels...).
@@ -45,6 +45,10 @@ struct ConvProblem {
   double flops() const;
   /// "n64 c3 k64 g1 224k7s2p3d1 224k7s2p3d1".
   std::string ToString() const;
+  /// The reverse of ToString. Throws ConfigError.
+  static ConvProblem Parse(const std::string& text);
+  /// Whether each output pixel reads its own input pixel and no other: a matrix product.
+  bool is_pointwise() const;
 
   bool operator==(const ConvProblem&) const = default;
 };

@@ -30,6 +30,10 @@ struct Epilogue {
   /// the parts to those of the whole channel. Other algorithms leave it as it is.
   Tensor* moments = nullptr;
 
+  /// Whether the residual is `result` itself.
+  bool Accumulates(const Tensor& result) const {
+    return residual && residual.memory() == result.memory() && residual.offset() == result.offset();
+  }
   /// Adds the kernel's `EPILOGUE_PARAMETERS` (epilogue.clh), so a Kernel can take an `Epilogue`.
   /// Which parts are present is an argument too, and costs no program.
   void Bind(Arguments& arguments) const;

@@ -1,0 +1,87 @@
+#include "caffe/layers/vision/convolution_axes.hpp"
+#include "caffe/layers/vision/linear_layer.hpp"
+
+namespace caffe {
+namespace {
+
+/// top[n, k, p] = bias[k] + the sum over the channels c of k's group and the taps t of
+/// weights[k, c, t] * bottom[n, c, p * stride - pad + t * dilation].
+///
+/// A Deconvolution is the transpose of that map, with weights[c, k, t].
+class ConvolutionLayer : public LinearLayer {
+ public:
+  explicit ConvolutionLayer(LayerBase& owner, bool transposed = false)
+      : LinearLayer(owner, Arity::AtLeast(1)),
+        settings_(settings().convolution_param()),
+        transposed_(transposed) {
+    if (settings_.num_output() == 0) {
+      throw ConfigError("convolution_param needs a num_output of at least 1.");
+    }
+    if (settings_.group() == 0 || settings_.num_output() % settings_.group() != 0) {
+      throw ConfigError("group: {} does not divide num_output ({}). Choose a group that does.",
+                        settings_.group(), settings_.num_output());
+    }
+  }
+
+  void SetUp(Blobs bottom, Blobs /*top*/) override {
+    DeclareParam(MappingFor(bottom[0].shape()).problem.weight_shape(), settings_.weight_filler());
+    if (settings_.bias_term()) DeclareParam({settings_.num_output()}, settings_.bias_filler());
+  }
+
+  void Reshape(Blobs bottom, Blobs top) override {
+    const Shape& shape = bottom[0].shape();
+    set_mapping(MappingFor(shape));
+    const ops::ConvProblem& problem = mapping().problem;
+    if (problem.weight_shape() != param(0).shape()) {
+      throw ConfigError(
+          "a bottom of shape {} needs weights of shape {}, but they are {}. Its channels and its "
+          "number of axes cannot change.",
+          shape, problem.weight_shape(), param(0).shape());
+    }
+    const Shape images = transposed_ ? problem.input_shape() : problem.output_shape();
+    for (int i = 0; i < bottom.size(); ++i) {
+      if (bottom[i].shape() != shape) {
+        throw ConfigError("bottom {} is {} and bottom 0 is {}, but all must have one shape.", i,
+                          bottom[i].shape(), shape);
+      }
+      top[i].Reshape(shape.Axes(0, mapping().channel_axis).Append(images.Axes(1, images.rank())));
+    }
+  }
+
+ private:
+  Mapping MappingFor(const Shape& bottom) const {
+    const int axis = bottom.CanonicalAxis(settings_.axis());
+    const Index channels = bottom[axis];
+    const Index outputs = settings_.num_output();
+    if (channels % settings_.group() != 0) {
+      throw ConfigError(
+          "the bottom ({}) has {} channels, which group: {} does not divide. Choose a group that "
+          "divides both {} and num_output ({}).",
+          bottom, channels, settings_.group(), channels, outputs);
+    }
+    const Shape pixels = bottom.Axes(axis + 1, bottom.rank());
+    const bool is_libdnn = settings_.engine() == ConvolutionParameter::LIBDNN;
+    return {{.batch = bottom.count(0, axis),
+             .in_channels = transposed_ ? outputs : channels,
+             .out_channels = transposed_ ? channels : outputs,
+             .groups = settings_.group(),
+             .axes = (transposed_ ? AxesFromOutputs : AxesFromInputs)(settings_, pixels),
+             .engine = is_libdnn ? ops::ConvEngine::kLibDnn : ops::ConvEngine::kDefault},
+            transposed_,
+            axis};
+  }
+
+  const ConvolutionParameter& settings_;
+  bool transposed_;
+};
+
+class DeconvolutionLayer final : public ConvolutionLayer {
+ public:
+  explicit DeconvolutionLayer(LayerBase& owner) : ConvolutionLayer(owner, true) {}
+};
+
+CAFFE_REGISTER_LAYER(Convolution, ConvolutionLayer);
+CAFFE_REGISTER_LAYER(Deconvolution, DeconvolutionLayer);
+
+}  // namespace
+}  // namespace caffe

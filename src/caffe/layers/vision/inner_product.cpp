@@ -1,0 +1,52 @@
+#include "caffe/layers/vision/linear_layer.hpp"
+
+namespace caffe {
+namespace {
+
+/// top[n, k] = bias[k] + the sum over i of weights[k, i] * bottom[n, i], where i runs over the
+/// bottom's axes from `axis` on. With `transpose` the weights are stored as weights[i, k].
+class InnerProductLayer final : public LinearLayer {
+ public:
+  explicit InnerProductLayer(LayerBase& owner)
+      : LinearLayer(owner, Arity::Exactly(1)), settings_(settings().inner_product_param()) {
+    if (settings_.num_output() == 0) {
+      throw ConfigError("inner_product_param needs a num_output of at least 1.");
+    }
+  }
+
+  void SetUp(Blobs bottom, Blobs /*top*/) override {
+    DeclareParam(MappingFor(bottom[0].shape()).problem.weight_shape(), settings_.weight_filler());
+    if (settings_.bias_term()) DeclareParam({settings_.num_output()}, settings_.bias_filler());
+  }
+
+  void Reshape(Blobs bottom, Blobs top) override {
+    const Shape& shape = bottom[0].shape();
+    set_mapping(MappingFor(shape));
+    const int axis = mapping().channel_axis;
+    const Index inputs = param(0).count() / settings_.num_output();
+    if (shape.count(axis) != inputs) {
+      throw ConfigError(
+          "the bottom ({}) has {} values from axis {} on, but the weights take {}. Only the axes "
+          "before that one can change.",
+          shape, shape.count(axis), axis, inputs);
+    }
+    top[0].Reshape(shape.Axes(0, axis).Append({settings_.num_output()}));
+  }
+
+ private:
+  Mapping MappingFor(const Shape& bottom) const {
+    const int axis = bottom.CanonicalAxis(settings_.axis());
+    ops::ConvProblem problem{.batch = bottom.count(0, axis),
+                             .in_channels = bottom.count(axis),
+                             .out_channels = settings_.num_output()};
+    if (settings_.transpose()) std::swap(problem.in_channels, problem.out_channels);
+    return {problem, settings_.transpose(), axis};
+  }
+
+  const InnerProductParameter& settings_;
+};
+
+CAFFE_REGISTER_LAYER(InnerProduct, InnerProductLayer);
+
+}  // namespace
+}  // namespace caffe

@@ -1,0 +1,109 @@
+#include "caffe/layers/vision/linear_layer.hpp"
+
+#include "caffe/core/transfer.hpp"
+#include "caffe/ops/norm/channel_norm.hpp"
+
+namespace caffe {
+
+LinearLayer::LinearLayer(LayerBase& owner, Arity blobs)
+    : BuiltinLayer(owner, {.bottoms = blobs,
+                           .tops = blobs,
+                           .one_top_per_bottom = true,
+                           .backward_reads_tops = false}) {}
+
+void LinearLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
+  const ops::Epilogue bias{.shift = num_params() > 1 ? param(1).data().Read(ctx) : Tensor()};
+  for (int i = 0; i < bottom.size(); ++i) {
+    WriteImages(ctx, top[i].data().Write(ctx, result_format(ctx)), top_image_shape(),
+                [&](const Tensor& y) { Apply(ctx, bottom[i].data(), bias, y); });
+  }
+}
+
+void LinearLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
+  for (int i = 0; i < bottom.size(); ++i) {
+    const Tensor dy = AsImages(ctx, top[i].diff().Read(ctx, result_format(ctx)), top_image_shape());
+    if (num_params() > 1 && learns(1)) {
+      ops::RectifiedBiasGradient(ctx, {}, {}, dy, {}, param(1).diff().Accumulate(ctx));
+    }
+    if (learns(0)) PropagateToWeights(ctx, bottom[i].data(), dy);
+    if (propagate_down[i]) PropagateToInput(ctx, dy, bottom[i].diff(), false);
+  }
+}
+
+FusionRole LinearLayer::role(Blobs bottom) {
+  if (bottom.size() != 1 || mapping_.channel_axis != 1) return {};
+  return LinearRole{this};
+}
+
+Format LinearLayer::result_format(const Context& ctx) const {
+  return {mapping_.channel_axis == 1 ? Layout::kChannelsLast : Layout::kRowMajor,
+          ctx.activation_type()};
+}
+
+void LinearLayer::Apply(Context& ctx, const Array& x, const ops::Epilogue& epilogue,
+                        const Tensor& y) {
+  const Tensor values = x.Read(ctx, {bottom_layout(), ctx.activation_type()});
+  Multiply(ctx, mapping_.transposed, AsImages(ctx, values, bottom_image_shape()), y, epilogue);
+}
+
+void LinearLayer::PropagateToInput(Context& ctx, const Tensor& dy, Array& dx, bool add) {
+  const Format format{bottom_layout(), ctx.activation_type()};
+  const Destination sum = add ? dx.Accumulate(ctx, format) : Destination{dx.Write(ctx, format)};
+  const Shape shape = bottom_image_shape();
+  const ops::Epilogue epilogue{.residual = sum.add ? AsImages(ctx, sum.tensor, shape) : Tensor()};
+  WriteImages(ctx, sum.tensor, shape, [&](const Tensor& images) {
+    Multiply(ctx, !mapping_.transposed, dy, images, epilogue);
+  });
+}
+
+void LinearLayer::PropagateToWeights(Context& ctx, const Array& x, const Tensor& dy) {
+  const Tensor images =
+      AsImages(ctx, x.Read(ctx, {bottom_layout(), ctx.activation_type()}), bottom_image_shape());
+  ops::ConvolveWeightGradient(ctx, mapping_.problem, mapping_.transposed ? dy : images,
+                              mapping_.transposed ? images : dy,
+                              param(0).diff().Accumulate(ctx, ChannelsLast(ctx.real_type())));
+}
+
+Shape LinearLayer::bottom_image_shape() const {
+  return mapping_.transposed ? mapping_.problem.output_shape() : mapping_.problem.input_shape();
+}
+
+Shape LinearLayer::top_image_shape() const {
+  return mapping_.transposed ? mapping_.problem.input_shape() : mapping_.problem.output_shape();
+}
+
+// An inner product flattens its bottom in row-major order.
+Layout LinearLayer::bottom_layout() const {
+  const bool is_image = mapping_.channel_axis == 1 && !mapping_.problem.axes.empty();
+  return is_image ? Layout::kChannelsLast : Layout::kRowMajor;
+}
+
+bool LinearLayer::needs_no_copies(const Context& ctx) const {
+  return ctx.on_host() || mapping_.channel_axis == 1 || mapping_.problem.axes.empty();
+}
+
+Tensor LinearLayer::AsImages(const Context& ctx, const Tensor& blob, const Shape& shape) const {
+  if (!needs_no_copies(ctx)) return InFormat(ctx, blob.Reshaped(shape), ChannelsLast(blob.type()));
+  return blob.Reshaped(shape, ctx.on_host() ? Layout::kRowMajor : Layout::kChannelsLast);
+}
+
+template <typename Write>
+void LinearLayer::WriteImages(const Context& ctx, const Tensor& blob, const Shape& shape,
+                              Write write) const {
+  if (needs_no_copies(ctx)) {
+    write(AsImages(ctx, blob, shape));
+    return;
+  }
+  const Tensor images = ctx.Allocate(shape, ChannelsLast(blob.type()));
+  write(images);
+  Transfer(ctx, images, blob.Reshaped(shape));
+}
+
+void LinearLayer::Multiply(Context& ctx, bool transposed, const Tensor& from, const Tensor& to,
+                           const ops::Epilogue& epilogue) const {
+  const Tensor weights = param(0).data().Read(ctx, ChannelsLast(ctx.activation_type()));
+  (transposed ? ops::ConvolveDataGradient : ops::Convolve)(ctx, mapping_.problem, from, weights, to,
+                                                           epilogue);
+}
+
+}  // namespace caffe

@@ -1,0 +1,88 @@
+#include "caffe/ops/conv/host/conv_host.hpp"
+
+#include <algorithm>
+
+#include "caffe/core/transfer.hpp"
+#include "caffe/ops/gemm/as_gemm.hpp"
+#include "caffe/ops/gemm/blas.hpp"
+
+namespace caffe::ops {
+namespace {
+
+/// Returns the name of the algorithm.
+std::string_view SumOnHost(const Context& ctx, const ConvCall& call, bool add) {
+  const ConvProblem& problem = call.problem;
+  const bool has_terms = call.first.count() > 0 && call.second.count() > 0;
+  const SerialBlas serial;
+  if (has_terms && IsMatrixProduct(problem)) {
+    const CallAsGemm gemm = AsGemm(call);
+    WithRealType(call.result.type(), [&]<typename T>(T) {
+      ParallelBlasGemm(gemm.problem, gemm.a.host<const T>().data(), gemm.b.host<const T>().data(),
+                       call.result.host<T>().data(), add);
+    });
+    return "blas";
+  }
+  if (!add) Fill(ctx, call.result, 0);
+  if (!has_terms) return "none";
+  if (problem.groups > 1 && problem.groups == problem.in_channels) {
+    AddDepthwiseConvolution(call);
+    return "direct";
+  }
+  AddUnfoldedConvolution(ctx, call);
+  return "im2col";
+}
+
+template <typename T>
+void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
+                         std::span<T> result) {
+  constexpr Index kLeastParallelCount = Index{1} << 15;
+  const std::span scale = epilogue.scale.host<const T>();
+  const std::span shift = epilogue.shift.host<const T>();
+  const std::span residual = epilogue.residual.host<const T>();
+  const bool rectifies = !epilogue.rectifier.is_identity();
+  const auto slope = static_cast<T>(epilogue.rectifier.negative_slope);
+  const auto ceiling = static_cast<T>(epilogue.rectifier.ceiling);
+  if (scale.empty() && shift.empty() && residual.empty() && !rectifies) return;
+
+  const Index pixels = std::ssize(result) / (batch * channels);
+#pragma omp parallel for if (std::ssize(result) >= kLeastParallelCount)
+  for (Index plane = 0; plane < batch * channels; ++plane) {
+    const T factor = scale.empty() ? 1 : scale[plane % channels];
+    const T term = shift.empty() ? 0 : shift[plane % channels];
+    T* values = result.data() + plane * pixels;
+    const T* addends = residual.empty() ? nullptr : residual.data() + plane * pixels;
+#pragma omp simd
+    for (Index i = 0; i < pixels; ++i) values[i] = values[i] * factor + term;
+    if (addends != nullptr) {
+#pragma omp simd
+      for (Index i = 0; i < pixels; ++i) values[i] += addends[i];
+    }
+    if (rectifies) {
+#pragma omp simd
+      for (Index i = 0; i < pixels; ++i) {
+        const T value = values[i] * (values[i] > 0 ? 1 : slope);
+        values[i] = value > ceiling ? ceiling : value;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void ConvolveOnHost(Context& ctx, const ConvCall& call) {
+  Epilogue rest = call.epilogue;
+  const bool add = rest.Accumulates(call.result) && !rest.scale;
+  if (add) {
+    rest.residual = {};
+  } else if (rest.Accumulates(call.result)) {
+    rest.residual = ctx.AllocateLike(call.result);
+    Transfer(ctx, call.result, rest.residual);
+  }
+  ctx.Note(SumOnHost(ctx, call, add), call.problem.flops());
+  if (call.direction == ConvDirection::kWeightGradient) return;
+  WithRealType(call.result.type(), [&]<typename T>(T) {
+    ApplyEpilogueOnHost(rest, call.problem.batch, call.result_channels(), call.result.host<T>());
+  });
+}
+
+}  // namespace caffe::ops

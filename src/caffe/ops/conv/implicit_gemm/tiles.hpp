@@ -1,0 +1,32 @@
+// The tiles of the implicit GEMM for GPUs, and the choice among them.
+#pragma once
+
+#include <vector>
+
+#include "caffe/ops/conv/implicit_gemm/geometry.hpp"
+
+namespace caffe::ops {
+
+/// The definitions of tiled.cl.
+struct GemmTile {
+  Index rows;
+  Index columns;
+  Index depth;
+  Index item_rows;
+  Index item_columns;
+  Index pipe = 2;
+
+  Index items() const { return rows / item_rows * (columns / item_columns); }
+};
+
+struct GemmPlan {
+  GemmTile tile;
+  Index splits;
+  double cost;  ///< An estimate of its time, which means something only beside another plan's.
+};
+
+/// The sensible plans whose tiles are within the device's stated limits, the cheapest first.
+std::vector<GemmPlan> RankGemmPlans(const DeviceInfo& device, DataType type,
+                                    const ImplicitGemm& gemm);
+
+}  // namespace caffe::ops
