@@ -1,0 +1,134 @@
+#include "caffe/layers/loss/loss_layer.hpp"
+
+#include "caffe/core/transfer.hpp"
+#include "caffe/ops/softmax/softmax.hpp"
+
+namespace caffe {
+
+ops::Fibers SamplesOf(const Shape& shape) {
+  if (shape.rank() == 0) throw ConfigError("a bottom is a scalar, but needs an axis of samples");
+  return ops::Fibers::Rows(shape);
+}
+
+void CheckLabelCount(const ops::Fibers& fibers, Blobs bottom) {
+  if (bottom[1].count() != fibers.count()) {
+    throw ConfigError(
+        "the scores ({}) make {} predictions over {} classes, but the labels ({}) number {}. Give "
+        "one label, a class number, for each prediction.",
+        bottom[0].shape(), fibers.count(), fibers.length, bottom[1].shape(), bottom[1].count());
+  }
+  if (fibers.length == 0 && fibers.count() > 0) {
+    throw ConfigError("the scores ({}) have no classes", bottom[0].shape());
+  }
+}
+
+void CheckSamplesMatch(Blobs bottom) {
+  const ops::Fibers first = SamplesOf(bottom[0].shape());
+  const ops::Fibers second = SamplesOf(bottom[1].shape());
+  if (first.outer != second.outer || first.length != second.length) {
+    throw ConfigError(
+        "the first bottom ({}) has {} samples of {} values, but the second ({}) has {} of {}. "
+        "Both numbers must agree.",
+        bottom[0].shape(), first.outer, first.length, bottom[1].shape(), second.outer,
+        second.length);
+  }
+}
+
+ops::Classified Classify(const Context& ctx, const ops::Fibers& fibers, const Tensor& scores,
+                         const Variable& labels, std::optional<int> ignored) {
+  return {fibers, scores, {labels.data().Read(ctx), fibers.length, ignored}};
+}
+
+ops::TensorPair ReadPair(const Context& ctx, Blobs bottom) {
+  return {bottom[0].data().Read(ctx), bottom[1].data().Read(ctx)};
+}
+
+ops::TensorPair WritePairDiffs(const Context& ctx, Flags propagate_down, Blobs bottom) {
+  const auto diff = [&](int i) {
+    return propagate_down[i] ? bottom[i].diff().Write(ctx) : Tensor();
+  };
+  return {diff(0), diff(1)};
+}
+
+LossLayer::LossLayer(LayerBase& owner, Arity bottoms, Arity tops, int inputs)
+    : BuiltinLayer(owner, {.bottoms = bottoms,
+                           .tops = tops,
+                           .is_loss = true,
+                           .first_bottom_without_gradient = inputs,
+                           .backward_reads_tops = false}) {}
+
+void LossLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
+  bool wanted = false;
+  for (int i = 0; i < bottom.size(); ++i) {
+    if (!propagate_down[i]) continue;
+    if (i >= traits().first_bottom_without_gradient) {
+      throw ConfigError(
+          "bottom {} depends on parameters, but the loss has no gradient with respect to it. Set "
+          "propagate_down: false for it.",
+          i);
+    }
+    wanted = true;
+  }
+  if (wanted)
+    Differentiate(ctx, {top[0].diff().Read(ctx), saved(kDivisor)}, propagate_down, bottom);
+}
+
+ops::Mean LossLayer::MeanInto(Context& ctx, Variable& top, std::optional<Index> divisor) {
+  Save(kDivisor, ctx.Allocate({}, top.type()));
+  return {top.data().Write(ctx), saved(kDivisor), divisor};
+}
+
+std::optional<Index> LossLayer::Normalization(Index samples, Index labels,
+                                              LossParameter::NormalizationMode by_default) const {
+  const LossParameter& loss = settings().loss_param();
+  LossParameter::NormalizationMode mode = by_default;
+  if (loss.has_normalization()) {
+    mode = loss.normalization();
+  } else if (loss.has_normalize()) {
+    mode = loss.normalize() ? LossParameter::VALID : LossParameter::BATCH_SIZE;
+  }
+  switch (mode) {
+    case LossParameter::FULL:
+      return labels;
+    case LossParameter::BATCH_SIZE:
+      return samples;
+    case LossParameter::NONE:
+      return 1;
+    case LossParameter::VALID:
+      break;
+  }
+  return std::nullopt;
+}
+
+void SampleLossBase::Reshape(Blobs bottom, Blobs top) {
+  CheckLabelCount(SamplesOf(bottom[0].shape()), bottom);
+  top[0].Reshape({});
+}
+
+ops::Classified SampleLossBase::Samples(const Context& ctx, Blobs bottom) {
+  return Classify(ctx, SamplesOf(bottom[0].shape()), bottom[0].data().Read(ctx), bottom[1]);
+}
+
+void SoftmaxLossBase::Reshape(Blobs bottom, Blobs top) {
+  fibers_ = ops::Fibers::Along(bottom[0].shape(), axis_);
+  CheckLabelCount(fibers_, bottom);
+  top[0].Reshape({});
+  if (top.size() > 1) top[1].Reshape(bottom[0].shape());
+}
+
+void SoftmaxLossBase::Forward(Context& ctx, Blobs bottom, Blobs top) {
+  const Tensor scores = bottom[0].data().Read(ctx);
+  const Tensor probabilities = ctx.AllocateLike(scores);
+  ops::Softmax(ctx, fibers_, scores, probabilities);
+  Save(kIntermediate, probabilities);
+  if (top.size() > 1) Transfer(ctx, probabilities, top[1].data().Write(ctx));
+  const auto divisor = Normalization(fibers_.outer, fibers_.count(), LossParameter::VALID);
+  Measure(ctx, bottom, MeanInto(ctx, top[0], divisor));
+}
+
+ops::Classified SoftmaxLossBase::Probabilities(const Context& ctx, Blobs bottom) const {
+  return Classify(ctx, fibers_, saved(kIntermediate), bottom[1],
+                  IgnoredLabel(settings().loss_param()));
+}
+
+}  // namespace caffe

@@ -1,0 +1,140 @@
+//! variant: TEAM=1
+//! variant: TEAM=64
+#include "ops/loss/labels.clh"
+#include "ops/loss/mean.clh"
+#include "ops/reduce/fibers.clh"
+
+// The host's Classified.
+#define CLASSIFIED_PARAMETERS                                                                   \
+  fibers_t fibers, global const real *scores, index_t scores_offset, global const real *labels, \
+      index_t labels_offset, label_rule_t rule
+#define SCORE(i) scores[scores_offset + (i)]
+#define CLASS_OF(fiber) class_of(labels[labels_offset + (fiber)], rule)
+#define CHECKED_CLASS_OF(fiber) \
+  checked_class_of(labels[labels_offset + (fiber)], rule, faults, site)
+
+kernel void log_loss(CLASSIFIED_PARAMETERS, global int* faults, int site, real least,
+                     TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (fiber) {
+    const index_t label = CHECKED_CLASS_OF(fiber);
+    if (label == NO_CLASS) continue;
+    sum -= log(at_least(SCORE(element_at(fibers, fiber, label)), least));
+    valid += 1;
+  }
+  TALLY(sum, valid);
+}
+
+kernel void log_loss_gradient(CLASSIFIED_PARAMETERS, real least, TERM_WEIGHT_PARAMETERS,
+                              global real* dp, index_t dp_offset) {
+  const index_t i = get_global_id(0);
+  if (i >= fibers.count * fibers.length) return;
+  const bool labelled = position_of(fibers, i) == CLASS_OF(fiber_of(fibers, i));
+  dp[dp_offset + i] = labelled ? -TERM_WEIGHT / at_least(SCORE(i), least) : 0;
+}
+
+kernel void softmax_loss_gradient(CLASSIFIED_PARAMETERS, TERM_WEIGHT_PARAMETERS, global real* dx,
+                                  index_t dx_offset) {
+  const index_t i = get_global_id(0);
+  if (i >= fibers.count * fibers.length) return;
+  const index_t label = CLASS_OF(fiber_of(fibers, i));
+  const real slope = SCORE(i) - (position_of(fibers, i) == label);
+  dx[dx_offset + i] = label == NO_CLASS ? 0 : TERM_WEIGHT * slope;
+}
+
+kernel void infogain_loss(CLASSIFIED_PARAMETERS, global int* faults, int site,
+                          global const real* gains, index_t gains_offset, real least,
+                          TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (i) {
+    const index_t label = CHECKED_CLASS_OF(fiber_of(fibers, i)), k = position_of(fibers, i);
+    if (label == NO_CLASS) continue;
+    sum -= gains[gains_offset + label * fibers.length + k] * log(at_least(SCORE(i), least));
+    valid += k == label;
+  }
+  TALLY(sum, valid);
+}
+
+TEAM_KERNEL void infogain_loss_gradient(CLASSIFIED_PARAMETERS, global const real* gains,
+                                        index_t gains_offset, TERM_WEIGHT_PARAMETERS,
+                                        global real* dx, index_t dx_offset) {
+  local real scratch[TEAM];
+  if (team_is_idle(fibers)) return;
+  const index_t label = CLASS_OF(team_fiber()), start = team_start(fibers);
+  gains += gains_offset + max(label, 0) * fibers.length;
+
+  real row_sum = 0;
+  FOR_MY_SHARE (k, fibers) row_sum += gains[k];
+  row_sum = team_sum(row_sum, scratch);
+
+  FOR_MY_SHARE (k, fibers) {
+    const index_t i = start + k * fibers.inner;
+    dx[dx_offset + i] = label == NO_CLASS ? 0 : TERM_WEIGHT * (SCORE(i) * row_sum - gains[k]);
+  }
+}
+
+kernel void hinge_loss(CLASSIFIED_PARAMETERS, global int* faults, int site, index_t squared,
+                       TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (i) {
+    const index_t label = CHECKED_CLASS_OF(fiber_of(fibers, i));
+    if (label == NO_CLASS) continue;
+    const bool labelled = position_of(fibers, i) == label;
+    const real margin = at_least(labelled ? 1 - SCORE(i) : 1 + SCORE(i), 0);
+    sum += squared ? margin * margin : margin;
+    valid += labelled;
+  }
+  TALLY(sum, valid);
+}
+
+kernel void hinge_loss_gradient(CLASSIFIED_PARAMETERS, index_t squared, TERM_WEIGHT_PARAMETERS,
+                                global real* dx, index_t dx_offset) {
+  const index_t i = get_global_id(0);
+  if (i >= fibers.count * fibers.length) return;
+  const index_t label = CLASS_OF(fiber_of(fibers, i));
+  const real direction = position_of(fibers, i) == label ? -1 : 1;
+  const real margin = at_least(1 + direction * SCORE(i), 0);
+  const real slope = squared ? 2 * margin : (real)(margin > 0);
+  dx[dx_offset + i] = label == NO_CLASS ? 0 : TERM_WEIGHT * direction * slope;
+}
+
+// 1 for each fiber whose label is among its `top_k` best scores, else 0.
+TEAM_KERNEL void find_hits(CLASSIFIED_PARAMETERS, global int* faults, int site, index_t top_k,
+                           global real* hits, index_t hits_offset) {
+  local real scratch[TEAM];
+  if (team_is_idle(fibers)) return;
+  const index_t label = CHECKED_CLASS_OF(team_fiber()), start = team_start(fibers);
+  const real own = SCORE(start + max(label, 0) * fibers.inner);
+
+  real unbeaten = 0;
+  FOR_MY_SHARE (k, fibers) unbeaten += !(SCORE(start + k * fibers.inner) < own);
+  unbeaten = team_sum(unbeaten, scratch);
+  if (team_member() == 0) hits[hits_offset + team_fiber()] = label != NO_CLASS && unbeaten <= top_k;
+}
+
+kernel void mean_hits(CLASSIFIED_PARAMETERS, global const real* hits, index_t hits_offset,
+                      TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (fiber) {
+    sum += hits[hits_offset + fiber];
+    valid += CLASS_OF(fiber) != NO_CLASS;
+  }
+  TALLY(sum, valid);
+}
+
+// `searches` has a fiber for each class, as long as there are labels.
+TEAM_KERNEL void mean_hits_by_class(CLASSIFIED_PARAMETERS, fibers_t searches,
+                                    global const real* hits, index_t hits_offset,
+                                    global real* means, index_t means_offset) {
+  local real scratch[TEAM];
+  if (team_is_idle(searches)) return;
+  real sum = 0, seen = 0;
+  FOR_MY_SHARE (fiber, searches) {
+    if (CLASS_OF(fiber) != team_fiber()) continue;
+    sum += hits[hits_offset + fiber];
+    seen += 1;
+  }
+  sum = team_sum(sum, scratch);
+  seen = team_sum(seen, scratch);
+  if (team_member() == 0) means[means_offset + team_fiber()] = sum / fmax(seen, (real)1);
+}

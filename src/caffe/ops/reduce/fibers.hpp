@@ -1,0 +1,39 @@
+// Work along one axis of a row-major tensor. ops/reduce/fibers.clh is the device's half.
+#pragma once
+
+#include "caffe/core/context.hpp"
+
+namespace caffe::ops {
+
+/// A tensor seen as outer x length x inner. A fiber is the `length` elements that differ only in
+/// the middle coordinate: a row if `inner` is 1, the channels of one pixel in an image.
+struct Fibers {
+  Index outer = 1;
+  Index length = 1;
+  Index inner = 1;
+
+  /// `axis` may count from the end. Throws ConfigError if `shape` has no such axis.
+  static Fibers Along(const Shape& shape, int axis);
+  /// One fiber for each entry of the axes before `axis`.
+  static Fibers Rows(const Shape& shape, int axis = 1) {
+    return {shape.count(0, axis), shape.count(axis), 1};
+  }
+
+  Index count() const { return outer * inner; }
+  /// Where element `k` of fiber number `fiber` lies.
+  Index At(Index fiber, Index k) const {
+    return (fiber / inner * length + k) * inner + fiber % inner;
+  }
+  /// Kernels receive a `fibers_t`.
+  void Bind(Arguments& arguments) const;
+};
+
+/// How a kernel's items share out fibers: a work-group for each long one, else an item for each.
+struct Teams {
+  Teams(const Context& ctx, const Fibers& fibers, DataType type);
+
+  Specialization specialization;
+  Grid grid;
+};
+
+}  // namespace caffe::ops
