@@ -61,7 +61,7 @@ class Solver {
   int iter() const;
   /// The rate that the next iteration will use.
   Dtype GetLearningRate() const;
-  shared_ptr<Net<Dtype>> net() const { return nets_.front(); }
+  shared_ptr<Net<Dtype>> net() const { return net_; }
   const vector<shared_ptr<Net<Dtype>>>& test_nets() const { return test_nets_; }
 
   /// Called in every iteration. The caller owns it, and keeps it alive as long as the solver.
@@ -88,10 +88,7 @@ class Solver {
   Solver(const string& param_file, const string& type);
 
  private:
-  void Init(SolverParameter param, const string& type, const string& param_file);
-
-  /// The training net, then the test nets.
-  vector<shared_ptr<Net<Dtype>>> nets_;
+  shared_ptr<Net<Dtype>> net_;
   vector<shared_ptr<Net<Dtype>>> test_nets_;
   vector<Callback*> callbacks_;
   std::unique_ptr<SolverEngine> engine_;

@@ -1,0 +1,89 @@
+#include "caffe/solver/loss_monitor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "caffe/base/error.hpp"
+#include "caffe/core/transfer.hpp"
+#include "caffe/ops/update/loss_terms.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr Index kMaxPendingLosses = 256;
+/// A wait idles the device for some tens of microseconds, which this makes negligible.
+constexpr std::chrono::duration<double> kTimeBetweenCollections{0.25};
+
+}  // namespace
+
+void LossMonitor::Record(const Context& ctx, const NetGraph& graph, int iteration, int pass,
+                         int passes) {
+  if (!pending_ || pending_.device() != ctx.device()) {
+    Collect();
+    pending_ = ctx.Allocate({kMaxPendingLosses}, ctx.real_type());
+  }
+  Context scoped = ctx;
+  scoped.scope = "update";
+  Destination total{pending_.Slice(std::ssize(pending_iterations_), 1), pass > 0};
+  if (graph.loss_terms.empty()) Fill(scoped, total.tensor, 0);
+  for (const LossTerm& term : graph.loss_terms) {
+    ops::WeightedSum(scoped, term.weight / passes, term.values->data().Read(scoped), total);
+    total.add = true;
+  }
+  if (pass == passes - 1) pending_iterations_.push_back(iteration);
+}
+
+bool LossMonitor::is_due() const {
+  return pending_.device() == nullptr || std::ssize(pending_iterations_) >= due_at_;
+}
+
+void LossMonitor::Collect() {
+  const std::vector<int> iterations = std::exchange(pending_iterations_, {});
+  if (iterations.empty()) return;
+  const Index count = std::ssize(iterations);
+  const Context host = Context::Host(pending_.type());
+  const Tensor losses = host.Allocate({count}, pending_.type());
+  Transfer(Context(pending_.device(), pending_.type()), pending_.Slice(0, count), losses);
+
+  const auto now = std::chrono::steady_clock::now();
+  const double pace = kTimeBetweenCollections / (now - std::exchange(last_collected_, now));
+  due_at_ = static_cast<Index>(
+      std::clamp(pace * static_cast<double>(count), 1.0, static_cast<double>(kMaxPendingLosses)));
+
+  WithRealType(losses.type(), [&]<typename T>(T) {
+    for (Index i = 0; i < count; ++i) {
+      const double loss = losses.host<T>()[i];
+      if (!std::isfinite(loss)) {
+        throw ConfigError(
+            "training diverged: the loss in iteration {} is {}. Lower base_lr, set clip_gradients, "
+            "or look for non-finite values in the data",
+            iterations[i], std::isnan(loss) ? "NaN" : "infinite");
+      }
+      Remember(loss);
+    }
+  });
+}
+
+double LossMonitor::smoothed() const {
+  if (recent_.empty()) return 0;
+  return std::accumulate(recent_.begin(), recent_.end(), 0.0) / static_cast<double>(recent_.size());
+}
+
+void LossMonitor::Save(SolverState& state) const {
+  state.mutable_recent_losses()->Add(recent_.begin(), recent_.end());
+}
+
+void LossMonitor::Restore(const SolverState& state) {
+  pending_iterations_.clear();
+  recent_.clear();
+  for (const double loss : state.recent_losses()) Remember(loss);
+}
+
+void LossMonitor::Remember(double loss) {
+  recent_.push_back(loss);
+  if (std::ssize(recent_) > window_) recent_.pop_front();
+}
+
+}  // namespace caffe

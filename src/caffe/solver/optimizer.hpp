@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "caffe/net/net_engine.hpp"
+#include "caffe/solver/parameter_arenas.hpp"
+
+namespace caffe {
+
+/// Turns a net's loss into new parameters: the backward pass under fp16's loss scale, then the
+/// update rule with its history. Nothing here waits for the device but Save and loss_scale.
+class Optimizer {
+ public:
+  /// `settings` are checked. They and `net` outlive the optimizer.
+  Optimizer(const SolverParameter& settings, NetEngine& net, DataType real_type);
+
+  /// Adds to the diffs the gradients of the last forward pass. In fp16 they carry the loss scale.
+  void Backward(Context& ctx);
+  /// Updates the parameters from their diffs, at the schedule's `rate`. In fp16, the gradients of a
+  /// Backward that overflowed change nothing but the loss scale.
+  void Update(const Context& ctx, int iteration, double rate);
+
+  /// Whether Update leaves in the diffs what it subtracted, as it does at first. That costs a
+  /// fifth more traffic.
+  void set_keep_update(bool keep) { keep_update_ = keep; }
+
+  /// One for each learnable parameter, and then again for a rule that keeps two.
+  std::deque<Variable>& history() { return history_; }
+  double loss_scale() const { return loss_scale_.ReadHost().host<float>()[0]; }
+
+  /// The history and the loss scale.
+  void Save(SolverState& state) const;
+  /// Throws ConfigError unless `state` has history for these parameters and this rule.
+  void CheckFits(const SolverState& state) const;
+  void Restore(const SolverState& state);
+
+ private:
+  std::vector<Trainee> Trainees();
+  ops::UpdateSettings SettingsFor(int iteration, double rate) const;
+  void SetLossScale(float scale, int steps);
+
+  const SolverParameter& settings_;
+  NetEngine& net_;
+  ops::UpdateRule rule_;
+  std::deque<Variable> history_;
+  ParameterArenas arenas_;
+  /// As ops::JudgeGradients takes it.
+  Array loss_scale_{DataType::kFloat};
+  bool diffs_are_scaled_ = false;
+  bool keep_update_ = true;
+};
+
+}  // namespace caffe

@@ -1,0 +1,158 @@
+#include "caffe/solver/parameter_arenas.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <set>
+
+#include "caffe/base/error.hpp"
+
+namespace caffe {
+namespace {
+
+Index ArenaSpaceOf(const Trainee& trainee) {
+  return RoundUp(trainee.parameter->count(), ops::Segment::kAlignment);
+}
+
+ops::Segment SegmentOf(const Trainee& trainee, Index offset) {
+  return {offset, trainee.parameter->count(), trainee.rate_multiplier, trainee.decay_multiplier};
+}
+
+ops::ParameterBlock HostBlockOf(const Trainee& trainee) {
+  ops::ParameterBlock block;
+  block.segments = {SegmentOf(trainee, 0)};
+  block.values = trainee.parameter->data().ModifyHost();
+  block.gradients = trainee.parameter->diff().ModifyHost();
+  for (size_t k = 0; k < 2 && trainee.history[k] != nullptr; ++k) {
+    block.history[k] = trainee.history[k]->ModifyHost();
+  }
+  return block;
+}
+
+bool LieTogether(const Tensor& a, const Tensor& b) {
+  return a.memory() == b.memory() && a.offset() == b.offset();
+}
+
+void RequireSeparateStorage(std::span<const Trainee> trainees) {
+  std::set<const void*> seen;
+  for (const Trainee& trainee : trainees) {
+    if (!seen.insert(trainee.parameter->data().identity()).second ||
+        !seen.insert(trainee.parameter->diff().identity()).second) {
+      throw ConfigError(
+          "two learnable parameters of shape {} share memory, which the solver does not know of. "
+          "Give both the same `param {{ name: ... }}` instead",
+          trainee.parameter->shape());
+    }
+  }
+}
+
+}  // namespace
+
+std::span<const ops::ParameterBlock> ParameterArenas::Open(const Context& ctx,
+                                                           std::span<const Trainee> trainees,
+                                                           bool writes_gradients) {
+  if (ctx.on_host()) {
+    *this = {};
+    for (const Trainee& trainee : trainees) blocks_.push_back(HostBlockOf(trainee));
+  } else if (!Suits(ctx, trainees) || !Touch(ctx, writes_gradients)) {
+    PlaceAll(ctx, trainees);
+    if (!Touch(ctx, writes_gradients)) throw DeviceError("a parameter did not stay in its arena");
+  }
+  return blocks_;
+}
+
+void ParameterArenas::Close() {
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const Tensor& narrow_values = places_[i].narrow_values;
+    if (narrow_values) trainees_[i].parameter->data().MarkCurrent(narrow_values);
+  }
+}
+
+bool ParameterArenas::Suits(const Context& ctx, std::span<const Trainee> trainees) const {
+  return ctx.device() == device_ && ctx.activation_type() == activation_type_ &&
+         std::ranges::equal(trainees, trainees_);
+}
+
+bool ParameterArenas::Touch(const Context& ctx, bool writes_gradients) {
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const Trainee& trainee = trainees_[i];
+    const Place& place = places_[i];
+    const Format format = place.values.format();
+    Array& diff = trainee.parameter->diff();
+    const Tensor gradients = writes_gradients ? diff.Modify(ctx, format) : diff.Read(ctx, format);
+    if (!LieTogether(gradients, place.gradients) ||
+        !LieTogether(trainee.parameter->data().Modify(ctx, format), place.values)) {
+      return false;
+    }
+    for (size_t k = 0; k < 2 && trainee.history[k] != nullptr; ++k) {
+      if (!LieTogether(trainee.history[k]->Modify(ctx, format), place.history[k])) return false;
+    }
+  }
+  return true;
+}
+
+void ParameterArenas::PlaceAll(const Context& ctx, std::span<const Trainee> trainees) {
+  RequireSeparateStorage(trainees);
+  // The pool's idle buffers would add to the peak now, and those that the parameters leave behind
+  // suit nobody afterwards. Solvers that take shared weights from each other in every step keep it.
+  const bool is_first_time = device_ != ctx.device();
+  *this = {};
+  if (is_first_time) ctx.device()->Trim();
+
+  const Index capacity = std::min<Index>(
+      INT_MAX / 2, ctx.device_info().max_allocation_bytes / SizeOf(ctx.real_type()));
+  for (std::span<const Trainee> rest = trainees; !rest.empty();) {
+    size_t taken = 1;
+    for (Index used = ArenaSpaceOf(rest[0]); taken < rest.size(); ++taken) {
+      used += ArenaSpaceOf(rest[taken]);
+      if (used > capacity) break;
+    }
+    PlaceInNewBlock(ctx, rest.first(taken));
+    rest = rest.subspan(taken);
+  }
+
+  if (is_first_time) ctx.device()->Trim();
+  device_ = ctx.device();
+  activation_type_ = ctx.activation_type();
+}
+
+void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees) {
+  ops::ParameterBlock& block = blocks_.emplace_back();
+  Index size = 0;
+  for (const Trainee& trainee : trainees) {
+    block.segments.push_back(SegmentOf(trainee, size));
+    size += ArenaSpaceOf(trainee);
+  }
+  block.tiles = ops::CutIntoTiles(ctx, block.segments);
+  block.values = ctx.Allocate({size}, ctx.real_type());
+  block.gradients = ctx.AllocateLike(block.values);
+  for (size_t k = 0; k < 2 && trainees[0].history[k] != nullptr; ++k) {
+    block.history[k] = ctx.AllocateLike(block.values);
+  }
+  if (ctx.activation_type() != ctx.real_type()) {
+    block.narrow_values = ctx.Allocate({size}, ctx.activation_type());
+  }
+
+  for (size_t i = 0; i < trainees.size(); ++i) {
+    Variable& parameter = *trainees[i].parameter;
+    const Layout layout = parameter.diff().format(ctx).layout;
+    const auto move = [&](Array& array, const Tensor& arena) {
+      Tensor home = arena.Slice(block.segments[i].offset, parameter.count())
+                        .Reshaped(parameter.shape(), layout);
+      array.Place(ctx, home);
+      return home;
+    };
+    trainees_.push_back(trainees[i]);
+    Place& place = places_.emplace_back();
+    place.values = move(parameter.data(), block.values);
+    place.gradients = move(parameter.diff(), block.gradients);
+    for (size_t k = 0; k < 2 && block.history[k]; ++k) {
+      place.history[k] = move(*trainees[i].history[k], block.history[k]);
+    }
+    // Only matrices and filters are read in 16 bits.
+    if (block.narrow_values && parameter.shape().rank() >= 2) {
+      place.narrow_values = move(parameter.data(), block.narrow_values);
+    }
+  }
+}
+
+}  // namespace caffe

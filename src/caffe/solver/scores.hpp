@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "caffe/net/net_engine.hpp"
+
+namespace caffe {
+
+/// One element of one of a net's outputs.
+struct Score {
+  std::string name;
+  double value;
+  double loss_weight;
+
+  /// "accuracy = 0.9", or "loss = 0.25 (* 2 = 0.5 loss)".
+  std::string ToString() const;
+};
+
+/// Every element of every output, after a forward pass. Waits for the device.
+std::vector<Score> ReadScores(const NetGraph& graph);
+
+/// Averages a net's outputs and its loss over batches.
+class Evaluation {
+ public:
+  explicit Evaluation(NetEngine& net) : net_(net) {}
+
+  /// Runs one more batch and returns its own scores.
+  /// Throws ConfigError if they are not as many as those of the first batch.
+  std::vector<Score> RunBatch(const Context& ctx);
+
+  std::vector<Score> MeanScores() const;
+  double MeanLoss() const { return batches_ == 0 ? 0 : loss_sum_ / batches_; }
+
+ private:
+  NetEngine& net_;
+  std::vector<Score> sums_;
+  double loss_sum_ = 0;
+  int batches_ = 0;
+};
+
+}  // namespace caffe

@@ -1,0 +1,175 @@
+#include "caffe/solver/solver_settings.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/trim.hpp>
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <sstream>
+
+#include "caffe/base/error.hpp"
+#include "caffe/base/suggest.hpp"
+#include "caffe/io/proto_files.hpp"
+#include "caffe/io/upgrade.hpp"
+#include "caffe/precision.hpp"
+#include "caffe/solver/schedule.hpp"
+
+namespace caffe {
+namespace {
+
+const std::map<std::string, ops::UpdateRule>& RulesBySolverType() {
+  using enum ops::UpdateRule;
+  static const std::map<std::string, ops::UpdateRule> kRules = {
+      {"SGD", kSgd},         {"Nesterov", kNesterov}, {"AdaGrad", kAdaGrad},
+      {"RMSProp", kRmsProp}, {"AdaDelta", kAdaDelta}, {"Adam", kAdam}};
+  return kRules;
+}
+
+void RequireSettingAtLeast(std::string_view field, double value, double least) {
+  if (!std::isfinite(value) || value < least) {
+    throw ConfigError("{} is {:g}, but must be at least {:g}", field, value, least);
+  }
+}
+
+void RequireDecayFactor(std::string_view field, double value) {
+  if (std::isnan(value) || value < 0 || value >= 1) {
+    throw ConfigError("{} is {:g}, but must be at least 0 and below 1", field, value);
+  }
+}
+
+void CheckUpdateSettings(const SolverParameter& settings) {
+  using enum ops::UpdateRule;
+  const ops::UpdateRule rule = RuleOfSolverType(settings.type());
+  if ((rule == kAdaGrad || rule == kRmsProp) && settings.momentum() != 0) {
+    throw ConfigError("momentum is {:g}, but {} has no momentum. Remove that setting",
+                      settings.momentum(), settings.type());
+  }
+  if (rule == kRmsProp) RequireDecayFactor("rms_decay", settings.rms_decay());
+  if (rule == kAdam) {
+    RequireDecayFactor("momentum", settings.momentum());
+    RequireDecayFactor("momentum2", settings.momentum2());
+  }
+  RequireSettingAtLeast("delta", settings.delta(), 0);
+  const std::string& regularization = settings.regularization_type();
+  if (regularization != "L1" && regularization != "L2") {
+    throw ConfigError(R"(regularization_type is "{}", but must be "L1" or "L2")", regularization);
+  }
+}
+
+int OwnTestNetCount(const SolverParameter& settings) {
+  return settings.test_net_param_size() + settings.test_net_size();
+}
+
+void CheckNetSources(const SolverParameter& settings) {
+  const bool has_general_net = settings.has_net() || settings.has_net_param();
+  const auto sources =
+      std::ranges::count(std::array{settings.has_net(), settings.has_net_param(),
+                                    settings.has_train_net(), settings.has_train_net_param()},
+                         true);
+  if (sources != 1) {
+    throw ConfigError(
+        "{} of net, net_param, train_net and train_net_param are set, but a solver needs exactly "
+        "one",
+        sources);
+  }
+  const int tests = settings.test_iter_size();
+  if (tests < OwnTestNetCount(settings) ||
+      (tests > OwnTestNetCount(settings) && !has_general_net)) {
+    throw ConfigError("there are {} test nets and {} values of test_iter. Give one for each",
+                      OwnTestNetCount(settings), tests);
+  }
+  if (settings.test_state_size() != 0 && settings.test_state_size() != tests) {
+    throw ConfigError("there are {} test nets and {} values of test_state. Give one for each",
+                      tests, settings.test_state_size());
+  }
+  for (const int batches : settings.test_iter()) RequireSettingAtLeast("test_iter", batches, 0);
+  RequireSettingAtLeast("test_interval", settings.test_interval(), tests > 0 ? 1 : 0);
+}
+
+NetDefinition NetFromFile(const std::string& path) { return {io::ReadNet(path), path}; }
+
+NetDefinition TrainingNetSource(const SolverParameter& settings) {
+  if (settings.has_net()) return NetFromFile(settings.net());
+  if (settings.has_train_net()) return NetFromFile(settings.train_net());
+  if (settings.has_net_param()) return {settings.net_param(), "net_param"};
+  return {settings.train_net_param(), "train_net_param"};
+}
+
+/// The solver's state overrides the net's own, which overrides `phase`.
+void SetSolverNetState(NetParameter& net, Phase phase, const NetState& from_solver) {
+  if (!net.state().has_phase()) net.mutable_state()->set_phase(phase);
+  net.mutable_state()->MergeFrom(from_solver);
+}
+
+}  // namespace
+
+std::vector<std::string> SolverTypes() {
+  std::vector<std::string> types;
+  for (const auto& [type, rule] : RulesBySolverType()) types.push_back(type);
+  return types;
+}
+
+ops::UpdateRule RuleOfSolverType(const std::string& type) {
+  const auto found = RulesBySolverType().find(type);
+  if (found != RulesBySolverType().end()) return found->second;
+  const std::vector<std::string> known = SolverTypes();
+  throw ConfigError("type \"{}\" is none of {}.{}", type, fmt::join(known, ", "),
+                    DidYouMean(type, known));
+}
+
+SolverParameter CheckedSolverSettings(SolverParameter settings, const std::string& type) {
+  io::UpgradeSolver(settings);
+  if (!type.empty()) settings.set_type(type);
+  CheckNetSources(settings);
+  CheckUpdateSettings(settings);
+  Schedule::Check(settings);
+  RequireSettingAtLeast("iter_size", settings.iter_size(), 1);
+  RequireSettingAtLeast("average_loss", settings.average_loss(), 1);
+  RequireSettingAtLeast("max_iter", settings.max_iter(), 0);
+  RequireSettingAtLeast("display", settings.display(), 0);
+  RequireSettingAtLeast("snapshot", settings.snapshot(), 0);
+  if (settings.has_precision()) ParsePrecision(settings.precision());
+  return settings;
+}
+
+SolverParameter ReadSolverSettings(const std::string& path, const std::string& type) {
+  SolverParameter settings = io::ReadSolver(path);
+  const std::filesystem::path file(path);
+  const std::filesystem::path prefix(settings.snapshot_prefix());
+  std::error_code ignored;
+  if (prefix.empty()) {
+    settings.set_snapshot_prefix((file.parent_path() / file.stem()).string());
+  } else if (std::filesystem::is_directory(prefix, ignored)) {
+    settings.set_snapshot_prefix((prefix / file.stem()).string());
+  }
+  return WithContext(path, [&] { return CheckedSolverSettings(std::move(settings), type); });
+}
+
+std::vector<NetDefinition> ReadSolverNets(const SolverParameter& settings) {
+  std::vector<NetDefinition> nets = {TrainingNetSource(settings)};
+  for (const NetParameter& net : settings.test_net_param()) nets.push_back({net, "test_net_param"});
+  for (const std::string& path : settings.test_net()) nets.push_back(NetFromFile(path));
+  nets.resize(1 + settings.test_iter_size(), NetDefinition(nets.front()));
+
+  SetSolverNetState(nets.front().net, TRAIN, settings.train_state());
+  for (int test = 0; test < settings.test_iter_size(); ++test) {
+    SetSolverNetState(nets[1 + test].net, TEST,
+                      settings.test_state().empty() ? NetState() : settings.test_state(test));
+  }
+  return nets;
+}
+
+std::vector<std::string> SplitList(const std::string& list) {
+  std::vector<std::string> items;
+  std::istringstream stream(list);
+  for (std::string item; std::getline(stream, item, ',');) {
+    boost::algorithm::trim(item);
+    if (!item.empty()) items.push_back(item);
+  }
+  return items;
+}
+
+}  // namespace caffe
