@@ -1,0 +1,102 @@
+#include "command.hpp"
+
+#include <charconv>
+
+#include "caffe/base/error.hpp"
+#include "caffe/io/proto_files.hpp"
+#include "caffe/runtime/device.hpp"
+#include "caffe/solver/solver_settings.hpp"
+
+DEFINE_string(gpu, "", "The OpenCL device, numbered as by `caffe device_query`.");
+DEFINE_string(precision, "", "fp32 (the default), tf32, bf16 or fp16. The CPU computes in fp32.");
+DEFINE_string(model, "", "The net's prototxt file.");
+DEFINE_string(weights, "", "Trained parameters: .caffemodel or HDF5 files, separated by commas.");
+DEFINE_int32(iterations, 50, "How many passes to run.");
+DEFINE_int32(level, 0, "The level, for the layers' include and exclude rules.");
+DEFINE_string(stage, "", "The stages for those rules, separated by commas.");
+
+namespace caffe::tools {
+namespace {
+
+std::vector<int> AllDeviceNumbers() {
+  const std::vector<DeviceInfo>& devices = ListDevices();
+  if (devices.empty()) throw DeviceError("{}", NoDeviceAdvice());
+  std::vector<int> numbers;
+  for (const DeviceInfo& device : devices) {
+    if (device.is_gpu == devices.front().is_gpu) numbers.push_back(device.number);
+  }
+  return numbers;
+}
+
+int ParseDeviceNumber(const std::string& text) {
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) {
+    throw ConfigError("-gpu is \"{}\", but takes a number from `caffe device_query`, or \"all\"",
+                      FLAGS_gpu);
+  }
+  return number;
+}
+
+}  // namespace
+
+const std::string& RequiredFlag(std::string_view name, const std::string& value) {
+  if (value.empty()) throw ConfigError("this command needs -{} FILE. Add -help for more", name);
+  return value;
+}
+
+bool IsFlagGiven(const char* name) { return !gflags::GetCommandLineFlagInfoOrDie(name).is_default; }
+
+std::vector<int> NamedDevices() {
+  if (FLAGS_gpu == "all") return AllDeviceNumbers();
+  std::vector<int> numbers;
+  for (const std::string& item : SplitList(FLAGS_gpu)) numbers.push_back(ParseDeviceNumber(item));
+  return numbers;
+}
+
+void ChooseDevice(std::optional<int> fallback) {
+  if (!FLAGS_precision.empty()) Caffe::set_precision(ParsePrecision(FLAGS_precision));
+  const std::string_view precision = PrecisionName(Caffe::precision());
+  const std::vector<int> named = NamedDevices();
+  if (named.size() > 1) {
+    throw ConfigError("-gpu {} names {} devices, but a run uses only one. Give one number",
+                      FLAGS_gpu, named.size());
+  }
+  const std::optional<int> device = named.empty() ? fallback : named.front();
+  if (!device) {
+    Caffe::set_mode(Caffe::CPU);
+    LOG(INFO) << "Use CPU.";
+    LOG_IF(WARNING, Caffe::precision() != Precision::kFp32)
+        << "The CPU computes in fp32; " << precision << " needs a device, which -gpu chooses.";
+    return;
+  }
+  Caffe::SetDevice(*device);
+  Caffe::set_mode(Caffe::GPU);
+  LOG(INFO) << fmt::format("Using device {}: {}, in {}", *device, OpenDevice(*device).info().name,
+                           precision);
+}
+
+void SetLevelAndStages(NetState& state) {
+  if (IsFlagGiven("level")) state.set_level(FLAGS_level);
+  for (const std::string& stage : SplitList(FLAGS_stage)) state.add_stage(stage);
+}
+
+NetParameter ReadModel(Phase phase) {
+  if (FLAGS_iterations < 1) {
+    throw ConfigError("-iterations is {}, but must be at least 1", FLAGS_iterations);
+  }
+  NetParameter model = io::ReadNet(RequiredFlag("model", FLAGS_model));
+  model.mutable_state()->set_phase(phase);
+  SetLevelAndStages(*model.mutable_state());
+  return model;
+}
+
+std::unique_ptr<Net<float>> BuildModel(const NetParameter& model) {
+  auto net = std::make_unique<Net<float>>(model, FLAGS_model);
+  net->KeepOnly({});
+  for (const std::string& path : SplitList(FLAGS_weights)) net->CopyTrainedLayersFrom(path);
+  return net;
+}
+
+}  // namespace caffe::tools

@@ -1,0 +1,56 @@
+// What the subcommands of `caffe` have in common.
+#pragma once
+
+#include <gflags/gflags.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "caffe/net.hpp"
+
+DECLARE_string(gpu);
+DECLARE_string(precision);
+DECLARE_string(weights);
+DECLARE_int32(iterations);
+
+namespace caffe::tools {
+
+struct Command {
+  std::string_view name;
+  /// One line, for the list of commands.
+  std::string_view summary;
+  /// What follows the name in the usage line.
+  std::string_view synopsis;
+  /// The flags that it reads, in the order of its help.
+  std::vector<const char*> flags;
+  void (*run)();
+};
+
+Command TrainCommand();
+Command TestCommand();
+Command TimeCommand();
+Command DeviceQueryCommand();
+
+/// The value of a flag that the command cannot do without. Throws Error if it is empty.
+const std::string& RequiredFlag(std::string_view name, const std::string& value);
+bool IsFlagGiven(const char* name);
+
+/// The devices that -gpu names; for "all", the GPUs, or every device if none is a GPU.
+std::vector<int> NamedDevices();
+
+/// Sets the mode and the precision from the flags, and logs them. Without -gpu, `fallback` is the
+/// device; without either, nets run on the CPU.
+void ChooseDevice(std::optional<int> fallback = std::nullopt);
+
+/// Applies -level and -stage.
+void SetLevelAndStages(NetState& state);
+
+/// The net that -model names, in the state that the flags ask for.
+NetParameter ReadModel(Phase phase);
+/// Builds it with the parameters of -weights, keeping only its outputs.
+std::unique_ptr<Net<float>> BuildModel(const NetParameter& model);
+
+}  // namespace caffe::tools

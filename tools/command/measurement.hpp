@@ -1,0 +1,49 @@
+// Times a net's passes, whole and step by step.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "caffe/net/net_engine.hpp"
+
+namespace caffe::tools {
+
+/// One part of a training step, traced.
+struct TracedPart {
+  /// On the host, each step of the plan is one entry without a kernel name.
+  std::vector<TracedLaunch> launches;
+  std::vector<WorkNote> notes;
+};
+
+/// An inference pass leaves `backward` and `update` empty.
+struct TracedPass {
+  TracedPart forward;
+  TracedPart backward;
+  TracedPart update;
+};
+
+struct Measurement {
+  std::string net;
+  std::string device;
+  Precision precision = Precision::kFp32;
+  int iterations = 0;
+
+  /// Means over passes that follow each other without a wait. A TEST net has only the first.
+  double forward_ms = 0;
+  std::optional<double> forward_backward_ms;
+  std::optional<double> step_ms;
+  /// How long the host needs to enqueue a step, or a TEST net's pass, on an idle device.
+  std::optional<double> enqueue_ms;
+  Index peak_device_bytes = 0;
+
+  /// The steps of the plan, in order.
+  std::vector<std::string> steps;
+  /// From a further pass, which does not count in the means.
+  TracedPass trace;
+};
+
+/// Runs a float net where `Caffe` says. A TRAIN net's parameters change a little.
+Measurement Measure(NetEngine& net, int iterations);
+
+}  // namespace caffe::tools
