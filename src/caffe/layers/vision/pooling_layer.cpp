@@ -41,6 +41,11 @@ class PoolingLayer final : public BuiltinLayer {
     ops::PoolGradient(ctx, problem_, saved(0), dy, {bottom[0].diff().Write(ctx, format_)});
   }
 
+  FusionRole role(Blobs /*bottom*/) override {
+    const bool is_max = problem_.method == ops::PoolMethod::kMax;
+    return is_max && settings().top_size() == 1 ? FusionRole(MaxPoolRole{}) : FusionRole();
+  }
+
  private:
   ops::PoolProblem problem_;
   Format format_{};

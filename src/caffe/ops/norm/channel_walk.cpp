@@ -54,7 +54,8 @@ ChannelWalk::ChannelWalk(const DeviceInfo& device, const Tensor& tensor, bool pe
 
 ChannelWalk::ChannelWalk(const DeviceInfo& device, DataType type, const Extents& extents,
                          Index width, Index groups_per_unit)
-    : group_size_(StreamingGroupSize(device)), specialization_(type) {
+    : group_size_(std::min(StreamingGroupSize(device), extents.largest_group)),
+      specialization_(type) {
   specialization_.Define("WIDTH", width).Define("GROUP", group_size_);
   const Index tile = WalkTile(extents.columns / width);
   const Index tiles = CeilDiv(extents.columns / width, tile);

@@ -33,6 +33,8 @@ class ChannelWalk {
     Index slabs = 1;
     Index run = rows;
     Index depth = 1;  ///< The rows that a work-item takes at once.
+    /// Smaller groups pack a compute unit better when a kernel needs many registers.
+    Index largest_group = 256;
   };
 
   /// The extent that `width` must divide.

@@ -41,7 +41,9 @@ class DepthwiseTiledCall {
         tiles_down_(Tiles(axes_.rows, tiling.rows)),
         tiles_across_(Tiles(axes_.columns, tiling.columns)),
         walk_(device, call.first.type(),
-              {call.problem.batch * tiles_down_ * tiles_across_, call.problem.in_channels},
+              {.rows = call.problem.batch * tiles_down_ * tiles_across_,
+               .columns = call.problem.in_channels,
+               .largest_group = 128},
               std::min(tiling.width, AlignedWidth(call)), tiling.groups_per_unit),
         specialization_(walk_.specialization()) {
     specialization_.Define("FILTER_H", axes_.rows.kernel)
@@ -120,11 +122,12 @@ class TiledDepthwise final : public ConvAlgorithm {
   std::vector<ConvVariant> Variants(const Context& /*ctx*/, const ConvCall& call) const override {
     const Index step =
         call.direction == ConvDirection::kDataGradient ? call.problem.axes.back().stride : 1;
-    const Index width = DefaultDepthwiseTiling(call).width;
     std::vector<ConvVariant> variants;
     for (const auto& [rows, columns] : {std::pair{1, 2}, {2, 2}, {4, 1}, {4, 2}, {7, 1}}) {
-      for (const Index groups_per_unit : {2, 4, 16}) {
-        variants.push_back({rows * step, columns * step, width, groups_per_unit});
+      for (const Index width : {2, 4}) {
+        for (const Index groups_per_unit : {3, 4, 6, 12, 24}) {
+          variants.push_back({rows * step, columns * step, width, groups_per_unit});
+        }
       }
     }
     return variants;
