@@ -1,0 +1,36 @@
+#pragma once
+
+#include "caffe/layer.hpp"
+
+namespace caffe {
+
+/// The least probability that a loss takes the logarithm of.
+inline constexpr float kLOG_THRESHOLD = 1e-20F;
+
+/// A base for users' losses: predictions and targets in, and one number out, which weighs 1 in the
+/// net's loss unless the prototxt says otherwise. Backward finds that weight in the top's diff.
+template <typename Dtype>
+class LossLayer : public Layer<Dtype> {
+ public:
+  explicit LossLayer(const LayerParameter& param) : Layer<Dtype>(param) {}
+
+  void LayerSetUp(const vector<Blob<Dtype>*>& /*bottom*/,
+                  const vector<Blob<Dtype>*>& /*top*/) override {
+    if (this->layer_param_.loss_weight().empty()) this->layer_param_.add_loss_weight(1);
+  }
+
+  void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override {
+    if (bottom[0]->shape(0) != bottom[1]->shape(0)) {
+      throw Error("the predictions (" + bottom[0]->shape_string() + ") and the targets (" +
+                  bottom[1]->shape_string() + ") differ on axis 0");
+    }
+    top[0]->Reshape(vector<int>());
+  }
+
+  int ExactNumBottomBlobs() const override { return 2; }
+  int ExactNumTopBlobs() const override { return 1; }
+  bool AutoTopBlobs() const override { return true; }
+  bool AllowForceBackward(int bottom_index) const override { return bottom_index != 1; }
+};
+
+}  // namespace caffe
