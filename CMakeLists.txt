@@ -15,6 +15,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+add_subdirectory(examples)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
