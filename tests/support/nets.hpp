@@ -7,6 +7,7 @@
 
 #include "caffe/net.hpp"
 #include "caffe/net/net_engine.hpp"
+#include "support/errors.hpp"
 #include "support/tensors.hpp"
 
 namespace caffe::testing {
@@ -23,22 +24,8 @@ std::string DenseText(std::string_view name, std::string_view bottom,
 /// Parameters of layers that normalise or scale are positive.
 std::unique_ptr<Net<float>> MakeNet(const std::string& text, Phase phase = TRAIN);
 
-/// The message of the Error that `action` throws; empty if it throws none.
-template <typename Action>
-std::string ErrorOf(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "";
-}
-
 inline Values ValuesOf(const Array& array) { return ValuesOf(array.ReadHost()); }
 Variable& BlobOf(const Net<float>& net, const std::string& name);
 void FillRandomly(Array& array, std::uint64_t seed, double low = -1, double high = 1);
 
 }  // namespace caffe::testing
-
-#define EXPECT_ERROR(statement, text) \
-  EXPECT_PRED_FORMAT2(::testing::IsSubstring, text, ::caffe::testing::ErrorOf([&] { statement; }))

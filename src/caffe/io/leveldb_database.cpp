@@ -105,6 +105,12 @@ class LevelDbDatabase final : public Database {
     store_->overlay.RefuseNewFiles();
   }
 
+  /// Turns the log into a table, in which, unlike in a log, readers notice a missing end.
+  ~LevelDbDatabase() override {
+    const leveldb::Slice no_keys;
+    if (writable_) store_->handle->CompactRange(&no_keys, &no_keys);
+  }
+
   std::unique_ptr<Cursor> NewCursor() override { return std::make_unique<LevelDbCursor>(store_); }
 
   void Write(std::span<const Record> records) override {
