@@ -1,0 +1,38 @@
+# pycaffe: the extension module, the generated schema, and the plug-in that embeds Python.
+if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS Development.Embed)
+find_package(pybind11 2.12 CONFIG REQUIRED HINTS ${Python_SITELIB}/pybind11)
+
+# pybind11's headers take longer to compile than the code: one unit, and nothing hot to optimise.
+file(GLOB module_sources CONFIGURE_DEPENDS src/*.cpp)
+Python_add_library(_caffe MODULE WITH_SOABI ${module_sources})
+target_link_libraries(_caffe PRIVATE caffe caffe_private pybind11::headers)
+target_compile_options(_caffe PRIVATE -O0)
+set_target_properties(_caffe PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_VISIBILITY_PRESET hidden)
+
+add_custom_command(
+  OUTPUT caffe_pb2.py caffe_pb2.pyi
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --python_out . --pyi_out . caffe.proto
+  DEPENDS ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
+
+# Scripts put the checkout's python/ folder on their path, so the package is completed there, with
+# links to the build folder that was built last.
+set(package ${CMAKE_CURRENT_SOURCE_DIR}/caffe)
+set(link ${CMAKE_COMMAND} -E create_symlink)
+add_custom_target(pycaffe ALL
+  COMMAND ${link} $<TARGET_FILE:_caffe> ${package}/$<TARGET_FILE_NAME:_caffe>
+  COMMAND ${link} ${CMAKE_CURRENT_BINARY_DIR}/caffe_pb2.py ${package}/proto/caffe_pb2.py
+  COMMAND ${link} ${CMAKE_CURRENT_BINARY_DIR}/caffe_pb2.pyi ${package}/proto/caffe_pb2.pyi
+  DEPENDS _caffe caffe_pb2.py caffe_pb2.pyi)
+
+if(Python_Development.Embed_FOUND)
+  add_library(caffe_python MODULE embed/interpreter.cpp)
+  target_link_libraries(caffe_python PRIVATE caffe caffe_private Python::Python)
+  target_compile_definitions(caffe_python PRIVATE CAFFE_PYTHON_EXECUTABLE="${Python_EXECUTABLE}")
+  set_target_properties(caffe_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  add_dependencies(pycaffe caffe_python)
+endif()

@@ -1,0 +1,114 @@
+"""Pictures of nets. Every format but DOT text needs Graphviz's `dot` program."""
+
+import os
+import pathlib
+
+import pydot
+
+from ._typing import Path
+from .proto import caffe_pb2
+
+_DOT_FORMATS = ("raw", "dot", "gv")
+_BLOB_COLOR = "#eeeeee"
+_OTHER_LAYER_COLOR = "#a6cee3"
+_LAYER_COLORS = {
+    "Convolution": "#fb9a99",
+    "Deconvolution": "#fb9a99",
+    "InnerProduct": "#cab2d6",
+    "Pooling": "#fdbf6f",
+}
+
+
+def _runs_in(layer: caffe_pb2.LayerParameter, phase: int | None) -> bool:
+    """Whether the layer's rules admit `phase`, at some level and stage."""
+    if phase is None:
+        return True
+    if layer.include:
+        return any(not rule.HasField("phase") or rule.phase == phase for rule in layer.include)
+    return not any(rule.HasField("phase") and rule.phase == phase for rule in layer.exclude)
+
+
+def _describe_window(
+    settings: caffe_pb2.ConvolutionParameter | caffe_pb2.PoolingParameter,
+) -> list[str]:
+    """A line for each stated field of a window's geometry."""
+    lines = []
+    for field, value in settings.ListFields():
+        if field.name.startswith(("kernel", "stride", "pad", "dilation", "group", "global")):
+            text = str(value) if isinstance(value, int) else "x".join(map(str, value))
+            lines.append(f"{field.name}: {text}")
+    return lines
+
+
+def _describe(layer: caffe_pb2.LayerParameter) -> list[str]:
+    lines = [layer.name, f"({layer.type})"]
+    if layer.HasField("convolution_param"):
+        lines.append(f"num_output: {layer.convolution_param.num_output}")
+        lines += _describe_window(layer.convolution_param)
+    if layer.HasField("inner_product_param"):
+        lines.append(f"num_output: {layer.inner_product_param.num_output}")
+    if layer.HasField("pooling_param"):
+        method = caffe_pb2.PoolingParameter.PoolMethod.Name(layer.pooling_param.pool)
+        lines += [f"pool: {method}", *_describe_window(layer.pooling_param)]
+    return lines
+
+
+def _quoted(*lines: str) -> str:
+    escaped = (line.replace("\\", "\\\\").replace('"', '\\"') for line in lines)
+    return '"' + "\\n".join(escaped) + '"'
+
+
+def get_pydot_graph(
+    caffe_net: caffe_pb2.NetParameter,
+    rankdir: str,
+    label_edges: bool = True,
+    phase: int | None = None,
+) -> pydot.Dot:
+    """The graph of a net's layers and blobs; with `phase`, only of that phase's layers.
+
+    `rankdir` is the direction of flow: LR, RL, TB or BT. `label_edges` numbers the bottoms of
+    layers that have several.
+    """
+    if caffe_net.layers:
+        raise ValueError('the net has old-style "layers": run upgrade_net_proto_text on it first')
+    graph = pydot.Dot(_quoted(caffe_net.name or "Net"), graph_type="digraph", rankdir=rankdir)
+    blob_nodes: dict[str, str] = {}
+
+    def add_node(node: str, lines: list[str], shape: str, color: str) -> None:
+        label = _quoted(*lines)
+        graph.add_node(pydot.Node(node, label=label, shape=shape, style="filled", fillcolor=color))
+
+    def blob_node(name: str) -> str:
+        if name not in blob_nodes:
+            blob_nodes[name] = f"blob{len(blob_nodes)}"
+            add_node(blob_nodes[name], [name], "ellipse", _BLOB_COLOR)
+        return blob_nodes[name]
+
+    for position, layer in enumerate(caffe_net.layer):
+        if not _runs_in(layer, phase):
+            continue
+        node = f"layer{position}"
+        add_node(node, _describe(layer), "box", _LAYER_COLORS.get(layer.type, _OTHER_LAYER_COLOR))
+        for index, bottom in enumerate(layer.bottom):
+            label = str(index) if label_edges and len(layer.bottom) > 1 else ""
+            graph.add_edge(pydot.Edge(blob_node(bottom), node, label=_quoted(label)))
+        for top in layer.top:
+            graph.add_edge(pydot.Edge(node, blob_node(top)))
+    return graph
+
+
+def draw_net(
+    caffe_net: caffe_pb2.NetParameter, rankdir: str, ext: str = "png", phase: int | None = None
+) -> bytes:
+    """The picture of a net as the contents of a file of type `ext`."""
+    graph = get_pydot_graph(caffe_net, rankdir, phase=phase)
+    picture = graph.to_string() if ext in _DOT_FORMATS else graph.create(format=ext)
+    return picture.encode() if isinstance(picture, str) else picture
+
+
+def draw_net_to_file(
+    caffe_net: caffe_pb2.NetParameter, filename: Path, rankdir: str = "LR", phase: int | None = None
+) -> None:
+    """Write the picture of a net in the format that the file's extension names."""
+    path = pathlib.Path(os.fspath(filename))
+    path.write_bytes(draw_net(caffe_net, rankdir, path.suffix.lstrip("."), phase))

@@ -1,0 +1,67 @@
+"""Layers as Python sees them, and the base of layers written in Python."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import overload
+
+from . import _caffe
+from ._caffe import Blob
+from ._typing import Path
+
+
+class Blobs(Sequence[Blob]):
+    """A layer's parameters. Change their values through `data`; they cannot be replaced."""
+
+    def __init__(self, blobs: Iterable[Blob] = ()) -> None:
+        self._blobs = list(blobs)
+
+    @overload
+    def __getitem__(self, index: int) -> Blob: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Blob]: ...
+    def __getitem__(self, index: int | slice) -> Blob | list[Blob]:
+        return self._blobs[index]
+
+    def __len__(self) -> int:
+        return len(self._blobs)
+
+    def add_blob(self, *shape: int) -> None:
+        """Add a learnable parameter, filled with zeros. For a Python layer's `setup`."""
+        self._blobs.append(Blob(shape))
+
+
+class Layer:
+    """A layer of a net.
+
+    To write one in Python, subclass this, override the four methods, and name the class in the
+    `python_param` of a layer of type "Python". The net sets `param_str` and `phase` before `setup`.
+    """
+
+    type: str
+    blobs: Blobs
+    param_str: str
+    phase: int
+
+    def __init__(self, *_settings: object) -> None:
+        """A Python layer is constructed with one argument, its LayerParameter."""
+
+    def setup(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
+        """Read the settings and add the parameters. Called once."""
+
+    def reshape(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
+        """Shape the tops. Called after `setup` and before every `forward`."""
+
+    def forward(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
+        """Compute the tops' data."""
+        raise NotImplementedError(f"{self.__class__.__name__} has no forward method")
+
+    def backward(
+        self, top: Sequence[Blob], propagate_down: Sequence[bool], bottom: Sequence[Blob]
+    ) -> None:
+        """Overwrite the diffs of the chosen bottoms, and add to those of the parameters."""
+        raise NotImplementedError(f"{self.__class__.__name__} has no backward method")
+
+
+def load_plugin(path: Path) -> None:
+    """Load a shared library of layers written in C++, for nets built from now on."""
+    _caffe.load_plugin(os.fspath(path))

@@ -1,0 +1,304 @@
+"""caffe.Net."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _caffe
+from ._typing import Array, Floats, Path
+from .layer import Blobs, Layer
+
+_Side = Literal["data", "diff"]
+
+
+class Net:
+    """A graph of layers, with the blobs between them.
+
+    `blobs`, `params`, `layer_dict`, `bottom_names`, `top_names` and `blob_loss_weights` are
+    ordered dictionaries by name, in the net's order. `inputs` and `outputs` list blob names.
+    """
+
+    @overload
+    def __init__(
+        self,
+        network_file: Path,
+        phase: int,
+        level: int = 0,
+        stages: Iterable[str] | None = None,
+        weights: Path | None = None,
+    ) -> None: ...
+    @overload
+    def __init__(self, network_file: Path, weights: Path, phase: int, /) -> None: ...
+    def __init__(
+        self,
+        network_file: Path,
+        phase: Any,
+        level: int = 0,
+        stages: Iterable[str] | None = None,
+        weights: Path | None = None,
+    ) -> None:
+        """Build the net of a prototxt file for TRAIN or TEST, and load `weights` into it."""
+        if isinstance(phase, str | os.PathLike):
+            weights, phase, level = phase, level, 0
+        if isinstance(stages, str):
+            raise TypeError(f"stages is a list of names: write stages=[{stages!r}]")
+        self._adopt(_caffe.Net(os.fspath(network_file), phase, level, list(stages or ())))
+        if weights is not None:
+            self.copy_from(weights)
+
+    @classmethod
+    def _around(cls, core: _caffe.Net) -> "Net":
+        net = cls.__new__(cls)
+        net._adopt(core)
+        return net
+
+    def _adopt(self, core: _caffe.Net) -> None:
+        self._core = core
+        self._callbacks: list[Callable[[int], object]] = []
+        self._layer_names = core.layer_names()
+        self._blob_names = core.blob_names()
+        self._blobs = core.blobs()
+        self.name = core.name()
+        self.layers = [self._layer_at(index) for index in range(len(self._layer_names))]
+        self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
+        self.blobs = OrderedDict(zip(self._blob_names, self._blobs, strict=True))
+        self.blob_loss_weights = OrderedDict(
+            zip(self._blob_names, core.blob_loss_weights(), strict=True)
+        )
+        self.params = OrderedDict(
+            (name, layer.blobs)
+            for name, layer in zip(self._layer_names, self.layers, strict=True)
+            if layer.blobs
+        )
+        self.inputs = self._names_of(core.input_ids())
+        self.outputs = self._names_of(core.output_ids())
+        self.bottom_names = self._names_by_layer(core.bottom_ids)
+        self.top_names = self._names_by_layer(core.top_ids)
+
+    def _layer_at(self, index: int) -> Layer:
+        layer = self._core.python_layer(index) or Layer()
+        layer.type = self._core.layer_type(index)
+        layer.blobs = Blobs(self._core.layer_params(index))
+        return layer
+
+    def _names_of(self, blob_ids: Iterable[int]) -> list[str]:
+        return [self._blob_names[blob_id] for blob_id in blob_ids]
+
+    def _names_by_layer(self, ids_of: Callable[[int], list[int]]) -> OrderedDict[str, list[str]]:
+        return OrderedDict(
+            (name, self._names_of(ids_of(index))) for index, name in enumerate(self._layer_names)
+        )
+
+    # Passes
+
+    def forward(
+        self,
+        blobs: Iterable[str] | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        **inputs: ArrayLike,
+    ) -> dict[str, Floats]:
+        """Run the layers from `start` to `end`, both included; by default, all.
+
+        `inputs`, if given, are the values of every input blob. Returns views of the outputs (with
+        `end`, of that layer's tops) and of `blobs`.
+        """
+        first = self._position(start, default=0)
+        last = self._position(end, default=len(self.layers) - 1)
+        results = self.outputs if end is None else self._names_of(self._core.top_ids(last))
+        self._feed("data", inputs, self.inputs)
+        self._forward(first, last)
+        return self._views("data", [*results, *(blobs or ())])
+
+    def backward(
+        self,
+        diffs: Iterable[str] | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        **output_diffs: ArrayLike,
+    ) -> dict[str, Floats]:
+        """Propagate gradients from layer `start` down to `end`, both included; by default, all.
+
+        `output_diffs`, if given, are the diffs of every output blob. Returns views of the diffs of
+        the inputs (with `end`, of that layer's bottoms) and of `diffs`.
+        """
+        first = self._position(start, default=len(self.layers) - 1)
+        last = self._position(end, default=0)
+        results = self.inputs if end is None else self._names_of(self._core.bottom_ids(last))
+        self._feed("diff", output_diffs, self.outputs)
+        self._backward(first, last)
+        return self._views("diff", [*results, *(diffs or ())])
+
+    def forward_all(
+        self, blobs: Iterable[str] | None = None, **inputs: ArrayLike
+    ) -> dict[str, Floats]:
+        """Run `forward` over inputs of any length, a batch at a time, and return copies."""
+        extra = list(blobs or ())
+        results = _Collector()
+        for rows, batch in self._batches(inputs):
+            self._feed("data", batch, self.inputs)
+            results.add(self.forward(extra), rows)
+        return results.joined()
+
+    def forward_backward_all(
+        self,
+        blobs: Iterable[str] | None = None,
+        diffs: Iterable[str] | None = None,
+        **arrays: ArrayLike,
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Like `forward_all`, with `backward` after each batch. Returns the values and the diffs.
+
+        `arrays` holds the inputs' values and, optionally, the outputs' diffs.
+        """
+        extra_blobs, extra_diffs = list(blobs or ()), list(diffs or ())
+        values, gradients = _Collector(), _Collector()
+        for rows, batch in self._batches(arrays):
+            inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
+            self._feed("data", inputs, self.inputs)
+            values.add(self.forward(extra_blobs), rows)
+            self._feed("diff", batch, self.outputs)
+            gradients.add(self.backward(extra_diffs), rows)
+        return values.joined(), gradients.joined()
+
+    def reshape(self) -> None:
+        """Carry the inputs' shapes through the net without computing."""
+        self._core.reshape()
+
+    def clear_param_diffs(self) -> None:
+        """Zero the parameters' diffs, to which `backward` adds."""
+        self._core.clear_param_diffs()
+
+    def keep_only(self, blobs: Iterable[str] = ()) -> None:
+        """Keep only the inputs, the outputs and `blobs` readable, so the rest can be fused away."""
+        self._core.keep_only([blobs] if isinstance(blobs, str) else list(blobs))
+
+    def keep_all(self) -> None:
+        """Keep every blob readable after a pass, as a new net does."""
+        self._core.keep_all()
+
+    def _forward(self, start: int, end: int) -> None:
+        self._core.forward(start, end)
+
+    def _backward(self, start: int, end: int) -> None:
+        self._core.backward(start, end)
+
+    def _position(self, layer_name: str | None, default: int) -> int:
+        if layer_name is None:
+            return default
+        if layer_name not in self.layer_dict:
+            raise ValueError(f"the net has no layer named {layer_name!r}")
+        return self._layer_names.index(layer_name)
+
+    def _views(self, side: _Side, names: Iterable[str]) -> dict[str, Floats]:
+        return {name: getattr(self.blobs[name], side) for name in names}
+
+    def _feed(self, side: _Side, arrays: Mapping[str, ArrayLike], names: Sequence[str]) -> None:
+        if not arrays:
+            return
+        if set(arrays) != set(names):
+            raise ValueError(f"got the {side} of {sorted(arrays)}, expected {sorted(names)}")
+        for name, view in self._views(side, names).items():
+            array = np.asarray(arrays[name])
+            if array.shape[:1] != view.shape[:1]:
+                raise ValueError(
+                    f"blob {name!r} has shape {view.shape}, and cannot take an array of shape "
+                    f"{array.shape}: reshape the blob, or use forward_all"
+                )
+            view[...] = array
+
+    def _batches(self, given: Mapping[str, ArrayLike]) -> Iterator[tuple[slice, dict[str, Array]]]:
+        """Cut arrays into zero-padded batches, each with the slice that drops its padding."""
+        arrays = {name: np.asarray(array) for name, array in given.items()}
+        lengths = {len(array) for array in arrays.values()}
+        if len(lengths) != 1 or 0 in lengths:
+            found = {name: len(array) for name, array in arrays.items()}
+            raise ValueError(f"expected arrays of one length, at least 1, and got {found}")
+        (length,) = lengths
+        size = self.blobs[next(iter(arrays))].shape[0]
+        for first in range(0, length, size):
+            missing = max(0, first + size - length)
+            batch = {
+                name: _padded(array[first : first + size], missing)
+                for name, array in arrays.items()
+            }
+            yield slice(size - missing if missing else None), batch
+
+    # Weights
+
+    def copy_from(self, weights: Path) -> None:
+        """Load the parameters of same-named layers from a .caffemodel or an HDF5 file."""
+        self._core.copy_from(os.fspath(weights))
+
+    def load_hdf5(self, filename: Path) -> None:
+        """Load the parameters of same-named layers from an HDF5 file."""
+        self._core.load_hdf5(os.fspath(filename))
+
+    def save(self, filename: Path) -> None:
+        """Write a .caffemodel."""
+        self._core.save(os.fspath(filename))
+
+    def save_hdf5(self, filename: Path) -> None:
+        """Write the parameters as an HDF5 file."""
+        self._core.save_hdf5(os.fspath(filename))
+
+    def share_with(self, other: "Net") -> None:
+        """Use the parameter data of the same-named layers of `other` from now on."""
+        self._core.share_with(other._core)
+
+    # Data and callbacks
+
+    @overload
+    def set_input_arrays(self, data: Floats, labels: Floats) -> None: ...
+    @overload
+    def set_input_arrays(self, index: int, data: Floats, labels: Floats, /) -> None: ...
+    def set_input_arrays(self, *args: Any, **kwargs: Any) -> None:
+        """Give float32 samples and labels to the MemoryData layer at `index`; by default, 0.
+
+        The net reads the arrays in place, and keeps them alive.
+        """
+        if len(args) + len(kwargs) == len(("data", "labels")):
+            args = (0, *args)
+        self._core.set_input_arrays(*args, **kwargs)
+
+    def before_forward(self, callback: Callable[[int], object]) -> None:
+        """Call `callback` with each layer's position before its forward pass."""
+        self._core.before_forward(self._own(callback))
+
+    def after_forward(self, callback: Callable[[int], object]) -> None:
+        """Call `callback` with each layer's position after its forward pass."""
+        self._core.after_forward(self._own(callback))
+
+    def before_backward(self, callback: Callable[[int], object]) -> None:
+        """Call `callback` with each layer's position before its backward pass."""
+        self._core.before_backward(self._own(callback))
+
+    def after_backward(self, callback: Callable[[int], object]) -> None:
+        """Call `callback` with each layer's position after its backward pass."""
+        self._core.after_backward(self._own(callback))
+
+    def _own(self, callback: Callable[[int], object]) -> Callable[[int], object]:
+        # Owned here, where the garbage collector can see a callback that refers to its net.
+        self._callbacks.append(callback)
+        return callback
+
+
+def _padded(array: Array, rows: int) -> Array:
+    return np.pad(array, [(0, rows)] + [(0, 0)] * (array.ndim - 1)) if rows else array
+
+
+class _Collector:
+    """Joins the results of successive batches. A scalar, such as a loss, gives one row a batch."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[Floats]] = {}
+
+    def add(self, views: Mapping[str, Floats], rows: slice) -> None:
+        for name, view in views.items():
+            self._parts.setdefault(name, []).append(np.atleast_1d(view)[rows].copy())
+
+    def joined(self) -> dict[str, Floats]:
+        return {name: np.concatenate(parts) for name, parts in self._parts.items()}

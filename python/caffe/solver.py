@@ -1,0 +1,113 @@
+"""The solvers."""
+
+import os
+from collections.abc import Callable
+from typing import ClassVar
+
+from . import _caffe
+from ._typing import Path
+from .net import Net
+from .proto.caffe_pb2 import SolverParameter
+
+
+class Solver:
+    """Trains `net`, and scores it on `test_nets`. The settings' `type` picks the update rule."""
+
+    _type: ClassVar[str | None] = None
+
+    def __init__(self, settings: Path | SolverParameter) -> None:
+        """Build the solver and its nets from a prototxt file or a SolverParameter."""
+        if isinstance(settings, SolverParameter):
+            self._core = _caffe.Solver(settings.SerializeToString(), self._type)
+        else:
+            self._core = _caffe.Solver(os.fsdecode(settings), self._type)
+        self._callbacks: list[Callable[[], object]] = []
+        self.net, *self.test_nets = (Net._around(core) for core in self._core.nets())
+
+    @property
+    def iter(self) -> int:
+        """The number of steps taken."""
+        return self._core.iteration()
+
+    @property
+    def param(self) -> SolverParameter:
+        """A copy of the settings."""
+        return SolverParameter.FromString(self._core.settings())
+
+    def step(self, iters: int) -> None:
+        """Take `iters` steps, whatever `max_iter` says. Ctrl-C stops between two of them."""
+        self._core.step(iters)
+
+    def solve(self, resume_file: Path | None = None) -> None:
+        """Train until `max_iter`, from the snapshot `resume_file` if one is given."""
+        self._core.solve(None if resume_file is None else os.fspath(resume_file))
+
+    def apply_update(self) -> None:
+        """Update the parameters from their present diffs, and count one step."""
+        self._core.apply_update()
+
+    def snapshot(self) -> None:
+        """Write the weights and the solver's state under `snapshot_prefix`."""
+        self._core.snapshot()
+
+    def restore(self, state_file: Path) -> None:
+        """Go back to a snapshot, given its .solverstate file."""
+        self._core.restore(os.fspath(state_file))
+
+    def share_weights(self, net: Net) -> None:
+        """Make `net` use the parameter data of the net in training."""
+        net.share_with(self.net)
+
+    def add_callback(
+        self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object]
+    ) -> None:
+        """Call the first before each step, and the second between its gradients and its update."""
+        # Owned here, where the garbage collector can see a callback that refers to its solver.
+        self._callbacks += [on_start, on_gradients_ready]
+        self._core.add_callback(on_start, on_gradients_ready)
+
+
+class SGDSolver(Solver):
+    """Gradient descent with momentum, whatever the settings' `type`."""
+
+    _type = "SGD"
+
+
+class NesterovSolver(Solver):
+    """Nesterov's accelerated gradient, whatever the settings' `type`."""
+
+    _type = "Nesterov"
+
+
+class AdaGradSolver(Solver):
+    """AdaGrad, whatever the settings' `type`."""
+
+    _type = "AdaGrad"
+
+
+class RMSPropSolver(Solver):
+    """RMSProp, whatever the settings' `type`."""
+
+    _type = "RMSProp"
+
+
+class AdaDeltaSolver(Solver):
+    """AdaDelta, whatever the settings' `type`."""
+
+    _type = "AdaDelta"
+
+
+class AdamSolver(Solver):
+    """Adam, whatever the settings' `type`."""
+
+    _type = "Adam"
+
+
+def get_solver(settings: Path | SolverParameter) -> Solver:
+    """The solver that a prototxt file or a SolverParameter describes."""
+    return Solver(settings)
+
+
+def get_solver_from_file(filename: Path) -> Solver:
+    """The solver that a prototxt file describes."""
+    return Solver(filename)

@@ -1,0 +1,87 @@
+#include "gate.hpp"
+
+#include <pybind11/pybind11.h>
+
+#include <utility>
+
+#include "caffe/core/context.hpp"
+#include "live_views.hpp"
+
+namespace caffe::python {
+namespace {
+
+/// The gate through which this thread last left Python; null while it runs Python code.
+thread_local Gate* current_gate = nullptr;
+
+/// Runs `work` and then `finish`, whether or not `work` throws. `finish` may throw too.
+void RunThen(const std::function<void()>& work, const std::function<void()>& finish) {
+  try {
+    work();
+  } catch (...) {
+    finish();
+    throw;
+  }
+  finish();
+}
+
+}  // namespace
+
+void Gate::CallLibrary(const std::function<void()>& work) {
+  const pybind11::gil_scoped_release released;
+  const std::scoped_lock call_lock(call_mutex_);
+  const std::scoped_lock blob_lock(blob_mutex_);
+  current_gate = this;
+  RunThen(work, [this] {
+    current_gate = nullptr;
+    RefreshViews();
+  });
+}
+
+void Gate::CallPython(const std::function<void()>& work) {
+  if (current_gate != nullptr) current_gate->RefreshViews();
+  LendToPython(work);
+}
+
+void Gate::HandleSignals() {
+  LendToPython([] {
+    if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
+  });
+}
+
+void Gate::LendToPython(const std::function<void()>& work) {
+  Gate* const gate = std::exchange(current_gate, nullptr);
+  if (gate != nullptr) gate->blob_mutex_.unlock();
+  RunThen(
+      [&work] {
+        const pybind11::gil_scoped_acquire acquired;
+        work();
+      },
+      [gate] {
+        if (gate != nullptr) gate->blob_mutex_.lock();
+        current_gate = gate;
+      });
+}
+
+std::unique_lock<std::mutex> Gate::LockBlobs() {
+  std::unique_lock lock(blob_mutex_, std::try_to_lock);
+  if (!lock.owns_lock()) {
+    const pybind11::gil_scoped_release released;
+    lock.lock();
+  }
+  return lock;
+}
+
+void Gate::RefreshViews() const {
+  for (const auto& weak_net : nets_) {
+    const auto net = weak_net.lock();
+    if (!net) continue;
+    for (const auto& blob : net->blobs()) RefreshLiveViews(*blob);
+    for (const auto& param : net->params()) RefreshLiveViews(*param);
+  }
+}
+
+void Synchronize() {
+  if (Device* device = Context::Current(DataType::kFloat).device()) device->Finish();
+}
+
+}  // namespace caffe::python

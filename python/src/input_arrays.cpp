@@ -1,0 +1,69 @@
+#include "input_arrays.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "caffe/base/error.hpp"
+#include "caffe/layers/memory_data_layer.hpp"
+
+namespace py = pybind11;
+
+namespace caffe::python {
+namespace {
+
+MemoryDataLayer<float>& MemoryDataAt(const Net<float>& net, int index) {
+  if (index < 0 || std::cmp_greater_equal(index, net.layers().size())) {
+    throw ConfigError("there is no layer {}: the net has {}", index, net.layers().size());
+  }
+  Layer<float>& layer = *net.layers()[index];
+  auto* memory_data = dynamic_cast<MemoryDataLayer<float>*>(&layer);
+  if (memory_data == nullptr) {
+    throw ConfigError(R"(layer {} ("{}") has type {}, and only a MemoryData layer takes arrays)",
+                      index, net.layer_names()[index], layer.type());
+  }
+  return *memory_data;
+}
+
+py::buffer_info BorrowFloats(const py::buffer& array, std::string_view role) {
+  py::buffer_info buffer = array.request();
+  if (!buffer.item_type_is_equivalent_to<float>() ||
+      PyBuffer_IsContiguous(buffer.view(), 'C') == 0) {
+    throw ConfigError(
+        "the {} must be contiguous float32: pass numpy.ascontiguousarray(array, 'float32')", role);
+  }
+  return buffer;
+}
+
+void CheckInputShapes(const MemoryDataLayer<float>& layer, const py::buffer_info& data,
+                      const py::buffer_info& labels) {
+  const py::ssize_t count = data.shape.empty() ? 0 : data.shape[0];
+  if (data.shape !=
+      std::vector<py::ssize_t>{count, layer.channels(), layer.height(), layer.width()}) {
+    throw ConfigError("the data has shape ({}), expected (N, {}, {}, {})",
+                      fmt::join(data.shape, ", "), layer.channels(), layer.height(), layer.width());
+  }
+  if (labels.size != count) {
+    throw ConfigError("there are {} samples but {} labels", count, labels.size);
+  }
+  if (!std::in_range<int>(count)) throw ConfigError("{} samples are 2^31 or more", count);
+}
+
+}  // namespace
+
+void SetInputArrays(NetHandle& handle, int index, const py::buffer& data,
+                    const py::buffer& labels) {
+  MemoryDataLayer<float>& layer = MemoryDataAt(*handle.net, index);
+  std::pair arrays{BorrowFloats(data, "data"), BorrowFloats(labels, "labels")};
+  CheckInputShapes(layer, arrays.first, arrays.second);
+  handle.gate->CallLibrary([&] {
+    layer.Reset(static_cast<float*>(arrays.first.ptr), static_cast<float*>(arrays.second.ptr),
+                static_cast<int>(arrays.second.size));
+    std::swap(handle.input_arrays[index], arrays);  // The old ones are let go with the GIL held.
+  });
+}
+
+}  // namespace caffe::python

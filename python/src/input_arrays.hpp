@@ -1,0 +1,14 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+#include "net_handle.hpp"
+
+namespace caffe::python {
+
+/// Points the MemoryData layer at position `index` to two arrays, which `handle` then keeps alive.
+/// Throws Error unless they are contiguous float32 and fit the layer.
+void SetInputArrays(NetHandle& handle, int index, const pybind11::buffer& data,
+                    const pybind11::buffer& labels);
+
+}  // namespace caffe::python

@@ -1,0 +1,142 @@
+#include "net_handle.hpp"
+
+#include <pybind11/stl.h>
+
+#include <boost/make_shared.hpp>
+#include <string>
+
+#include "blob_handle.hpp"
+#include "caffe/base/error.hpp"
+#include "caffe/io/proto_files.hpp"
+#include "input_arrays.hpp"
+#include "python_layer.hpp"
+
+namespace py = pybind11;
+
+namespace caffe::python {
+namespace {
+
+using FloatNet = Net<float>;
+using NetClass = py::class_<NetHandle>;
+
+/// Borrows the callable: caffe.Net keeps it alive.
+class LayerCallback final : public FloatNet::Callback {
+ public:
+  explicit LayerCallback(py::handle callable) : callable_(callable) {}
+
+ protected:
+  void run(int layer) override {
+    Synchronize();
+    Gate::CallPython([&] { callable_(layer); });
+  }
+
+ private:
+  py::handle callable_;
+};
+
+std::unique_ptr<NetHandle> OpenNet(const std::string& file, int phase, int level,
+                                   const std::vector<std::string>& stages) {
+  if (!Phase_IsValid(phase)) throw ConfigError("phase {} is neither TRAIN nor TEST", phase);
+  const auto gate = std::make_shared<Gate>();
+  shared_ptr<FloatNet> net;
+  gate->CallLibrary(
+      [&] { net = boost::make_shared<FloatNet>(file, static_cast<Phase>(phase), level, &stages); });
+  return std::make_unique<NetHandle>(net, gate);
+}
+
+/// Binds `action(net, arguments...)` as a method that runs through the gate.
+template <typename... Arguments, typename Action>
+void DefineCall(NetClass& net_class, const char* name, Action action) {
+  net_class.def(name, [action](const NetHandle& self, const Arguments&... arguments) {
+    self.gate->CallLibrary([&] { std::invoke(action, *self.net, arguments...); });
+  });
+}
+
+/// Binds `query(net, arguments...)`, which reads only what never changes.
+template <typename... Arguments, typename Query>
+void DefineQuery(NetClass& net_class, const char* name, Query query) {
+  net_class.def(name, [query](const NetHandle& self, Arguments... arguments) {
+    return std::invoke(query, *self.net, arguments...);
+  });
+}
+
+void BindNetStructure(NetClass& net_class) {
+  DefineQuery(net_class, "name", &FloatNet::name);
+  DefineQuery(net_class, "layer_names", &FloatNet::layer_names);
+  DefineQuery(net_class, "blob_names", &FloatNet::blob_names);
+  DefineQuery(net_class, "blob_loss_weights", &FloatNet::blob_loss_weights);
+  DefineQuery(net_class, "input_ids", &FloatNet::input_blob_indices);
+  DefineQuery(net_class, "output_ids", &FloatNet::output_blob_indices);
+  DefineQuery<int>(net_class, "bottom_ids", &FloatNet::bottom_ids);
+  DefineQuery<int>(net_class, "top_ids", &FloatNet::top_ids);
+  DefineQuery<int>(net_class, "layer_type",
+                   [](const FloatNet& net, int layer) { return net.layers().at(layer)->type(); });
+  DefineQuery<int>(net_class, "python_layer", [](const FloatNet& net, int layer) {
+    return PythonObjectOf(*net.layers().at(layer));
+  });
+  net_class.def("blobs",
+                [](const NetHandle& self) { return HandlesOf(self.net->blobs(), self.gate); });
+  net_class.def("layer_params", [](const NetHandle& self, int layer) {
+    return HandlesOf(self.net->layers().at(layer)->blobs(), self.gate);
+  });
+}
+
+void BindNetPasses(NetClass& net_class) {
+  // Python reads the results next: waiting for them here does not hold the GIL.
+  DefineCall<int, int>(net_class, "forward", [](FloatNet& net, int start, int end) {
+    net.ForwardFromTo(start, end);
+    Synchronize();
+  });
+  DefineCall<int, int>(net_class, "backward", [](FloatNet& net, int start, int end) {
+    net.BackwardFromTo(start, end);
+    Synchronize();
+  });
+  DefineCall(net_class, "reshape", &FloatNet::Reshape);
+  DefineCall(net_class, "clear_param_diffs", &FloatNet::ClearParamDiffs);
+  DefineCall<std::vector<std::string>>(net_class, "keep_only", &FloatNet::KeepOnly);
+  DefineCall(net_class, "keep_all", &FloatNet::KeepAll);
+  net_class.def("set_input_arrays", &SetInputArrays, py::arg("index"), py::arg("data"),
+                py::arg("labels"));
+}
+
+void BindNetWeights(NetClass& net_class) {
+  using File = std::string;
+  DefineCall<File>(net_class, "copy_from",
+                   [](FloatNet& net, const File& file) { net.CopyTrainedLayersFrom(file); });
+  DefineCall<File>(net_class, "load_hdf5", &FloatNet::CopyTrainedLayersFromHDF5);
+  DefineCall<File>(net_class, "save_hdf5",
+                   [](FloatNet& net, const File& file) { net.ToHDF5(file); });
+  DefineCall<File>(net_class, "save", [](FloatNet& net, const File& file) {
+    NetParameter model;
+    net.ToProto(&model);
+    io::WriteBinaryProto(model, file);
+  });
+  DefineCall<NetHandle>(net_class, "share_with", [](FloatNet& net, const NetHandle& other) {
+    net.ShareTrainedLayersWith(other.net.get());
+  });
+}
+
+void BindNetCallbacks(NetClass& net_class) {
+  for (const auto& [name, add] : {std::pair{"before_forward", &FloatNet::add_before_forward},
+                                  std::pair{"after_forward", &FloatNet::add_after_forward},
+                                  std::pair{"before_backward", &FloatNet::add_before_backward},
+                                  std::pair{"after_backward", &FloatNet::add_after_backward}}) {
+    net_class.def(name, [add = add](NetHandle& self, const py::function& callable) {
+      auto* callback = self.callbacks.emplace_back(std::make_unique<LayerCallback>(callable)).get();
+      self.gate->CallLibrary([&] { std::invoke(add, *self.net, callback); });
+    });
+  }
+}
+
+}  // namespace
+
+void BindNet(py::module_& module) {
+  NetClass net_class(module, "Net");
+  net_class.def(py::init(&OpenNet));
+  BindNetStructure(net_class);
+  BindNetPasses(net_class);
+  BindNetWeights(net_class);
+  BindNetCallbacks(net_class);
+}
+
+}  // namespace caffe::python

@@ -1,0 +1,30 @@
+// Layers of type "Python" in a program that is not Python. pycaffe replaces this creator.
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "caffe/base/error.hpp"
+#include "caffe/layer.hpp"
+#include "caffe/plugin.hpp"
+
+namespace caffe {
+namespace {
+
+/// Loads the plug-in that embeds Python, which registers a creator in place of this one.
+shared_ptr<Layer<float>> CreateThroughPythonPlugin(const LayerParameter& param) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&CreateThroughPythonPlugin), &library);
+  const auto plugin =
+      std::filesystem::path(library.dli_fname).replace_filename("libcaffe_python.so");
+  if (!std::filesystem::exists(plugin)) {
+    throw ConfigError("needs {}. Run scripts/python_env.sh, then CMake and the build again.",
+                      plugin.string());
+  }
+  LoadPlugin(plugin);
+  return LayerRegistry<float>::CreateLayer(param);
+}
+
+const LayerRegisterer<float> kPythonPluginRegisterer("Python", CreateThroughPythonPlugin);
+
+}  // namespace
+}  // namespace caffe

@@ -1,0 +1,85 @@
+"""What OpenCL Caffe and Doppio add to Caffe 1.0's interface."""
+
+import pathlib
+
+import numpy as np
+import pytest
+
+import caffe
+from caffe import layers as L
+from small_nets import assert_close, build, draw, linear, linear_spec, regression_settings
+
+
+def test_enumerate_devices_prints_a_line_for_each(capsys):
+    count = caffe.enumerate_devices()
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split(":")[0] for line in lines] == [f"Device {n}" for n in range(count)]
+    assert caffe.enumerate_devices(silent=True) == count
+    assert not capsys.readouterr().out
+
+
+def test_select_device_by_number_and_by_position(device):
+    caffe.set_devices((device,))
+    caffe.select_device(device, False)
+    caffe.select_device(0, True)
+    with pytest.raises(caffe.Error, match="no position 1"):
+        caffe.select_device(1, True)
+    with pytest.raises(caffe.Error, match="no device 999"):
+        caffe.set_devices([device, 999])
+    net, x = build(linear_spec()), draw(2, 3)
+    assert_close(net.forward(x=x)["y"], linear(net, x))
+
+
+def test_a_solver_comes_from_settings_or_a_file():
+    settings = regression_settings(max_iter=2, type="Nesterov", momentum=0.5)
+    path = pathlib.Path("solver.prototxt")
+    path.write_text(str(settings))
+    for solver in (
+        caffe.get_solver(settings),
+        caffe.get_solver(path),
+        caffe.get_solver_from_file(str(path)),
+    ):
+        solver.net.params["y"][1].data[...] = 1
+        solver.solve()
+        assert (solver.iter, solver.param.momentum) == (2, 0.5)
+        # The gradient is 2b: b goes 1, 0.7, 0.44.
+        assert_close(solver.net.params["y"][1].data, np.full(4, 0.44))
+
+
+@pytest.mark.usefixtures("anywhere")
+def test_apply_update_uses_the_diffs_as_they_are():
+    solver = caffe.get_solver(regression_settings())
+    solver.net.params["y"][1].diff[...] = [1, 2, 3, 4]
+    solver.apply_update()
+    assert solver.iter == 1
+    assert_close(solver.net.params["y"][1].data, [-0.1, -0.2, -0.3, -0.4])
+
+
+@pytest.mark.usefixtures("anywhere")
+def test_set_input_arrays_with_and_without_a_layer_index():
+    spec = caffe.NetSpec()
+    shape = {"batch_size": 2, "channels": 1, "height": 2, "width": 3, "ntop": 2}
+    spec.a, spec.a_label = L.MemoryData(**shape)
+    spec.b, spec.b_label = L.MemoryData(**shape)
+    net = build(spec)
+    a, b, labels = draw(4, 1, 2, 3), draw(2, 1, 2, 3), draw(4)
+    net.set_input_arrays(data=a, labels=labels)
+    net.set_input_arrays(1, b, labels[2:].reshape(2, 1, 1, 1))
+    for rows in (slice(0, 2), slice(2, 4)):
+        results = net.forward()
+        assert_close(results["a"], a[rows])
+        assert_close(results["b"], b)
+        assert_close(results["b_label"].ravel(), labels[2:])
+    with pytest.raises(caffe.Error, match="contiguous"):
+        net.set_input_arrays(a[::2], labels[:2])
+
+
+@pytest.mark.usefixtures("device")
+def test_set_precision_rounds_activations_but_not_weights():
+    net, x = build(linear_spec()), draw(2, 3)
+    weights, exact = net.params["y"][0].data.copy(), linear(net, x)
+    caffe.set_precision("bf16")
+    y = net.forward(x=x)["y"]
+    assert not (y.view(np.uint32) & 0xFFFF).any()
+    np.testing.assert_allclose(y, exact, atol=0.05)
+    np.testing.assert_array_equal(net.params["y"][0].data, weights)
