@@ -98,6 +98,7 @@ class LevelDbDatabase final : public Database {
     options.create_if_missing = writable;
     options.paranoid_checks = true;
     options.max_open_files = 100;
+    options.compression = leveldb::kNoCompression;  // Some builds of Caffe lack Snappy.
     if (!writable) options.env = &store_->overlay;
     leveldb::DB* handle = nullptr;
     store_->Check(leveldb::DB::Open(options, path, &handle));

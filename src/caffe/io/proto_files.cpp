@@ -60,8 +60,10 @@ std::string AdviceOnField(const pb::Descriptor& type, const std::string& name) {
   std::vector<std::string> known;
   known.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) known.emplace_back(type.field(i)->name());
+  // A fork's `*_param` is often as near to one of ours as a typing mistake is.
   const std::string nearest = DidYouMean(name, known);
-  return nearest.empty() ? " It may belong to a fork of Caffe." : nearest;
+  if (!nearest.empty() && !name.ends_with("_param")) return nearest;
+  return " It may belong to a fork of Caffe." + nearest;
 }
 
 /// The parser does not say which message the field is in, so all fields of that name take part.
