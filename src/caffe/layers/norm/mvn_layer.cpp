@@ -9,9 +9,17 @@ namespace {
 
 /// y = (x - mean) / (standard deviation + eps), over each channel of each sample or, with
 /// `across_channels`, over each sample. Without `normalize_variance`, y = x - mean.
+/// The top has at least four axes.
 class MVNLayer final : public NormalizingLayer {
  public:
   using NormalizingLayer::NormalizingLayer;
+
+  void Reshape(Blobs bottom, Blobs top) override {
+    NormalizingLayer::Reshape(bottom, top);
+    Shape padded = bottom[0].shape();
+    while (padded.rank() < 4) padded.push_back(1);
+    top[0].Reshape(padded);
+  }
 
  private:
   ChannelView ViewOf(const Shape& shape) const override {

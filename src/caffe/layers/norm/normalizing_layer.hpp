@@ -11,7 +11,7 @@ class NormalizingLayer : public BuiltinLayer {
  public:
   explicit NormalizingLayer(LayerBase& owner);
 
-  void Reshape(Blobs bottom, Blobs top) final;
+  void Reshape(Blobs bottom, Blobs top) override;
   void Forward(Context& ctx, Blobs bottom, Blobs top) final;
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) final;
 
