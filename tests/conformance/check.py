@@ -78,9 +78,11 @@ def main():
             else:
                 print(case_id)
         return 0 if ids else 1
-    passed = runner.run_all(args, ids)
-    print(f"{passed} passed, {len(ids) - passed} failed")
-    return 0 if 0 < passed == len(ids) else 1
+    verdicts = runner.run_all(args, ids)
+    failed = len(ids) - verdicts["ok"] - verdicts["FAULT"]
+    faults = f", {verdicts['FAULT']} not copying a fault of Caffe 1.0" if verdicts["FAULT"] else ""
+    print(f"{verdicts['ok']} passed, {failed} failed{faults}")
+    return 0 if ids and not failed else 1
 
 
 if __name__ == "__main__":

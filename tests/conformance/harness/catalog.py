@@ -14,6 +14,14 @@ from .engine import with_engine
 ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 RECORDED_GROUPS = ("layers", "nets", "solvers", "files")
 
+# Cases that recorded a fault of Caffe 1.0: the one comparison that a right answer fails, and why.
+RECORDED_FAULTS = {
+    "layers/Power/affine_in_place": (
+        "step 9: diff x0: error",
+        "Caffe 1.0 gives scale * scale as the gradient, whatever the top's diff",
+    ),
+}
+
 
 def open_family(cases_dir, case_id):
     group, family, _ = case_id.split("/")

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 
-from .catalog import ROOT
+from .catalog import RECORDED_FAULTS, ROOT
 from .player import write_file
 
 
@@ -96,9 +96,20 @@ def drain(waiting):
             yield waiting.popleft()
 
 
+def judge(case_id, result):
+    """The verdict on a case, and the words that go with it."""
+    if "failure" not in result:
+        return "ok", f"{result['worst']:.3f} of tolerance"
+    if case_id in RECORDED_FAULTS:
+        comparison, reason = RECORDED_FAULTS[case_id]
+        if result["failure"].startswith(comparison):
+            return "FAULT", reason
+    return "FAIL", " ".join(result["failure"].split())
+
+
 def run_queued(args, waiting, scratch):
-    """Run cases until none waits, with a line for each failure. Returns how many passed."""
-    passed, worker = 0, None
+    """Run cases until none waits, with a line for each that does not pass. Counts the verdicts."""
+    verdicts, worker = collections.Counter(), None
     try:
         for case_id in drain(waiting):
             if worker is None:
@@ -108,28 +119,26 @@ def run_queued(args, waiting, scratch):
                     report(f"FAIL {case_id}: cannot start caffe: {greeting['failure']}")
                     break
             result = worker.run(case_id)
-            if "failure" in result:
-                report(f"FAIL {case_id}: {' '.join(result['failure'].split())}")
-            else:
-                passed += 1
-                if args.verbose:
-                    report(f"ok   {case_id} ({result['worst']:.3f} of tolerance)")
+            verdict, words = judge(case_id, result)
+            verdicts[verdict] += 1
+            if verdict != "ok" or args.verbose:
+                report(f"{verdict:4} {case_id}: {words}")
             if result.get("dead"):
                 worker = None
     finally:
         if worker is not None:
             worker.stop(10)
-    return passed
+    return verdicts
 
 
 def run_all(args, ids):
-    """Run the cases on `args.jobs` workers, and return how many passed."""
+    """Run the cases on `args.jobs` workers, and count the verdicts."""
     waiting = collections.deque(ids)
     with tempfile.TemporaryDirectory(
         prefix="conformance-"
     ) as scratch, concurrent.futures.ThreadPoolExecutor(args.jobs) as pool:
         try:
             jobs = [pool.submit(run_queued, args, waiting, scratch) for _ in range(args.jobs)]
-            return sum(job.result() for job in jobs)
+            return sum((job.result() for job in jobs), collections.Counter())
         finally:
             waiting.clear()  # after Ctrl-C, start no more
