@@ -1,0 +1,79 @@
+#pragma once
+
+#include <vector>
+
+#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/ops/recurrent/cell.hpp"
+
+namespace caffe {
+
+/// What RNN and LSTM share: for each of T steps of N streams, the gates are
+///
+///     z[t] = W_x x[t] + b + W_static static + cont[t] * W_h h[t - 1]
+///
+/// and a subclass's cell turns them into the next states, the first of which is h. Only the product
+/// with W_h is taken step by step.
+///
+/// Bottoms: x (T x N x ...), cont (T x N), optionally static (N x ...), and with `expose_hidden`
+/// the initial states (1 x N x H each). Tops: the output (T x N x H), and with `expose_hidden` the
+/// final states. Without it, states carry over from one forward pass to the next. No gradient
+/// passes through exposed states. Parameters: W_x, b, W_static if there is a static input, W_h.
+class RecurrentLayer : public BuiltinLayer {
+ public:
+  void SetUp(Blobs bottom, Blobs top) override;
+  void Reshape(Blobs bottom, Blobs top) final;
+  void Forward(Context& ctx, Blobs bottom, Blobs top) final;
+  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) final;
+
+ protected:
+  /// The slots of saved(). State k of every step, the initial one first, is in kHistory + k.
+  enum Slot { kGateValues, kHistory };
+
+  /// A cell has `gates` gates and `states` states for each hidden unit.
+  RecurrentLayer(LayerBase& owner, int gates, int states);
+
+  /// Computes the states after step `t`. It may overwrite `z.input`, which stays in kGateValues.
+  virtual void Step(Context& ctx, Index t, const ops::GateTerms& z) = 0;
+  /// Called for each step, the last one first. `carried` is N x H, for the cell's own use.
+  virtual void StepGradient(Context& ctx, Index t, const ops::StepGradients& gradients,
+                            const Tensor& carried) = 0;
+  /// Computes the output from h, and back: returns the gradient of h.
+  virtual void Output(Context& ctx, const Tensor& h, const Tensor& y) = 0;
+  virtual Tensor OutputGradient(Context& ctx, const Tensor& h, const Variable& y) = 0;
+
+  Index steps() const { return steps_; }
+  /// State `k` before step `t`.
+  Tensor StateBefore(int k, Index t) const { return saved(kHistory + k).Slice(t, 1); }
+
+  /// Declares the next parameter: a matrix of `outputs` rows, or a bias.
+  void DeclareWeights(Index outputs, Index inputs);
+  void DeclareBias(Index outputs);
+
+  /// y = W x for each row of x, where W is parameter `weights`.
+  void Project(Context& ctx, int weights, const Tensor& x, const Tensor& y) const;
+  /// Its gradients. Those of parameters are added, if they learn.
+  void ProjectBack(Context& ctx, int weights, const Tensor& dy, const Tensor& dx) const;
+  void LearnWeights(Context& ctx, int weights, const Tensor& x, const Tensor& dy) const;
+  void LearnBias(Context& ctx, int bias, const Tensor& dy) const;
+
+  Index hidden() const { return hidden_; }
+  int recurrent_weights() const { return has_static_ ? 3 : 2; }
+
+ private:
+  void CheckShapes(Blobs bottom) const;
+  int first_state_bottom() const { return has_static_ ? 3 : 2; }
+  /// The gradient of z at every step. Adds to the diff of W_h on the way.
+  Tensor Unroll(Context& ctx, const Tensor& dh, const Tensor& cont);
+
+  Index hidden_;
+  Index gate_width_;
+  int states_;
+  int exposed_states_;
+  bool has_static_ = false;
+  Index steps_ = 0;
+  Index streams_ = 0;
+  /// The states that the last forward pass ended with, unless they are exposed.
+  std::vector<Array> carried_over_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,34 @@
+#include "support/layer_test.hpp"
+
+namespace caffe::testing {
+namespace {
+
+const std::string kRandomTable =
+    R"(embed_param { input_dim: 7 num_output: 5 weight_filler { type: "gaussian" } bias_filler { type: "gaussian" } })";
+
+const LayerCase kEmbedCases[] = {
+    {.name = "rows_plus_bias",
+     .settings = R"(embed_param { input_dim: 3 num_output: 2 }
+         blobs { shape { dim: [3, 2] } data: [1, 2, 3, 4, 5, 6] }
+         blobs { shape { dim: 2 } data: [10, 20] })",
+     .bottoms = {{.shape = {3}, .values = {2, 0, 2}, .gradient = false}},
+     .expected = {{15, 26, 11, 22, 15, 26}}},
+    {.name = "no_bias",
+     .settings =
+         "embed_param { input_dim: 3 num_output: 1 bias_term: false weight_filler { value: 4 } }",
+     .bottoms = {{.shape = {1, 2}, .classes = 3}},
+     .expected = {{4, 4}}},
+    {.name = "many_repeats",
+     .settings = kRandomTable,
+     .bottoms = {{.shape = {13, 23}, .classes = 6}}},
+    {.name = "empty", .settings = kRandomTable, .bottoms = {{.shape = {0}, .classes = 7}}},
+    {.name = "index_too_large",
+     .settings = kRandomTable,
+     .bottoms = {{.shape = {2}, .values = {1, 7}, .gradient = false}},
+     .error = "index 7 is not in [0, 7)"},
+    {.name = "no_sizes", .bottoms = {{.shape = {2}, .classes = 1}}, .error = "must be positive"},
+};
+LAYER_TESTS(Embed, kEmbedCases);
+
+}  // namespace
+}  // namespace caffe::testing
