@@ -11,6 +11,11 @@ option(USE_VIENNACL "Offer ViennaCL as a GEMM provider" OFF)
 option(BUILD_TESTING "Build test_all.testbin" ON)
 option(BUILD_python "Build pycaffe even without the .venv of scripts/python_env.sh" OFF)
 
+if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_INSTALL_PREFIX ${PROJECT_BINARY_DIR}/install CACHE PATH "Where `make install` goes" FORCE)
+endif()
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 

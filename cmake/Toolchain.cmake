@@ -8,6 +8,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Only the arithmetic gains from -O3, and asks for it itself.
+add_compile_options($<$<CONFIG:Release>:-O2>)
+# With CMAKE_UNITY_BUILD, enough files in each unit to pay for its headers.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Files in each unit of a unity build")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

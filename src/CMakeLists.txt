@@ -15,6 +15,7 @@ add_custom_command(
   OUTPUT ${schema} ${generated}/caffe/proto/caffe.pb.h
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${generated}/caffe/proto caffe.proto
   DEPENDS ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
+add_custom_target(caffe_schema DEPENDS ${schema})
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS caffe/*.cl caffe/*.clh)
 add_custom_command(
@@ -31,6 +32,7 @@ target_link_libraries(caffe_private INTERFACE
   caffe_dependencies protobuf::libprotobuf PkgConfig::glog Boost::headers)
 
 add_library(caffe_generated OBJECT ${schema} kernel_table.cpp)
+set_target_properties(caffe_generated PROPERTIES UNITY_BUILD OFF)
 
 # The floors that know nothing of the schema, and so compile quickly without a precompiled header.
 file(GLOB_RECURSE lower_sources CONFIGURE_DEPENDS
@@ -39,6 +41,7 @@ if(CPU_ONLY)
   list(FILTER lower_sources EXCLUDE REGEX "/runtime/opencl/")
 endif()
 add_library(caffe_lower OBJECT ${lower_sources})
+target_compile_options(caffe_lower PRIVATE $<$<CONFIG:Release>:-O3>)
 
 file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
   caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp caffe/compat/*.cpp)
@@ -50,12 +53,16 @@ add_library(caffe SHARED)
 foreach(part caffe_generated caffe_lower caffe_upper)
   target_link_libraries(${part} PRIVATE caffe_private)
   target_sources(caffe PRIVATE $<TARGET_OBJECTS:${part}>)
+  add_dependencies(${part} caffe_schema)
 endforeach()
-add_dependencies(caffe_lower caffe_generated)
-add_dependencies(caffe_upper caffe_generated)
 target_link_libraries(caffe
   PUBLIC protobuf::libprotobuf PkgConfig::glog PkgConfig::gflags PkgConfig::openblas Boost::headers
   PRIVATE caffe_dependencies)
 target_include_directories(caffe INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}>)
 set_target_properties(caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+install(TARGETS caffe LIBRARY DESTINATION lib)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/caffe DESTINATION include)
+install(FILES ${generated}/caffe/proto/caffe.pb.h ${PROJECT_SOURCE_DIR}/proto/caffe.proto
+        DESTINATION include/caffe/proto)

@@ -15,3 +15,6 @@ add_dependencies(test_all classify sine_layer)
 set_property(SOURCE compat/examples_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_EXAMPLE_SOURCES="${PROJECT_SOURCE_DIR}/examples"
   CAFFE_EXAMPLE_BUILDS="${PROJECT_BINARY_DIR}/examples")
+
+set(CAFFE_TEST_DEVICE 0 CACHE STRING "The OpenCL device that `make runtest` uses")
+add_custom_target(runtest COMMAND test_all ${CAFFE_TEST_DEVICE} USES_TERMINAL)

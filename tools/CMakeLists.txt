@@ -3,6 +3,7 @@ function(caffe_add_tool target name)
   add_executable(${target} ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(${target} PRIVATE caffe caffe_private)
+  install(TARGETS ${target} RUNTIME DESTINATION bin)
 endfunction()
 
 file(GLOB programs CONFIGURE_DEPENDS *.cpp)

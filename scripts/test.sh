@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, and runs the C++, Python and conformance tests.
+#
+#   scripts/test.sh [--full] [DEVICE]
+#
+# Every conformance case runs on the CPU. On the OpenCL device (default: 0), where compiling kernels
+# takes most of the time, only a sample of each family does unless --full is given.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+device=0
+one_case_in=8
+for argument in "$@"; do
+  if [[ $argument == --full ]]; then
+    one_case_in=1
+  elif [[ $argument =~ ^[0-9]+$ ]]; then
+    device=$argument
+  else
+    echo "usage: $0 [--full] [DEVICE]" >&2
+    exit 2
+  fi
+done
+
+step() {
+  echo "== $1 (at $SECONDS s)"
+}
+
+# One process for each core, since a driver compiles kernels on one thread.
+run_cpp_tests() {
+  local shards shard pids=() status=0
+  shards=$(nproc)
+  for ((shard = 0; shard < shards; ++shard)); do
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard \
+      build/test/test_all.testbin --gtest_brief=1 "$device" &
+    pids+=($!)
+  done
+  for pid in "${pids[@]}"; do wait "$pid" || status=1; done
+  return "$status"
+}
+
+step "packages"
+scripts/install_packages.sh build opencl test
+scripts/python_env.sh
+
+step "build"
+scripts/build.sh
+
+# Test processes run side by side, so their idle threads must not spin.
+export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
+
+step "C++ tests"
+run_cpp_tests
+
+step "Python tests"
+.venv/bin/python -m pytest --quiet
+
+step "conformance on the CPU"
+.venv/bin/python tests/conformance/check.py --jobs "$(nproc)"
+
+step "conformance on device $device, one case in $one_case_in"
+.venv/bin/python tests/conformance/check.py --jobs "$(nproc)" --device "$device" --sample "$one_case_in"
+
+step "all tests passed"
