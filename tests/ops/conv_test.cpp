@@ -7,6 +7,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "support/devices.hpp"
 #include "support/tensors.hpp"
 
@@ -259,6 +260,16 @@ TEST_P(ConvTest, EveryAlgorithm) {
         CheckAlgorithm(ctx, *algorithm, reference_, direction, {});
       }
     }
+  }
+}
+
+// The tensor-core kernels' indexing, padding and epilogue, where there are no tensor cores.
+TEST_P(ConvTest, EmulatedTensorCores) {
+  REQUIRE_DEVICE();
+  if (TestDevice()->info().ptx_arch >= 80) GTEST_SKIP() << "the real ones are tested instead";
+  Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
+  for (const ConvDirection direction : kConvDirections) {
+    CheckAlgorithm(ctx, ops::EmulatedTensorCoreConvolution(), reference_, direction, {});
   }
 }
 

@@ -5,6 +5,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
+#include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/winograd/winograd.hpp"
 #include "caffe/ops/gemm/library_gemm.hpp"
 
@@ -25,6 +26,7 @@ std::span<const ConvAlgorithm* const> ConvAlgorithms() {
       &TiledDepthwiseConvolution(),
       &GeneralDepthwiseConvolution(),
       &LibraryGemm(),
+      &TensorCoreConvolution(),
       &Winograd(),
       &CpuImplicitGemm(),
       &TiledImplicitGemm(),

@@ -47,6 +47,7 @@ const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization
   if (!is_new) return built;
   try {
     if (program.program() == nullptr) program.program = Build(name.file, specialization);
+    if (name.name.empty()) return built;
     cl_int status = CL_SUCCESS;
     built.kernel = cl::Kernel(program.program, std::string(name.name).c_str(), &status);
     Check(status, "creating the kernel");

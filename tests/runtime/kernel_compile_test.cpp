@@ -1,0 +1,83 @@
+// Builds every program, as the `//!` lines at its top describe: `types:` names the data types
+// (float and double if it is absent), and each `variant:` is one set of defines. A `ptx:` line is
+// a target, a type and defines, for NVIDIA's devices.
+#include <algorithm>
+#include <sstream>
+
+#include "caffe/runtime/kernel_files.hpp"
+#include "support/devices.hpp"
+
+namespace caffe::testing {
+namespace {
+
+using WordList = std::vector<std::string>;
+
+/// The rest of each line of `text` that starts with `prefix`, in words.
+std::vector<WordList> Directives(std::string_view text, std::string_view prefix) {
+  std::vector<WordList> found;
+  std::istringstream lines{std::string(text)};
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(prefix)) continue;
+    std::istringstream words(line.substr(prefix.size()));
+    found.emplace_back(std::istream_iterator<std::string>(words), std::istream_iterator<std::string>());
+  }
+  return found;
+}
+
+Specialization Specialized(DataType type, std::span<const std::string> defines) {
+  Specialization specialization(type);
+  for (const std::string& define : defines) {
+    const size_t equals = define.find('=');
+    specialization.Define(define.substr(0, equals), std::stoi(define.substr(equals + 1)));
+  }
+  return specialization;
+}
+
+std::vector<Specialization> SpecializationsOf(std::string_view text, const DeviceInfo& device) {
+  const std::vector<WordList> stated = Directives(text, "//! types:");
+  const WordList types = stated.empty() ? WordList{"float", "double"} : stated.front();
+  std::vector<WordList> variants = Directives(text, "//! variant:");
+  if (variants.empty()) variants.emplace_back();
+  std::vector<Specialization> all;
+  for (const DataType type : {DataType::kFloat, DataType::kDouble, DataType::kHalf, DataType::kBFloat16}) {
+    if (!device.Supports(type) || std::ranges::find(types, NameOf(type)) == types.end()) continue;
+    for (const WordList& variant : variants) all.push_back(Specialized(type, variant));
+    for (const WordList& line : Directives(text, "//! ptx:")) {
+      const bool suits = line[0] == "sm_90a" ? device.ptx_arch == 90 : device.ptx_arch >= 80;
+      if (suits && line[1] == NameOf(type)) all.push_back(Specialized(type, std::span(line).subspan(2)));
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> ProgramPaths() {
+  std::vector<std::string> paths;
+  for (const KernelFile& file : KernelFiles()) {
+    if (file.path.ends_with(".cl")) paths.emplace_back(file.path);
+  }
+  return paths;
+}
+
+class OpenCLKernelCompileTest : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(OpenCLKernelCompileTest, Builds) {
+  REQUIRE_DEVICE();
+  const KernelFile& file = *std::ranges::find(KernelFiles(), GetParam(), &KernelFile::path);
+  const auto specializations = SpecializationsOf(file.text, TestDevice()->info());
+  EXPECT_FALSE(specializations.empty());
+  for (const Specialization& specialization : specializations) {
+    if (const auto failure = TestDevice()->Refusal({file.path, ""}, specialization, 0)) {
+      ADD_FAILURE() << *failure;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, OpenCLKernelCompileTest, ::testing::ValuesIn(ProgramPaths()),
+                         [](const auto& info) {
+                           std::string name = info.param;
+                           std::ranges::replace_if(name, [](char c) { return c == '/' || c == '.'; }, '_');
+                           return name;
+                         });
+
+}  // namespace
+}  // namespace caffe::testing
