@@ -21,6 +21,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+add_subdirectory(benchmarks)
 add_subdirectory(examples)
 if(BUILD_python OR EXISTS ${PROJECT_SOURCE_DIR}/.venv)
   add_subdirectory(python)
