@@ -38,6 +38,10 @@ run_cpp_tests() {
   return "$status"
 }
 
+conformance() {
+  .venv/bin/python tests/conformance/check.py --jobs "$(nproc)" "$@"
+}
+
 step "packages"
 scripts/install_packages.sh build opencl test
 scripts/python_env.sh
@@ -55,9 +59,12 @@ step "Python tests"
 .venv/bin/python -m pytest --quiet
 
 step "conformance on the CPU"
-.venv/bin/python tests/conformance/check.py --jobs "$(nproc)"
+conformance
 
 step "conformance on device $device, one case in $one_case_in"
-.venv/bin/python tests/conformance/check.py --jobs "$(nproc)" --device "$device" --sample "$one_case_in"
+conformance --device "$device" --sample "$one_case_in"
+
+step "conformance of whole nets on device $device, with only their outputs kept"
+conformance --device "$device" --sample "$one_case_in" --outputs-only --only nets/models nets/in_place
 
 step "all tests passed"
