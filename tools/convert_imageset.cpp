@@ -5,7 +5,7 @@
 #include "caffe/io/database.hpp"
 #include "caffe/io/datum.hpp"
 #include "caffe/io/list_files.hpp"
-#include "caffe/io/parallel_for.hpp"
+#include "caffe/io/parallel_loop.hpp"
 #include "caffe/io/shuffle.hpp"
 #include "run_tool.hpp"
 
@@ -82,7 +82,7 @@ class ImageSetWriter {
 
   void Add(std::span<const io::LabelledPath> images) {
     std::vector<Conversion> results(images.size());
-    io::ParallelFor(std::ssize(images), [&](Index i) {
+    loop_.Run(std::ssize(images), [&](Index i) {
       results[i] = Convert(root_ + images[i].path, images[i].label, format_);
     });
     for (size_t i = 0; i < images.size(); ++i) Store(images[i].path, results[i]);
@@ -120,6 +120,7 @@ class ImageSetWriter {
   std::string root_;
   io::ImageFormat format_ = FormatFromFlags();
   io::DatabaseWriter database_;
+  io::ParallelLoop loop_;
   Index seen_ = 0;
   Shape first_shape_;
 };

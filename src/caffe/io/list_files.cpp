@@ -38,8 +38,8 @@ class ListScanner {
     constexpr bool kWhole = std::is_integral_v<Number>;
     if (result.ec != std::errc() || result.ptr != end || !(std::abs(value) <= kLargestNumber) ||
         (kWhole && value != std::floor(value))) {
-      Fail(fmt::format(R"({} "{:.60}" is not a {}number within +-{})", what, word,
-                       kWhole ? "whole " : "", kLargestNumber));
+      Fail(fmt::format(R"({} "{:.60}" is not a {}number of at most 9 digits)", what, word,
+                       kWhole ? "whole " : ""));
     }
     return static_cast<Number>(value);
   }
@@ -57,7 +57,7 @@ class ListScanner {
 
  private:
   /// Small enough for the difference of two to fit an int.
-  static constexpr int kLargestNumber = 1'000'000'000;
+  static constexpr int kLargestNumber = 999'999'999;
 
   std::string_view TakeUntil(std::string_view stops) {
     const size_t first = text_.find_first_not_of(kWhiteSpace, position_);

@@ -10,16 +10,23 @@
 namespace caffe::io {
 namespace {
 
-/// A row at a time, in loops that compilers vectorise.
 template <typename Pixel, typename T>
-void NormalizeRow(const Pixel* pixels, const float* mean, bool mean_varies, T scale,
-                  std::span<T> row) {
+void NormalizeRow(const Pixel* pixels, const float* mean, bool mean_varies, T scale, Index width,
+                  T* row) {
   if (mean_varies) {
-    for (size_t x = 0; x < row.size(); ++x) row[x] = (static_cast<T>(pixels[x]) - mean[x]) * scale;
+#pragma omp simd
+    for (Index x = 0; x < width; ++x) row[x] = (static_cast<T>(pixels[x]) - mean[x]) * scale;
   } else {
     const T offset = *mean;
-    for (size_t x = 0; x < row.size(); ++x) row[x] = (static_cast<T>(pixels[x]) - offset) * scale;
+#pragma omp simd
+    for (Index x = 0; x < width; ++x) row[x] = (static_cast<T>(pixels[x]) - offset) * scale;
   }
+}
+
+template <typename T>
+void MirrorRow(Index width, T* row) {
+#pragma omp simd
+  for (Index x = 0; x < width / 2; ++x) std::swap(row[x], row[width - 1 - x]);
 }
 
 Shape LastThreeAxes(const Shape& shape) {
@@ -109,14 +116,12 @@ void Transformer::ApplyTo(const Pixel* pixels, const Shape& shape, RandomKey key
   const Index left = choose_offset(2);
   const bool mirrored = mirrors_ && random.Below(2) == 1;
 
-  std::span<T> rest = result.host<T>();
+  T* row = result.host<T>().data();
   for (Index c = 0; c < cropped[0]; ++c) {
-    for (Index y = top; y < top + cropped[1]; ++y) {
-      const std::span<T> row = rest.first(cropped[2]);
+    for (Index y = top; y < top + cropped[1]; ++y, row += cropped[2]) {
       NormalizeRow(pixels + (c * shape[1] + y) * shape[2] + left, mean_.At(c, y, left),
-                   mean_.is_image(), static_cast<T>(scale_), row);
-      if (mirrored) std::reverse(row.begin(), row.end());
-      rest = rest.subspan(row.size());
+                   mean_.is_image(), static_cast<T>(scale_), cropped[2], row);
+      if (mirrored) MirrorRow(cropped[2], row);
     }
   }
 }

@@ -2,22 +2,21 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/io/datum.hpp"
-#include "caffe/io/parallel_for.hpp"
 
 namespace caffe {
 
 std::vector<Shape> ImageSource::Select(const BatchPlan& plan) {
   Locate(plan);
-  const Datum first = Read(0);
+  first_ = Read(0);
   const Shape batch{plan.size};
-  return {batch.Append(
-              WithContext(NameOf(0), [&] { return transformer_.ResultShape(io::ShapeOf(first)); })),
+  return {batch.Append(WithContext(NameOf(0),
+                                   [&] { return transformer_.ResultShape(io::ShapeOf(first_)); })),
           batch};
 }
 
 void ImageSource::Load(const BatchPlan& plan, std::span<const Tensor> tops) {
-  io::ParallelFor(plan.size, [&](Index sample) {
-    const Datum image = Read(sample);
+  loop_.Run(plan.size, [&](Index sample) {
+    const Datum image = sample == 0 ? std::move(first_) : Read(sample);
     SetLabel(tops[1], sample, image.label());
     try {
       transformer_.Apply(image, plan.KeyOf(sample), tops[0].Slice(sample, 1));

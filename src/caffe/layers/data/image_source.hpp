@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "caffe/io/parallel_loop.hpp"
 #include "caffe/io/transformer.hpp"
 #include "caffe/layers/data/batch_source.hpp"
 
@@ -28,6 +29,8 @@ class ImageSource : public BatchSource {
 
  private:
   io::Transformer transformer_;
+  io::ParallelLoop loop_;
+  Datum first_;  ///< Of the batch selected.
 };
 
 }  // namespace caffe

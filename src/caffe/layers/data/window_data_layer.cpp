@@ -1,6 +1,6 @@
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/list_files.hpp"
-#include "caffe/io/parallel_for.hpp"
+#include "caffe/io/parallel_loop.hpp"
 #include "caffe/io/window_warp.hpp"
 #include "caffe/layers/data/prefetching_layer.hpp"
 
@@ -31,7 +31,7 @@ class WindowSource final : public BatchSource {
   }
 
   void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
-    io::ParallelFor(plan.size, [&](Index sample) {
+    loop_.Run(plan.size, [&](Index sample) {
       const auto& pool = sample < plan.size - foreground_per_batch_ ? background_ : foreground_;
       RandomSequence random(plan.KeyOf(sample));
       const Candidate& window = pool[random.Below(static_cast<std::uint32_t>(pool.size()))];
@@ -95,6 +95,7 @@ class WindowSource final : public BatchSource {
   std::vector<ImageFile> files_;
   std::vector<Candidate> foreground_;
   std::vector<Candidate> background_;
+  io::ParallelLoop loop_;
 };
 
 /// Windows drawn at random from a list and warped to `crop_size`, and their labels: background

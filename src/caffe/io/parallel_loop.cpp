@@ -1,29 +1,25 @@
-#include "caffe/io/parallel_for.hpp"
+#include "caffe/io/parallel_loop.hpp"
 
 #include <omp.h>
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <thread>
 #include <vector>
 
 namespace caffe::io {
 
-void ParallelFor(Index count, const std::function<void(Index)>& work) {
-  // Many times what it takes to start a thread.
-  constexpr std::chrono::milliseconds kWorkPerThread(2);
+void ParallelLoop::Run(Index count, const std::function<void(Index)>& work) {
   if (count == 0) return;
-  const auto start = std::chrono::steady_clock::now();
-  work(0);
-  const Index worthwhile =
-      (std::chrono::steady_clock::now() - start) * (count - 1) / kWorkPerThread;
-  const Index threads = std::min({worthwhile, count - 1, Index{omp_get_max_threads()}});
+  const Index worthwhile = time_per_call_ * count / kWorkPerThread;
+  const Index threads = std::min({worthwhile, count, Index{omp_get_max_threads()}});
 
-  std::atomic<Index> next = 1;
+  std::atomic<Index> next = 0;
+  std::atomic<Index> busy_nanoseconds = 0;
   std::vector<std::exception_ptr> errors(count);
   const auto take_work = [&] {
+    const auto start = std::chrono::steady_clock::now();
     for (Index index = next++; index < count; index = next++) {
       try {
         work(index);
@@ -31,12 +27,14 @@ void ParallelFor(Index count, const std::function<void(Index)>& work) {
         errors[index] = std::current_exception();
       }
     }
+    busy_nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   };
   {
     std::vector<std::jthread> helpers;
     for (Index i = 1; i < threads; ++i) helpers.emplace_back(take_work);
     take_work();
   }
+  time_per_call_ = std::chrono::nanoseconds(busy_nanoseconds / count);
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
