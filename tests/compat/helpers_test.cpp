@@ -107,6 +107,16 @@ TEST(FillerClassTest, ANamedClassOverridesTheType) {
   EXPECT_NEAR(blob.asum_data(), 3, 1);
 }
 
+TEST(IntegerBlobTest, KeepsEveryBit) {
+  const std::vector<int> values = {-1, INT_MAX, 0x7f800001, 1};
+  Blob<int> indices(1, 1, 1, 4);
+  EXPECT_EQ(indices.cpu_data()[3], 0);
+  caffe_copy(4, values.data(), indices.mutable_cpu_data());
+  Blob<int> copy;
+  copy.CopyFrom(indices, false, true);
+  EXPECT_EQ(std::vector(copy.cpu_data(), copy.cpu_data() + 4), values);
+}
+
 TEST(Im2colCpuTest, UnfoldsAndFoldsWithPadding) {
   Floats image = {1, 2, 3, 4, 5, 6};
   Floats columns(8, NAN);

@@ -10,16 +10,26 @@
 namespace caffe {
 namespace {
 
+/// Users' layers keep indices and masks in blobs of integers. Those lie in an array of floats,
+/// which have the same size and the same zero, and never leave the host.
+template <typename T>
+std::span<T> ElementsOf(const Tensor& tensor) {
+  using Stored = std::conditional_t<std::is_integral_v<T>, float, T>;
+  static_assert(sizeof(Stored) == sizeof(T));
+  const std::span<Stored> stored = tensor.host<Stored>();
+  return {reinterpret_cast<T*>(stored.data()), stored.size()};
+}
+
 template <typename T>
 std::span<const T> HostValues(const Array& array) {
-  return array.ReadHost().host<const T>();
+  return ElementsOf<T>(array.ReadHost());
 }
 
 /// Programs write blobs through a mutable pointer, so one that was not kept starts again from zero.
 template <typename T>
 std::span<T> MutableHostValues(Array& array) {
   if (array.is_discarded()) array.SetZero();
-  return array.ModifyHost().host<T>();
+  return ElementsOf<T>(array.ModifyHost());
 }
 
 template <typename T, typename Term>
@@ -161,8 +171,9 @@ void Blob<Dtype>::CopyFrom(const Blob& source, bool copy_diff, bool reshape) {
     throw ConfigError("cannot copy a blob of shape {} to one of shape {} without `reshape`",
                       from.shape(), to.shape());
   }
-  (copy_diff ? to.diff() : to.data())
-      .CopyFrom(Context::Current(to.type()), copy_diff ? from.diff() : from.data());
+  const Context ctx =
+      std::is_integral_v<Dtype> ? Context::Host(to.type()) : Context::Current(to.type());
+  (copy_diff ? to.diff() : to.data()).CopyFrom(ctx, copy_diff ? from.diff() : from.data());
 }
 
 template <typename Dtype>
@@ -212,5 +223,7 @@ void Blob<Dtype>::scale_diff(Dtype factor) {
 }
 
 INSTANTIATE_CLASS(Blob);
+template class Blob<int>;
+template class Blob<unsigned int>;
 
 }  // namespace caffe
