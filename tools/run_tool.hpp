@@ -30,6 +30,8 @@ class UsageError : public Error {
 inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const Arguments&)) {
   // The log always reaches stderr, and reaches files only when -log_dir names a folder.
   FLAGS_alsologtostderr = true;
+  // Scripts that parse Caffe's logs expect the date as MMDD.
+  FLAGS_log_year_in_prefix = false;
   gflags::SetUsageMessage(usage);
   gflags::ParseCommandLineFlags(&argc, &argv, true);
   if (FLAGS_log_dir.empty()) FLAGS_logtostderr = true;
