@@ -16,5 +16,9 @@ set_property(SOURCE compat/examples_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_EXAMPLE_SOURCES="${PROJECT_SOURCE_DIR}/examples"
   CAFFE_EXAMPLE_BUILDS="${PROJECT_BINARY_DIR}/examples")
 
+add_dependencies(test_all caffe_command)
+set_property(SOURCE tools/command_test.cpp PROPERTY COMPILE_DEFINITIONS
+  CAFFE_TOOLS_FOLDER="${PROJECT_BINARY_DIR}/tools")
+
 set(CAFFE_TEST_DEVICE 0 CACHE STRING "The OpenCL device that `make runtest` uses")
 add_custom_target(runtest COMMAND test_all ${CAFFE_TEST_DEVICE} USES_TERMINAL)

@@ -1,0 +1,97 @@
+#include <filesystem>
+
+#include "caffe/solver/snapshot_files.hpp"
+#include "solver/solver_fixture.hpp"
+
+namespace caffe::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::string kResumableRun =
+    "base_lr: 0.05 lr_policy: 'multistep' gamma: 0.5 stepvalue: [2, 5] momentum: 0.9 "
+    "weight_decay: 0.01 max_iter: 7 average_loss: 6 test_iter: 1 test_interval: 2 ";
+
+class SnapshotTest : public SolverFixture {
+ protected:
+  /// Resumes a differently seeded solver from iteration 3, after the snapshots have been moved.
+  static void ExpectExactResume(const std::string& extra, const std::string& suffix = "") {
+    SCOPED_TRACE(extra);
+    fs::remove_all("moved");
+    fs::create_directory("out");
+    const std::string settings = kResumableRun + "snapshot: 3 snapshot_prefix: 'out/run' " + extra;
+    const auto unbroken = MakeSolver(ClassifierText(), settings);
+    unbroken->Solve();
+    fs::rename("out", "moved");
+    fs::create_directory("out");
+
+    SolverParameter reseeded = unbroken->param();
+    reseeded.set_random_seed(4);
+    const std::unique_ptr<Solver<float>> resumed(SolverRegistry<float>::CreateSolver(reseeded));
+    resumed->Solve("moved/run_iter_3.solverstate" + suffix);
+    EXPECT_EQ(WeightsOf(*resumed), WeightsOf(*unbroken));
+
+    SolverState expected = ReadSolverState("moved/run_iter_7.solverstate" + suffix);
+    expected.set_learned_net("out/run_iter_7.caffemodel" + suffix);
+    EXPECT_EQ(expected.recent_losses_size(), 6);
+    EXPECT_EQ(ReadSolverState("out/run_iter_7.solverstate" + suffix).DebugString(),
+              expected.DebugString());
+  }
+};
+
+TEST_P(SnapshotTest, ResumesToTheSameBits) {
+  ExpectExactResume("");
+  ExpectExactResume("type: 'Adam' snapshot_diff: true");
+}
+
+TEST_P(SnapshotTest, ResumesToTheSameBitsFromHdf5) {
+  REQUIRE_OPTION("USE_HDF5");
+  ExpectExactResume("type: 'Adam' snapshot_format: HDF5", ".h5");
+}
+
+TEST_P(SnapshotTest, ResumesTheLossScale) { ExpectExactResume("precision: 'fp16'"); }
+
+RUN_IN_BOTH_MODES(SnapshotTest);
+
+class SnapshotFilesTest : public SolverFixture {};
+
+TEST_P(SnapshotFilesTest, AnUnwritableDestinationIsFoundBeforeTraining) {
+  const auto solver = MakeSolver(ClassifierText(), kResumableRun + "snapshot_prefix: 'no/run'");
+  EXPECT_ERROR(solver->Solve(), "snapshot_prefix \"no/run\"");
+  EXPECT_EQ(solver->iter(), 0);
+}
+
+TEST_P(SnapshotFilesTest, AStateThatDoesNotFitChangesNothing) {
+  MakeSolver(ClassifierText(), kResumableRun)->Solve();
+  const auto adam = MakeSolver(ClassifierText(), kResumableRun + "type: 'Adam'");
+  const Values before = WeightsOf(*adam);
+  EXPECT_ERROR(adam->Restore("solver_iter_7.solverstate"), "Adam on this net keeps 12");
+  EXPECT_ERROR(adam->Restore("solver_iter_7.caffemodel"), "solver_iter_7.caffemodel: ");
+  EXPECT_EQ(WeightsOf(*adam), before);
+  EXPECT_EQ(adam->iter(), 0);
+}
+
+TEST_P(SnapshotFilesTest, WeightsStartARun) {
+  const auto trained = MakeSolver(ClassifierText(), kResumableRun);
+  trained->Solve();
+  const auto tuned =
+      MakeSolver(ClassifierText(), kResumableRun + "weights: ' solver_iter_7.caffemodel,'");
+  EXPECT_EQ(WeightsOf(*tuned), WeightsOf(*trained));
+  EXPECT_EQ(tuned->iter(), 0);
+}
+
+TEST_P(SnapshotFilesTest, TheLatestStateHasTheHighestIteration) {
+  fs::create_directory("out");
+  const auto solver = MakeSolver(ClassifierText(), kResumableRun + "snapshot_prefix: 'out'");
+  EXPECT_EQ(FindLatestSolverState(solver->param()), std::nullopt);
+  for (const char* name : {"solver_iter_9.solverstate", "solver_iter_10.solverstate.h5",
+                           "solver_iter_11.caffemodel", "other_iter_12.solverstate"}) {
+    io::WriteFile(std::string("out/") + name, "");
+  }
+  EXPECT_EQ(FindLatestSolverState(solver->param()), "out/solver_iter_10.solverstate.h5");
+}
+
+INSTANTIATE_TEST_SUITE_P(, SnapshotFilesTest, ::testing::Values(Caffe::CPU));
+
+}  // namespace
+}  // namespace caffe::testing

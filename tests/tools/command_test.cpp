@@ -1,0 +1,225 @@
+// The `caffe` command, run as a user runs it.
+#include <fmt/core.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include "caffe/io/atomic_file.hpp"
+#include "caffe/io/file_contents.hpp"
+#include "support/devices.hpp"
+#include "support/files.hpp"
+
+namespace caffe::testing {
+namespace {
+
+/// A running `caffe`, and all that it has printed.
+class CaffeProcess {
+ public:
+  explicit CaffeProcess(const std::string& arguments) {
+    const std::string script =
+        fmt::format("echo $$; PATH='{}':$PATH; exec caffe {} 2>&1", CAFFE_TOOLS_FOLDER, arguments);
+    pipe_ = popen(script.c_str(), "r");
+    ReadUntil("\n");
+    pid_ = std::stoi(std::exchange(output_, ""));
+  }
+  CaffeProcess(const CaffeProcess&) = delete;
+  CaffeProcess& operator=(const CaffeProcess&) = delete;
+  ~CaffeProcess() {
+    if (pipe_ == nullptr) return;
+    Send(SIGKILL);
+    Finish();
+  }
+
+  /// Whether a line with `text` came before the output ended.
+  bool ReadUntil(std::string_view text) {
+    for (std::array<char, 4096> line{}; std::fgets(line.data(), line.size(), pipe_) != nullptr;) {
+      output_ += line.data();
+      if (std::string_view(line.data()).find(text) != std::string_view::npos) return true;
+    }
+    return false;
+  }
+
+  void Send(int signal) const { kill(pid_, signal); }
+
+  /// The exit status, or -1 after a signal.
+  int Finish() {
+    while (ReadUntil("\n")) {
+    }
+    const int status = pclose(std::exchange(pipe_, nullptr));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  const std::string& output() const { return output_; }
+
+ private:
+  std::FILE* pipe_ = nullptr;
+  pid_t pid_ = 0;
+  std::string output_;
+};
+
+std::string CommandOutput(const std::string& arguments, int expected_status = 0) {
+  CaffeProcess process(arguments);
+  EXPECT_EQ(process.Finish(), expected_status) << arguments << '\n' << process.output();
+  return process.output();
+}
+
+void ExpectLines(const std::string& output, std::initializer_list<const char*> lines) {
+  for (const char* line : lines) EXPECT_PRED_FORMAT2(::testing::IsSubstring, line, output);
+}
+
+google::protobuf::Struct ReadJsonObject(const std::string& path) {
+  const std::string text = io::ReadFile(path);
+  google::protobuf::Struct object;
+  EXPECT_TRUE(google::protobuf::util::JsonStringToMessage(text, &object).ok()) << text;
+  return object;
+}
+
+class CommandTest : public FileTest {
+ protected:
+  CommandTest() {
+    // From zero weights, one step takes y to 0.5, the next to 0.75, and so on towards 1.
+    io::WriteFile("net.prototxt", R"(
+      name: "halves"
+      layer { name: "data" type: "DummyData" top: "x" top: "target"
+              dummy_data_param { shape { dim: [1, 1] } shape { dim: 1 } data_filler { value: 1 } } }
+      layer { name: "y" type: "InnerProduct" bottom: "x" top: "y"
+              inner_product_param { num_output: 1 } }
+      layer { name: "loss" type: "EuclideanLoss" bottom: "y" bottom: "target" top: "loss" }
+      layer { name: "staged" type: "Power" bottom: "x" top: "staged"
+              include { stage: "extra" min_level: 2 } })");
+    io::WriteFile("classifier.prototxt", R"(
+      name: "a \"quoted\" name"
+      layer { name: "in" type: "Input" top: "x" top: "label"
+              input_param { shape { dim: [4, 6] } shape { dim: 4 } } }
+      layer { name: "score" type: "InnerProduct" bottom: "x" top: "score"
+              inner_product_param { num_output: 3 } }
+      layer { name: "accuracy" type: "Accuracy" bottom: "score" bottom: "label" top: "accuracy" }
+      layer { name: "loss" type: "SoftmaxWithLoss" bottom: "score" bottom: "label" top: "loss" })");
+    WriteSolver("max_iter: 2 display: 1");
+  }
+
+  static void WriteSolver(const std::string& settings) {
+    io::WriteFile("run.prototxt",
+                  "net: 'net.prototxt' base_lr: 0.25 lr_policy: 'fixed' " + settings);
+  }
+
+  static int SavedStates() {
+    return static_cast<int>(std::ranges::count_if(
+        NamesIn(), [](const std::string& name) { return name.ends_with(".solverstate"); }));
+  }
+};
+
+TEST_F(CommandTest, TrainsWithCaffesLogLinesAndScoresTheResult) {
+  WriteSolver("max_iter: 2 display: 1 average_loss: 2 test_iter: 3 test_interval: 2");
+  ExpectLines(CommandOutput("train -solver run.prototxt -stage other,extra -level 2"),
+              {"Iteration 0, Testing net (#0)", "Iteration 1 (", "s/1 iters), loss = 0.3125\n",
+               "Train net output #0: loss = 0.125 (* 1 = 0.125 loss)\n",
+               "Train net output #1: staged = 1\n", "Iteration 1, lr = 0.25\n",
+               "Test net output #0: loss = 0.03125 (* 1 = 0.03125 loss)\n", "Optimization Done."});
+  ExpectLines(
+      CommandOutput("test -model net.prototxt -weights run_iter_2.caffemodel -iterations 2"),
+      {"Batch 1, loss = 0.03125\n", "] loss = 0.03125 (* 1 = 0.03125 loss)\n"});
+}
+
+TEST_F(CommandTest, ResumesOrFineTunes) {
+  ExpectLines(CommandOutput("train -solver run.prototxt -snapshot latest"), {"from the beginning"});
+  ExpectLines(CommandOutput("train -solver run.prototxt -weights run_iter_2.caffemodel"),
+              {"Iteration 0 (", "iters), loss = 0.03125\n"});
+  WriteSolver("max_iter: 3 display: 1");
+  ExpectLines(CommandOutput("train -solver run.prototxt -snapshot latest"),
+              {"Resuming from run_iter_2.solverstate", "Iteration 3, loss = 0.000488281\n"});
+}
+
+TEST_F(CommandTest, SolverFileChoosesTheDeviceAndTheFlagThePrecision) {
+  REQUIRE_DEVICE();
+  WriteSolver(fmt::format("max_iter: 2 display: 1 solver_mode: GPU device_id: {} precision: 'fp16'",
+                          TestDevice()->info().number));
+  ExpectLines(CommandOutput("train -solver run.prototxt -precision fp32"),
+              {TestDevice()->info().name.c_str(), ", in fp32\n", "Iteration 2, loss = 0.03125\n"});
+}
+
+TEST_F(CommandTest, HangUpSnapshotsAndInterruptOrTerminateStops) {
+  WriteSolver("max_iter: 2000000000 display: 1 snapshot_after_train: false");
+  for (const int signal : {SIGINT, SIGTERM}) {
+    CaffeProcess training("train -solver run.prototxt -snapshot latest");
+    ASSERT_TRUE(training.ReadUntil("lr = ")) << training.output();
+    const int before = SavedStates();
+    training.Send(SIGHUP);
+    ASSERT_TRUE(training.ReadUntil("Snapshotting solver state") && training.ReadUntil("lr = "));
+    training.Send(signal);
+    EXPECT_EQ(training.Finish(), 0);
+    EXPECT_EQ(SavedStates(), before + 2);
+  }
+}
+
+TEST_F(CommandTest, TimesTrainingOrInference) {
+  ExpectLines(CommandOutput("time -model classifier.prototxt -iterations 2 -batch 3 -json t.json"),
+              {"forward ms", "\nscore ", "\nupdate ", "Average Forward-Backward: "});
+  auto summary = ReadJsonObject("t.json").fields();
+  EXPECT_EQ(summary["net"].string_value(), "a \"quoted\" name");
+  EXPECT_EQ(summary["device"].string_value(), "CPU");
+  EXPECT_GT(summary["step_ms"].number_value(), 0);
+
+  CommandOutput("time -model classifier.prototxt -iterations 2 -phase TEST -json t.json");
+  summary = ReadJsonObject("t.json").fields();
+  EXPECT_GT(summary["forward_ms"].number_value(), 0);
+  EXPECT_TRUE(summary["step_ms"].has_null_value());
+}
+
+TEST_F(CommandTest, TracesKernelsOnADevice) {
+  REQUIRE_DEVICE();
+  const DeviceInfo& device = TestDevice()->info();
+  ExpectLines(CommandOutput("device_query"), {device.name.c_str(), "Global memory"});
+  ExpectLines(CommandOutput(fmt::format("time -model classifier.prototxt -gpu {} -iterations 1 "
+                                        "-json t.json -trace trace.json",
+                                        device.number)),
+              {" 1  update_parameters\n", "Host time to enqueue a step"});
+  auto summary = ReadJsonObject("t.json").fields();
+  EXPECT_EQ(summary["device"].string_value(), device.name);
+  EXPECT_GT(summary["peak_device_bytes"].number_value(), 0);
+  const auto events = ReadJsonObject("trace.json").fields().at("traceEvents").list_value().values();
+  ASSERT_FALSE(events.empty());
+  EXPECT_EQ(events.rbegin()->struct_value().fields().at("name").string_value(),
+            "update_parameters");
+}
+
+TEST_F(CommandTest, EachCommandHasItsOwnHelp) {
+  ExpectLines(CommandOutput("--help"), {"train", "device_query"});
+  const std::string help = CommandOutput("time -help");
+  ExpectLines(help, {"usage: caffe time -model FILE", "-json", "Default: 50."});
+  EXPECT_EQ(help.find("-solver"), std::string::npos);
+  ExpectLines(CommandOutput("train -solver run.prototxt -iterations 9"),
+              {"`caffe train` does not use -iterations"});
+}
+
+TEST_F(CommandTest, AMistakeGivesOneMessage) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "error: no command was given"},
+      {"trian", "Did you mean \"train\"?"},
+      {"train run.prototxt", "\"run.prototxt\" follows no flag"},
+      {"train", "needs -solver FILE"},
+      {"train -solver absent.prototxt", "error: absent.prototxt"},
+      {"train -solver run.prototxt -snapshot a -weights b", "but not both"},
+      {"train -solver run.prototxt -sigint_effect exit", "-sigint_effect is \"exit\""},
+      {"train -solver run.prototxt -gpu 0,1", "a run uses only one"},
+      {"train -solver run.prototxt -gpu first", "-gpu is \"first\""},
+      {"train -solver run.prototxt -precision int8", "int8"},
+      {"train -solver run.prototxt -plugin ./one.so -plugin ./two.so", "one.so"},
+      {"test -model net.prototxt", "needs -weights FILE"},
+      {"time -model net.prototxt -phase test", "-phase is \"test\""},
+      {"time -model net.prototxt -iterations 0", "-iterations is 0"},
+      {"time -model net.prototxt -batch 2", "-batch resizes Input layers"},
+      {"time -model net.prototxt -json absent/t.json", "absent/t.json"},
+  };
+  for (const auto& [arguments, message] : cases)
+    ExpectLines(CommandOutput(arguments, 1), {message});
+  EXPECT_EQ(SavedStates(), 0);
+}
+
+}  // namespace
+}  // namespace caffe::testing
