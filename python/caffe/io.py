@@ -72,7 +72,7 @@ def load_image(filename: Path, color: bool = True) -> Floats:
     from PIL import Image
 
     with Image.open(filename) as file:
-        if file.mode.startswith("I;16"):
+        if file.mode.startswith("I"):  # Sixteen bits of grey.
             image = np.asarray(file, np.float32) / np.float32(65535)
         else:
             mode = "L" if Image.getmodebase(file.mode) == "L" else "RGB"

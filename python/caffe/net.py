@@ -80,7 +80,9 @@ class Net:
         self.top_names = self._names_by_layer(core.top_ids)
 
     def _layer_at(self, index: int) -> Layer:
-        layer = self._core.python_layer(index) or Layer()
+        layer = self._core.python_layer(index)
+        if layer is None:
+            layer = Layer()
         layer.type = self._core.layer_type(index)
         layer.blobs = Blobs(self._core.layer_params(index))
         return layer

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "caffe/core/context.hpp"
+#include "gil.hpp"
 #include "live_views.hpp"
 
 namespace caffe::python {
@@ -27,7 +28,7 @@ void RunThen(const std::function<void()>& work, const std::function<void()>& fin
 }  // namespace
 
 void Gate::CallLibrary(const std::function<void()>& work) {
-  const pybind11::gil_scoped_release released;
+  const ReleasedGil released;
   const std::scoped_lock call_lock(call_mutex_);
   const std::scoped_lock blob_lock(blob_mutex_);
   current_gate = this;
@@ -51,21 +52,17 @@ void Gate::HandleSignals() {
 void Gate::LendToPython(const std::function<void()>& work) {
   Gate* const gate = std::exchange(current_gate, nullptr);
   if (gate != nullptr) gate->blob_mutex_.unlock();
-  RunThen(
-      [&work] {
-        const pybind11::gil_scoped_acquire acquired;
-        work();
-      },
-      [gate] {
-        if (gate != nullptr) gate->blob_mutex_.lock();
-        current_gate = gate;
-      });
+  RunThen([&work] { WithGil(work); },
+          [gate] {
+            if (gate != nullptr) gate->blob_mutex_.lock();
+            current_gate = gate;
+          });
 }
 
 std::unique_lock<std::mutex> Gate::LockBlobs() {
   std::unique_lock lock(blob_mutex_, std::try_to_lock);
   if (!lock.owns_lock()) {
-    const pybind11::gil_scoped_release released;
+    const ReleasedGil released;
     lock.lock();
   }
   return lock;

@@ -11,6 +11,7 @@
 #include "caffe/plugin.hpp"
 #include "caffe/runtime/device.hpp"
 #include "gate.hpp"
+#include "gil.hpp"
 #include "net_handle.hpp"
 #include "python_layer.hpp"
 #include "solver_handle.hpp"
@@ -20,7 +21,7 @@ namespace py = pybind11;
 namespace caffe::python {
 namespace {
 
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<ReleasedGil>;
 
 std::vector<std::string> DeviceNames() {
   std::vector<std::string> names;

@@ -9,6 +9,7 @@
 
 #include "blob_handle.hpp"
 #include "gate.hpp"
+#include "gil.hpp"
 #include "live_views.hpp"
 
 namespace py = pybind11;
@@ -24,11 +25,12 @@ class PythonLayer final : public Layer<float> {
 
   PythonLayer(const PythonLayer&) = delete;
   PythonLayer& operator=(const PythonLayer&) = delete;
-  ~PythonLayer() override {  // NOLINT(bugprone-exception-escape): the casts cannot fail.
-    const py::gil_scoped_acquire acquired;
-    for (const auto& [blob, handle] : lent_) handle.cast<BlobHandle&>().Expire();
-    lent_.clear();
-    object_ = py::object();
+  ~PythonLayer() override {
+    WithGil([this] {
+      for (const auto& [blob, handle] : lent_) handle.cast<BlobHandle&>().Expire();
+      lent_.clear();
+      object_ = py::object();
+    });
   }
 
   const char* type() const override { return "Python"; }

@@ -144,3 +144,23 @@ net.layers[-1].cycle = net
 results = net.forward()
 """
     run_python(script, check=True)
+
+
+@pytest.mark.parametrize("steps", [1, 2**30])
+@pytest.mark.parametrize("with_callback", [False, True])
+def test_exit_is_clean_while_a_daemon_thread_trains(steps, with_callback):
+    script = f"""
+import threading, time, caffe, small_nets
+solver = caffe.get_solver(small_nets.regression_settings())
+if {with_callback}:
+    solver.add_callback(lambda: time.sleep(0.001), lambda: None)
+
+def train():
+    while True:
+        solver.step({steps})
+
+threading.Thread(target=train, daemon=True).start()
+while solver.iter == 0:
+    time.sleep(0.01)
+"""
+    run_python(script, check=True)
