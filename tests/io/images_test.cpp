@@ -77,6 +77,15 @@ TEST_F(ImageTest, EncodesOnlyWhenItMust) {
   EXPECT_ERROR(io::ReadEncodedImage("a.PGM", {}, "doc"), R"(cannot be encoded as "doc")");
 }
 
+TEST_F(ImageTest, AJpegThatIsCutShortEndsInGrey) {
+  io::WriteFile("a.pgm", PortableImage(CountingImage(1, 128, 100)));
+  const std::string whole = io::ReadEncodedImage("a.pgm", {io::Colour::kGrey}, "jpg").data();
+  const Datum cut = io::DecodeImage(whole.substr(0, whole.size() / 2), io::Colour::kGrey);
+  EXPECT_TRUE(
+      cut.data().starts_with(io::DecodeImage(whole, io::Colour::kGrey).data().substr(0, 100)));
+  EXPECT_TRUE(cut.data().ends_with(std::string(100, '\x80')));
+}
+
 TEST_F(ImageTest, NamesAFileThatIsNoImage) {
   io::WriteFile("a.png", "hello");
   EXPECT_ERROR(io::ReadImage("a.png", {}), "a.png: is damaged, or is not an image");

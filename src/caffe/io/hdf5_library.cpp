@@ -24,6 +24,8 @@ std::unique_lock<std::recursive_mutex> LockHdf5() {
   return lock;
 }
 
+}  // namespace
+
 /// Owns an identifier of any kind.
 class Hdf5Id {
  public:
@@ -38,6 +40,8 @@ class Hdf5Id {
  private:
   hid_t id_;
 };
+
+namespace {
 
 /// The innermost cause of the call that has just failed.
 std::string LastHdf5Error() {

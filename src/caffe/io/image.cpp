@@ -52,6 +52,11 @@ std::vector<cv::Mat> PlanesOf(const Datum& image) {
 
 cv::Mat DecodeToMat(std::string_view contents, Colour colour) {
   constexpr int kFlags[] = {cv::IMREAD_UNCHANGED, cv::IMREAD_COLOR, cv::IMREAD_GRAYSCALE};
+  // Given its end marker, a JPEG that is cut short decodes as in Caffe: grey where data is missing,
+  // with a warning from libjpeg. Without one it would decode in silence, or not at all.
+  if (contents.starts_with("\xFF\xD8") && !contents.ends_with("\xFF\xD9")) {
+    return DecodeToMat(std::string(contents) + "\xFF\xD9", colour);
+  }
   const cv::_InputArray bytes(contents.data(), static_cast<int>(contents.size()));
   cv::Mat image = CallOpenCv([&] { return cv::imdecode(bytes, kFlags[static_cast<int>(colour)]); });
   if (image.empty()) throw FileError("is damaged, or is not an image of a type that OpenCV reads");
