@@ -53,7 +53,7 @@ def make_parser():
 
 def choose_cases(args):
     patterns = [pattern for given in args.only for pattern in given]
-    ids = list(catalog.recorded_cases(args.cases, patterns, args.engine))
+    ids = list(catalog.recorded_cases(args.cases, patterns, args.engine, args.outputs_only))
     if not args.engine and not args.outputs_only:
         ids += catalog.api_cases(patterns)
     for pattern in patterns:

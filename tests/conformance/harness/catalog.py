@@ -47,6 +47,16 @@ def has_convolution(case):
     )
 
 
+def repeats_backward(case):
+    """Whether a backward pass follows another, which needs a net that keeps everything."""
+    passes = [step["op"] for step in case["steps"] if step["op"] in ("forward", "backward")]
+    return ("backward", "backward") in zip(passes, passes[1:])
+
+
+def suits(case, engine, outputs_only):
+    return (not engine or has_convolution(case)) and not (outputs_only and repeats_backward(case))
+
+
 def api_modules():
     """The name of each api case, and of the module that holds it. Read rather than imported."""
     modules = collections.OrderedDict()
@@ -57,15 +67,15 @@ def api_modules():
     return modules
 
 
-def recorded_cases(cases_dir, patterns, engine):
+def recorded_cases(cases_dir, patterns, engine, outputs_only):
     for group in RECORDED_GROUPS:
         folder = os.path.join(cases_dir, group)
         for file in sorted(fnmatch.filter(os.listdir(folder), "*.npz")):
             with np.load(os.path.join(folder, file), allow_pickle=False) as family:
                 for key in fnmatch.filter(family.files, "case.*"):
                     case_id = "/".join([group, file[: -len(".npz")], key[len("case.") :]])
-                    if selected(case_id, patterns) and (
-                        not engine or has_convolution(read_case(family, case_id))
+                    if selected(case_id, patterns) and suits(
+                        read_case(family, case_id), engine, outputs_only
                     ):
                         yield case_id
 
