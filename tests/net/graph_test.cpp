@@ -105,7 +105,7 @@ TEST(NetGraphTest, MistakesNameTheFileAndTheLayer) {
     std::string layer, message;
   } kCases[] = {
       {DenseText("bad", "hiden"), "Did you mean \"hidden\"?"},
-      {LayerText("bad", "InnerProduct", "hidden", "x"), "top \"x\" exists already"},
+      {DenseText("bad", "hidden", "top: 'x'"), "top \"x\" exists already"},
       {DenseText("bad", "hidden", "include { } exclude { }"), "both include and exclude"},
       {DenseText("bad", "hidden", "propagate_down: [true, false]"), "2 propagate_down values"},
       {DenseText("bad", "hidden", "param { } param { } param { }"), "3 param entries"},

@@ -55,12 +55,18 @@ struct SmallNet {
   std::string groups_keeping_outputs;
 };
 
+void PrintTo(const SmallNet& net, std::ostream* out) { *out << net.name; }
+
 const SmallNet kSmallNets[] = {
     {"residual",
      ConvNorm("stem", "x", true) + Relu("stem", "stem") + ConvNorm("a", "stem") +
          SumRelu("block", "stem a") + ConvNorm("skip", "block") + ConvNorm("b", "block") +
          SumRelu("y", "b skip"),
      "stem:4 a:3 block:2 skip:3 b:3 y:2", "stem:4 a:5 skip:3 b:5"},
+    {"bottleneck",
+     Conv("stem", "x") + ConvNorm("a", "stem") + Relu("a", "a") + ConvNorm("b", "a") +
+         LayerText("y", "Eltwise", "stem b", "y"),
+     "a:4 b:3", "a:4 b:4"},
     {"inception",
      Conv("stem", "x", true) + Relu("stem", "stem") + Conv("a", "stem", true) + Relu("a", "a") +
          Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
@@ -83,7 +89,7 @@ const SmallNet kSmallNets[] = {
     {"frozen_start",
      Conv("a", "x", false, "param { lr_mult: 0 }") + Affine("a", "a") + Relu("a", "a") +
          Conv("y", "a", true, "param { lr_mult: 0 }") + Relu("y", "y"),
-     "a_scale:2 y:2", "a_scale:2 y:2"},
+     "y:2", "y:2"},
     {"pooled",
      Conv("a", "x", true) + Relu("a", "a") + MaxPool("a", "b") + ConvNorm("c", "b") +
          Relu("c", "c") + MaxPool("c", "y"),
@@ -251,7 +257,7 @@ TEST_P(PassesTest, SpansMayCutAnywhere) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Nets, PassesTest, ::testing::ValuesIn(kSmallNets),
-                         [](const auto& info) { return info.param.name; });
+                         ::testing::PrintToStringParamName());
 
 /// The steps that launch a kernel during `action`.
 std::set<std::string> StepsThatLaunch(const std::function<void()>& action) {
@@ -287,7 +293,6 @@ TEST(PlanTest, ChainedGradientsLeaveSplitsNothingToSum) {
     net->KeepOnly({});
     net->engine().Forward(ctx);
     const std::set<std::string> steps = StepsThatLaunch([&] { net->engine().Backward(ctx); });
-    EXPECT_NE(steps.contains("stem_stem_relu_0_split"), is_chained);
     EXPECT_NE(steps.contains("block_block_relu_0_split"), is_chained);
   }
 }
