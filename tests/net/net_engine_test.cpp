@@ -53,6 +53,17 @@ TEST_F(NetEngineTest, LossScaleMultipliesGradientsWhileItIsSet) {
   EXPECT_EQ(OutputBiasGradient(), 54);
 }
 
+TEST_F(NetEngineTest, LossWeightOfAnInPlaceLayerOutlastsBackward) {
+  const auto net =
+      MakeNet(InputText("x", {3, 4}) + DenseText("y", "x") +
+              LayerText("triple", "Power", "y", "y", "loss_weight: 2 power_param { scale: 3 }"));
+  for (int pass = 0; pass < 2; ++pass) {
+    net->engine().Forward(host_);
+    net->engine().Backward(host_);
+    EXPECT_EQ(BlobOf(*net, "y").diff().ReadHost().host<float>()[0], 6);
+  }
+}
+
 TEST_F(NetEngineTest, ForwardFollowsTheInputsShape) {
   BlobOf(*net_, "x").Reshape({5, 4});
   RunBothPasses();

@@ -1,5 +1,6 @@
 #include "caffe/net/net_engine.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "caffe/base/error.hpp"
@@ -49,7 +50,7 @@ Context NetEngine::ForPass(Context ctx) const {
 void NetEngine::Forward(Context& ctx, LayerSpan span) {
   CheckSpan(span);
   executor_->Forward(ForPass(ctx), span);
-  SeedReshapedLossGradients();
+  RenewLossGradients();
 }
 
 void NetEngine::Backward(Context& ctx, LayerSpan span) {
@@ -64,7 +65,7 @@ void NetEngine::Backward(Context& ctx, LayerSpan span) {
 
 void NetEngine::Reshape() {
   executor_->Reshape();
-  SeedReshapedLossGradients();
+  RenewLossGradients();
 }
 
 double NetEngine::Loss(LayerSpan span) const {
@@ -89,9 +90,12 @@ void NetEngine::SeedLossGradient(size_t term) {
   seeded_shapes_[term] = diff.shape();
 }
 
-void NetEngine::SeedReshapedLossGradients() {
+void NetEngine::RenewLossGradients() {
   for (size_t term = 0; term < graph_.loss_terms.size(); ++term) {
-    if (graph_.loss_terms[term].values->shape() != seeded_shapes_[term]) SeedLossGradient(term);
+    const LossTerm& loss = graph_.loss_terms[term];
+    // A layer that works in place overwrites its own top's diff in Backward.
+    const bool is_in_place = std::ranges::count(graph_.nodes[loss.layer].bottom_ids, loss.blob) > 0;
+    if (is_in_place || loss.values->shape() != seeded_shapes_[term]) SeedLossGradient(term);
   }
 }
 

@@ -76,7 +76,7 @@ class NetEngine {
   void CheckSpan(LayerSpan span) const;
   Context ForPass(Context ctx) const;
   void SeedLossGradient(size_t term);
-  void SeedReshapedLossGradients();
+  void RenewLossGradients();
 
   NetGraph graph_;
   Observers observers_;
