@@ -92,65 +92,72 @@ bool ParameterArenas::Touch(const Context& ctx, bool writes_gradients) {
 
 void ParameterArenas::PlaceAll(const Context& ctx, std::span<const Trainee> trainees) {
   RequireSeparateStorage(trainees);
-  // The pool's idle buffers would add to the peak now, and those that the parameters leave behind
-  // suit nobody afterwards. Solvers that take shared weights from each other in every step keep it.
-  const bool is_first_time = device_ != ctx.device();
+  // Solvers that take shared weights from each other in every step had better keep the pool.
+  const bool trims_pool = device_ != ctx.device();
   *this = {};
-  if (is_first_time) ctx.device()->Trim();
-
-  const Index capacity = std::min<Index>(
-      INT_MAX / 2, ctx.device_info().max_allocation_bytes / SizeOf(ctx.real_type()));
+  const Index largest = ctx.device_info().max_allocation_bytes / SizeOf(ctx.real_type());
+  const Index capacity = std::min<Index>(largest, INT_MAX / 2);
   for (std::span<const Trainee> rest = trainees; !rest.empty();) {
     size_t taken = 1;
     for (Index used = ArenaSpaceOf(rest[0]); taken < rest.size(); ++taken) {
       used += ArenaSpaceOf(rest[taken]);
       if (used > capacity) break;
     }
-    PlaceInNewBlock(ctx, rest.first(taken));
+    PlaceInNewBlock(ctx, rest.first(taken), trims_pool);
     rest = rest.subspan(taken);
   }
-
-  if (is_first_time) ctx.device()->Trim();
+  trainees_.assign(trainees.begin(), trainees.end());
   device_ = ctx.device();
   activation_type_ = ctx.activation_type();
 }
 
-void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees) {
+void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees,
+                                      bool trims_pool) {
   ops::ParameterBlock& block = blocks_.emplace_back();
+  std::vector<Layout> layouts;
   Index size = 0;
   for (const Trainee& trainee : trainees) {
     block.segments.push_back(SegmentOf(trainee, size));
+    layouts.push_back(trainee.parameter->diff().format(ctx).layout);
     size += ArenaSpaceOf(trainee);
   }
   block.tiles = ops::CutIntoTiles(ctx, block.segments);
-  block.values = ctx.Allocate({size}, ctx.real_type());
-  block.gradients = ctx.AllocateLike(block.values);
-  for (size_t k = 0; k < 2 && trainees[0].history[k] != nullptr; ++k) {
-    block.history[k] = ctx.AllocateLike(block.values);
+  places_.resize(places_.size() + trainees.size());
+  const std::span<Place> places = std::span(places_).last(trainees.size());
+
+  // Arenas are filled one after another, and the buffers that the arrays leave are given back in
+  // between, so that moving adds little to the peak.
+  const auto new_arena = [&](DataType type) {
+    if (trims_pool) ctx.device()->Trim();
+    return ctx.Allocate({size}, type);
+  };
+  const auto move = [&](size_t i, Array& array, const Tensor& arena) {
+    Tensor home =
+        arena.Slice(block.segments[i].offset, array.count()).Reshaped(array.shape(), layouts[i]);
+    array.Place(ctx, home);
+    return home;
+  };
+  block.values = new_arena(ctx.real_type());
+  for (size_t i = 0; i < places.size(); ++i) {
+    places[i].values = move(i, trainees[i].parameter->data(), block.values);
+  }
+  block.gradients = new_arena(ctx.real_type());
+  for (size_t i = 0; i < places.size(); ++i) {
+    places[i].gradients = move(i, trainees[i].parameter->diff(), block.gradients);
   }
   if (ctx.activation_type() != ctx.real_type()) {
-    block.narrow_values = ctx.Allocate({size}, ctx.activation_type());
-  }
-
-  for (size_t i = 0; i < trainees.size(); ++i) {
-    Variable& parameter = *trainees[i].parameter;
-    const Layout layout = parameter.diff().format(ctx).layout;
-    const auto move = [&](Array& array, const Tensor& arena) {
-      Tensor home = arena.Slice(block.segments[i].offset, parameter.count())
-                        .Reshaped(parameter.shape(), layout);
-      array.Place(ctx, home);
-      return home;
-    };
-    trainees_.push_back(trainees[i]);
-    Place& place = places_.emplace_back();
-    place.values = move(parameter.data(), block.values);
-    place.gradients = move(parameter.diff(), block.gradients);
-    for (size_t k = 0; k < 2 && block.history[k]; ++k) {
-      place.history[k] = move(*trainees[i].history[k], block.history[k]);
+    block.narrow_values = new_arena(ctx.activation_type());
+    for (size_t i = 0; i < places.size(); ++i) {
+      // Only matrices and filters are read in 16 bits.
+      Array& values = trainees[i].parameter->data();
+      if (values.shape().rank() >= 2)
+        places[i].narrow_values = move(i, values, block.narrow_values);
     }
-    // Only matrices and filters are read in 16 bits.
-    if (block.narrow_values && parameter.shape().rank() >= 2) {
-      place.narrow_values = move(parameter.data(), block.narrow_values);
+  }
+  for (size_t k = 0; k < 2 && trainees[0].history[k] != nullptr; ++k) {
+    block.history[k] = new_arena(ctx.real_type());
+    for (size_t i = 0; i < places.size(); ++i) {
+      places[i].history[k] = move(i, *trainees[i].history[k], block.history[k]);
     }
   }
 }

@@ -49,7 +49,7 @@ class ParameterArenas {
   /// Returns whether every array was still in its place.
   bool Touch(const Context& ctx, bool writes_gradients);
   void PlaceAll(const Context& ctx, std::span<const Trainee> trainees);
-  void PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees);
+  void PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees, bool trims_pool);
 
   const Device* device_ = nullptr;
   DataType activation_type_ = DataType::kFloat;
