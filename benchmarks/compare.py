@@ -116,7 +116,7 @@ def time_doppio(options: argparse.Namespace, cases: list[Case]) -> dict[Case, Ti
 
 def compare_with_torch(options: argparse.Namespace, doppio: dict[Case, Times]) -> None:
     """Times the same cases with PyTorch, and prints the ratios and their geometric means."""
-    import torch_timing  # noqa: PLC0415 - PyTorch is optional, and takes seconds to import.
+    import torch_timing  # PyTorch is optional, and takes seconds to import.
 
     print(f"\nPyTorch on {torch_timing.device_name()}; a ratio is its time over Doppio's\n")
     print(f"{'net':14}{'precision':10}{'step ms':>9}{'ratio':>7}{'inference ms':>14}{'ratio':>7}")
