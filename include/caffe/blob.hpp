@@ -58,7 +58,8 @@ class BlobBase {
   Variable& variable() const { return *variable_; }
 
  protected:
-  explicit BlobBase(bool is_double);
+  enum class Element { kFloat, kDouble, kInteger };
+  explicit BlobBase(Element element);
 
  private:
   std::unique_ptr<Variable> variable_;
@@ -72,7 +73,7 @@ class BlobBase {
 template <typename Dtype>
 class Blob : public BlobBase {
  public:
-  Blob() : BlobBase(sizeof(Dtype) == sizeof(double)) {}
+  Blob();
   explicit Blob(const std::vector<int>& shape) : Blob() { Reshape(shape); }
   explicit Blob(int num, int channels, int height, int width) : Blob() {
     Reshape(num, channels, height, width);

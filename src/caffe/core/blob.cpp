@@ -10,11 +10,10 @@
 namespace caffe {
 namespace {
 
-/// Users' layers keep indices and masks in blobs of integers. Those lie in an array of floats,
-/// which have the same size and the same zero, and never leave the host.
+/// Users' layers keep indices and masks in blobs of integers. Those never leave the host.
 template <typename T>
 std::span<T> ElementsOf(const Tensor& tensor) {
-  using Stored = std::conditional_t<std::is_integral_v<T>, float, T>;
+  using Stored = std::conditional_t<std::is_integral_v<T>, std::int32_t, T>;
   static_assert(sizeof(Stored) == sizeof(T));
   const std::span<Stored> stored = tensor.host<Stored>();
   return {reinterpret_cast<T*>(stored.data()), stored.size()};
@@ -44,8 +43,10 @@ constexpr auto kSquare = [](double value) { return value * value; };
 
 }  // namespace
 
-BlobBase::BlobBase(bool is_double)
-    : variable_(std::make_unique<Variable>(is_double ? DataType::kDouble : DataType::kFloat)) {}
+BlobBase::BlobBase(Element element) {
+  constexpr DataType kTypes[] = {DataType::kFloat, DataType::kDouble, DataType::kInt32};
+  variable_ = std::make_unique<Variable>(kTypes[static_cast<int>(element)]);
+}
 
 BlobBase::~BlobBase() = default;
 
@@ -135,6 +136,12 @@ void BlobBase::FromProto(const BlobProto& proto, bool reshape) {
 void BlobBase::ToProto(BlobProto* proto, bool write_diff) const {
   WriteProto(*variable_, write_diff, *proto);
 }
+
+template <typename Dtype>
+Blob<Dtype>::Blob()
+    : BlobBase(std::is_integral_v<Dtype>       ? Element::kInteger
+               : std::is_same_v<Dtype, double> ? Element::kDouble
+                                               : Element::kFloat) {}
 
 template <typename Dtype>
 const Dtype* Blob<Dtype>::cpu_data() const {

@@ -19,6 +19,7 @@ Tensor::Tensor(std::shared_ptr<Memory> memory, Index offset, Shape shape, Format
 }
 
 Tensor Tensor::Reshaped(Shape shape, Layout layout) const {
+  RequireDense();
   if (shape.count() != count_) {
     throw ConfigError("cannot view a tensor of shape {} as {}", shape_, shape);
   }
@@ -26,12 +27,31 @@ Tensor Tensor::Reshaped(Shape shape, Layout layout) const {
 }
 
 Tensor Tensor::Slice(Index first, Index size) const {
+  RequireDense();
   if (shape_.rank() == 0 || first < 0 || size < 0 || first + size > shape_[0]) {
     throw ConfigError("a tensor of shape {} has no entries [{}, {})", shape_, first, first + size);
   }
   Shape shape = shape_;
   shape[0] = size;
   return {memory_, offset_ + first * shape_.count(1), std::move(shape), format_};
+}
+
+Tensor Tensor::Channels(Index first, Index size) const {
+  if (layout() != Layout::kChannelsLast || shape_.rank() < 2 || first < 0 || size < 0 ||
+      first + size > shape_[1]) {
+    throw ConfigError("this tensor of shape {} has no run of channels [{}, {})", shape_, first,
+                      first + size);
+  }
+  Tensor range = *this;
+  range.shape_[1] = size;
+  range.count_ = range.shape_.count();
+  range.offset_ += first;
+  range.gap_ += shape_[1] - size;
+  return range;
+}
+
+void Tensor::RequireDense() const {
+  if (!is_dense()) throw ConfigError("an op that needs a dense tensor was given a run of channels");
 }
 
 void* Tensor::HostAddress(DataType expected) const {
@@ -49,7 +69,7 @@ void* Tensor::HostAddress(DataType expected) const {
 
 Index VectorWidth(Index extent, std::initializer_list<In> tensors) {
   Index bits = extent | 16 / SizeOf(tensors.begin()->tensor.type());
-  for (const In& operand : tensors) bits |= operand.tensor.offset();
+  for (const In& operand : tensors) bits |= operand.tensor.offset() | operand.tensor.gap();
   return bits & -bits;
 }
 

@@ -27,7 +27,7 @@ struct Format {
 constexpr Format RowMajor(DataType type) { return {Layout::kRowMajor, type}; }
 constexpr Format ChannelsLast(DataType type) { return {Layout::kChannelsLast, type}; }
 
-/// A dense array in one place and one format: what ops read and write. Copies share the memory and
+/// An array in one place and one format: what ops read and write. Copies share the memory and
 /// keep it alive. The shape is always the logical one, whatever the layout.
 class Tensor {
  public:
@@ -60,12 +60,21 @@ class Tensor {
   /// Entries [first, first + size) of axis 0.
   Tensor Slice(Index first, Index size) const;
 
+  /// Channels [first, first + size) of a channels-last tensor on a device. Unless that is all of
+  /// them, the result is not dense: only ops that say so take it, and the others throw.
+  Tensor Channels(Index first, Index size) const;
+  bool is_dense() const { return gap_ == 0; }
+  /// The elements between one pixel's last channel and the next pixel's first.
+  Index gap() const { return gap_; }
+  void RequireDense() const;
+
  private:
   void* HostAddress(DataType expected) const;
 
   std::shared_ptr<Memory> memory_;
   Index offset_ = 0;
   Index count_ = 0;
+  Index gap_ = 0;
   Shape shape_;
   Format format_ = RowMajor(DataType::kFloat);
 };
@@ -84,6 +93,7 @@ template <bool kWritable>
 struct TensorArgument {
   TensorArgument(const Tensor& tensor) : tensor(tensor) {}  // NOLINT(google-explicit-constructor)
   void Bind(Arguments& arguments) const {
+    if (!tensor.is_dense()) tensor.RequireDense();
     arguments.AddBuffer(tensor.memory().get());
     arguments.AddIndex(tensor.offset());
   }
@@ -92,8 +102,20 @@ struct TensorArgument {
 using In = TensorArgument<false>;
 using Out = TensorArgument<true>;
 
+/// A tensor that need not be dense: its buffer, its offset, then `index_t x_gap`. The element that
+/// a dense tensor has at `i`, in pixel `p`, lies at `i + p * x_gap`.
+struct Gapped {
+  Gapped(const Tensor& tensor) : tensor(tensor) {}  // NOLINT(google-explicit-constructor)
+  void Bind(Arguments& arguments) const {
+    arguments.AddBuffer(tensor.memory().get());
+    arguments.AddIndex(tensor.offset());
+    arguments.AddIndex(tensor.gap());
+  }
+  const Tensor& tensor;
+};
+
 /// The kernel `WIDTH` for rows of `extent` elements: the largest power of two that divides `extent`
-/// and every tensor's offset, and spans at most 16 bytes of the first tensor.
+/// and every tensor's offset and gap, and spans at most 16 bytes of the first tensor.
 Index VectorWidth(Index extent, std::initializer_list<In> tensors);
 
 }  // namespace caffe

@@ -126,6 +126,8 @@ void Transfer(const Context& ctx, const Tensor& from, const Tensor& to) {
   if (from.count() != to.count()) {
     throw ConfigError("cannot copy values of shape {} to {}", from.shape(), to.shape());
   }
+  from.RequireDense();
+  to.RequireDense();
   if (from.count() == 0) return;
   if (from.device() == nullptr && to.device() == nullptr) {
     CopyOnHost(from, to);

@@ -101,7 +101,8 @@ class Device {
   virtual void Launch(const KernelName& kernel, const Specialization& specialization,
                       const Grid& grid, const Arguments& arguments, std::string_view scope) = 0;
   /// Builds without launching. Returns why the kernel cannot run in groups of `group_size` items
-  /// (a build log, a limit), or nothing if it can. The answer is remembered.
+  /// (a build log, a limit), or nothing if it can. The answer is remembered. With an empty
+  /// kernel name, speaks of the program alone.
   virtual std::optional<std::string> Refusal(const KernelName& kernel,
                                              const Specialization& specialization,
                                              Index group_size) = 0;

@@ -32,6 +32,7 @@ struct KernelName {
 /// | `Index`             | `index_t`                                                      |
 /// | `Real`              | `real`                                                         |
 /// | `In`, `Out`         | `global [const] T* x, index_t x_offset`                        |
+/// | `Gapped`            | the same, then `index_t x_gap`                                 |
 /// | `Fault`             | `global int* faults, int site`                                 |
 /// | `Plain<T>`          | a value with T's bytes: a scalar, or a struct of 32-bit fields |
 /// | a type of your own  | whatever its `Bind(Arguments&) const` adds                     |

@@ -5,6 +5,7 @@
 #include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/conv/host/conv_host.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
+#include "caffe/ops/norm/channel_norm.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -23,6 +24,14 @@ void CheckConvOperands(const ConvProblem& problem, const Tensor& x, const Tensor
   CheckConvOperand(problem, y, problem.output_shape());
 }
 
+void RunOnDevice(Context& ctx, const ConvCall& call) {
+  const ConvAlgorithm& algorithm = ChooseConvAlgorithm(ctx, call);
+  if (call.result.is_dense() || algorithm.takes_gapped_result()) return algorithm.Run(ctx, call);
+  const Tensor dense = ctx.AllocateLike(call.result);
+  RunOnDevice(ctx, {call.problem, call.direction, call.first, call.second, dense, call.epilogue});
+  ApplyTransform(ctx, dense, {}, {}, {}, call.result);
+}
+
 void DispatchConvolution(Context& ctx, const ConvCall& call) {
   if (call.result.count() == 0) return;
   if (ctx.on_host()) {
@@ -32,7 +41,7 @@ void DispatchConvolution(Context& ctx, const ConvCall& call) {
     Fill(ctx, zeros, 0);
     FinishSplitSum(ctx, zeros, call.result_channels(), call.epilogue, call.result);
   } else {
-    ChooseConvAlgorithm(ctx, call).Run(ctx, call);
+    RunOnDevice(ctx, call);
   }
 }
 

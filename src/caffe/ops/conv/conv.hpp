@@ -53,7 +53,7 @@ struct ConvProblem {
   bool operator==(const ConvProblem&) const = default;
 };
 
-/// y = epilogue(w * x).
+/// y = epilogue(w * x). On a device, y may be a run of channels (Tensor::Channels).
 void Convolve(Context& ctx, const ConvProblem& problem, const Tensor& x, const Tensor& w,
               const Tensor& y, const Epilogue& epilogue = {});
 

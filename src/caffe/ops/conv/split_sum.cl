@@ -7,7 +7,8 @@
 // A group of ITEMS is a run of vectors (dimension 0) by `slices` interleaved shares of the splits.
 kernel void finish_split_sum(index_t count, index_t splits, index_t slices, divisor_t channels,
                              global const real* partials, index_t partials_offset,
-                             global store_t* result, index_t result_offset, EPILOGUE_PARAMETERS) {
+                             global store_t* result, index_t result_offset, index_t result_gap,
+                             EPILOGUE_PARAMETERS) {
   local realv shares[ITEMS];
   const index_t position = get_global_id(0) * WIDTH;
   const index_t column = get_local_id(0), columns = get_local_size(0), slice = get_local_id(1);
@@ -31,5 +32,6 @@ kernel void finish_split_sum(index_t count, index_t splits, index_t slices, divi
   const epilogue_t epilogue = EPILOGUE;
   index_t row = position;
   const index_t channel = peel(&row, channels);
-  storev(result, result_offset + position, apply_epilogue(&epilogue, sum, channel, position));
+  storev(result, result_offset + position + row * result_gap,
+         apply_epilogue(&epilogue, sum, channel, position));
 }

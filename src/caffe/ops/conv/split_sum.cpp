@@ -6,7 +6,7 @@
 namespace caffe::ops {
 namespace {
 
-constexpr Kernel<Index, Index, Index, Divisor, In, Out, Epilogue> kFinishSplitSum{
+constexpr Kernel<Index, Index, Index, Divisor, In, Gapped, Epilogue> kFinishSplitSum{
     "ops/conv/split_sum.cl", "finish_split_sum"};
 
 /// How many work-items share the splits of one vector: as few as will fill the device.

@@ -3,6 +3,7 @@
 //
 // Images are (batch, channels, ...) and all of one format within a call; on a device, channels-last
 // is the fast one. Per-channel operands are `real`. An output may be the same memory as an input.
+// On a device, each `y` and `dy` may be a run of channels (Tensor::Channels).
 #pragma once
 
 #include <optional>

@@ -8,6 +8,9 @@ constexpr Kernel<Index, Index, Index, Index, Divisor, Divisor, In, Out> kPadPiec
                                                                                    "pad_pieces"};
 constexpr Kernel<Index, Divisor, Divisor, Index, Index, In, Out, Index> kStripPieces{
     kRepackFile, "strip_pieces"};
+constexpr Kernel<Index, In, Out> kRoundWeights{kRepackFile, "round_weights"};
+constexpr Kernel<Index, Divisor, Divisor, Divisor, Index, In, Out> kRoundTransposedWeights{
+    kRepackFile, "round_transposed_weights"};
 
 }  // namespace
 
@@ -20,7 +23,8 @@ ChunkedProblem::ChunkedProblem(const ConvCall& call)
   if (!axes.empty()) x_ = unfolded_x_ = axes.back();
 
   // A data gradient would have to be unfolded again.
-  if (call.direction == ConvDirection::kDataGradient || call.problem.groups > 1 || x_.dilation > 1) {
+  if (call.direction == ConvDirection::kDataGradient || call.problem.groups > 1 ||
+      x_.dilation > 1) {
     return;
   }
   const Index folded_taps = CeilDiv(x_.kernel, x_.stride);
@@ -43,11 +47,29 @@ ChunkedProblem::Cut ChunkedProblem::WeightCut() const {
 Tensor ChunkedProblem::Input(const Context& ctx, const Tensor& x) const {
   if (fold_ == 1) return Pad(ctx, x, {in_piece_, in_piece_, 1});
   const Index channels = in_piece_ / fold_;
-  return Pad(ctx, x, {unfolded_x_.input * channels, in_piece_, x_.input, unfolded_x_.pad * channels});
+  return Pad(ctx, x,
+             {unfolded_x_.input * channels, in_piece_, x_.input, unfolded_x_.pad * channels});
 }
 
 Tensor ChunkedProblem::Weights(const Context& ctx, const Tensor& w) const {
   return Pad(ctx, w, WeightCut());
+}
+
+Tensor ChunkedProblem::RoundedWeights(const Context& ctx, const Tensor& w, bool transposed) const {
+  const Specialization floats = Specialization(DataType::kFloat).Define("WIDTH", chunk_);
+  if (!transposed) {
+    const Tensor padded = Weights(ctx, w);
+    Tensor rounded = ctx.AllocateLike(padded);
+    const Index chunks = padded.count() / chunk_;
+    ctx.Launch(kRoundWeights, floats, Grid::Items(chunks), chunks, padded, rounded);
+    return rounded;
+  }
+  const Index rows = w.count() / out_piece_;
+  const Index sectors = CeilDiv(out_piece_, 2 * chunk_);
+  Tensor rounded = ctx.Allocate({rows, out_channels()}, DataType::kFloat);
+  ctx.Launch(kRoundTransposedWeights, floats, Grid::Items(rows * sectors * 2), rows * sectors * 2,
+             in_piece_, sectors, taps(), out_piece_, w, rounded);
+  return rounded;
 }
 
 Tensor ChunkedProblem::OutputGradient(const Context& ctx, const Tensor& dy) const {

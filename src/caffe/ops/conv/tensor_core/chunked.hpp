@@ -26,6 +26,9 @@ class ChunkedProblem {
   Tensor Weights(const Context& ctx, const Tensor& w) const;
   Tensor OutputGradient(const Context& ctx, const Tensor& dy) const;
 
+  /// Float weights rounded to TF32, and for a data gradient with the filters innermost.
+  Tensor RoundedWeights(const Context& ctx, const Tensor& w, bool transposed) const;
+
   /// Whether a weight gradient of this problem is laid out as that of the original.
   bool keeps_weights() const { return fold_ == 1 && in_piece_ % chunk_ == 0; }
   /// Stores such a gradient as the original problem's.

@@ -3,16 +3,21 @@
 //
 // A strided data gradient falls into *phases*, the pixels that are equal modulo the stride. Each is
 // a dense problem with some of the taps. POINTWISE says that source and result have the same pixels
-// and there is one tap.
+// and there is one tap. PREPARED says that the weights are rounded, with their depth contiguous.
 //! types: float half bfloat16
 //! variant: UNIT=0 TILE_M=64 TILE_N=64 WARPS_M=2 WARPS_N=2 STAGES=2 BACKWARD=1 POINTWISE=0 WIDTH=4
+//! ptx: sm_90a float UNIT=2 TILE_M=128 TILE_N=128 WARPS_M=8 WARPS_N=1 STAGES=3 POINTWISE=0 BACKWARD=1 PREPARED=1 WIDTH=4
 //! ptx: sm_80 float UNIT=1 TILE_M=128 TILE_N=128 WARPS_M=2 WARPS_N=2 STAGES=3 POINTWISE=0 BACKWARD=1 WIDTH=4
 //! ptx: sm_80 float UNIT=1 TILE_M=128 TILE_N=128 WARPS_M=4 WARPS_N=2 STAGES=3 POINTWISE=1 COMPENSATE=1 BACKWARD=0 WIDTH=4
 //! ptx: sm_80 half UNIT=1 TILE_M=128 TILE_N=128 WARPS_M=2 WARPS_N=2 STAGES=3 POINTWISE=0 REUSE=1 BACKWARD=1 WIDTH=8
 //! ptx: sm_90a bfloat16 UNIT=2 TILE_M=128 TILE_N=128 WARPS_M=8 WARPS_N=1 STAGES=4 IN_FLIGHT=1 POINTWISE=0 BACKWARD=0 WIDTH=8
 
 #define A_TRANSPOSED 0
+#if PREPARED
+#define B_TRANSPOSED 0
+#else
 #define B_TRANSPOSED BACKWARD
+#endif
 #include "ops/conv/epilogue.clh"
 #include "ops/conv/tensor_core/tile.clh"
 
@@ -25,11 +30,11 @@ typedef struct {
 
 typedef struct {
   axis_t y, x;
-  int rows;              // Of one phase, over the batch.
-  int columns;           // The result's channels in one group.
+  int rows;     // Of one phase, over the batch.
+  int columns;  // The result's channels in one group.
   int groups;
-  int source_channels;   // In one group, without padding.
-  divisor_t tap_depth;   // The same, padded to whole chunks.
+  int source_channels;  // In one group, without padding.
+  divisor_t tap_depth;  // The same, padded to whole chunks.
   divisor_t column_tiles;
   int steps_per_split;
   int result_count;
@@ -91,19 +96,24 @@ INLINE void copy_source(const copier_t* c, int step, local char* to) {
   }
 }
 
+// The filter's tap for a phase's tap.
+INLINE int filter_tap(const copier_t* c, int3 at) {
+  if (POINTWISE) return 0;
+  return (c->y.first_tap + at.s0 * c->p.y.phase_tap_stride) * c->p.x.taps + c->x.first_tap +
+         at.s1 * c->p.x.phase_tap_stride;
+}
+
 INLINE void copy_weights(const copier_t* c, int step, local char* to) {
-#if BACKWARD
+  const int taps = POINTWISE ? 1 : c->p.y.taps * c->p.x.taps;
+#if B_TRANSPOSED
   const int column = c->first_column + copy_chunk() * CHUNK;
   const int pitch = (c->p.columns + CHUNK - 1) & -CHUNK;
   UNROLL
   for (int i = 0; i < STEP / PASS_ROWS; ++i) {
     const int depth = step * STEP + copy_row() + i * PASS_ROWS;
     const int3 at = locate_depth(c, depth);
-    const int tap_y = c->y.first_tap + at.s0 * c->p.y.phase_tap_stride;
-    const int tap_x = c->x.first_tap + at.s1 * c->p.x.phase_tap_stride;
-    const int row = POINTWISE ? depth : (at.s2 * c->p.y.taps + tap_y) * c->p.x.taps + tap_x;
     const bool exists = depth < c->depth && at.s2 < c->p.source_channels;
-    global const store_t* from = c->weights + (row * pitch + column);
+    global const store_t* from = c->weights + ((at.s2 * taps + filter_tap(c, at)) * pitch + column);
     UNROLL
     for (int panel = 0; panel < TILE_N / STEP; ++panel) {
       copy_async(to + panel * PANEL_BYTES + i * PASS_BYTES, from + panel * STEP,
@@ -113,9 +123,12 @@ INLINE void copy_weights(const copier_t* c, int step, local char* to) {
 #else
   const int depth = step * STEP + copy_chunk() * CHUNK, column = c->first_column + copy_row();
   const int columns_left = depth < c->depth ? c->p.columns - column : 0;
+  const int3 at = locate_depth(c, depth);
+  const int within = BACKWARD ? filter_tap(c, at) * c->p.tap_depth.value + at.s2 : depth;
+  const int pitch = taps * c->p.tap_depth.value;
   UNROLL
   for (int i = 0; i < TILE_N / PASS_ROWS; ++i) {
-    copy_async(to + i * PASS_BYTES, c->weights + ((column + i * PASS_ROWS) * c->depth + depth),
+    copy_async(to + i * PASS_BYTES, c->weights + ((column + i * PASS_ROWS) * pitch + within),
                i * PASS_ROWS < columns_left);
   }
 #endif
@@ -174,7 +187,8 @@ INLINE realv read_sums(local const float* tile, int m, int n) {
 INLINE void store_moments(realv sum, realv squares, local float* tile, int columns_left, int pitch,
                           global float* moments) {
   barrier(CLK_LOCAL_MEM_FENCE);
-  local realv* shared = (local realv*)tile + get_local_id(0) / ROW_ITEMS * 2 * ROW_ITEMS + get_local_id(0) % ROW_ITEMS;
+  local realv* shared = (local realv*)tile + get_local_id(0) / ROW_ITEMS * 2 * ROW_ITEMS +
+                        get_local_id(0) % ROW_ITEMS;
   shared[0] = sum;
   shared[ROW_ITEMS] = squares;
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -189,8 +203,9 @@ INLINE void store_moments(realv sum, realv squares, local float* tile, int colum
 // Groups are (tile, split, channel group). With several splits the sums go to `partials` untouched.
 kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_image(
     problem_t p, global const store_t* source, index_t source_offset, global const store_t* weights,
-    index_t weights_offset, global store_t* result, index_t result_offset, global float* partials,
-    index_t partials_offset, global float* moments, index_t moments_offset, EPILOGUE_PARAMETERS) {
+    index_t weights_offset, global store_t* result, index_t result_offset, index_t result_gap,
+    global float* partials, index_t partials_offset, global float* moments, index_t moments_offset,
+    EPILOGUE_PARAMETERS) {
   local char memory[LOCAL_BYTES] __attribute__((aligned(1024)));
   const int split = get_group_id(1), group = get_group_id(2);
   index_t row_tile = get_group_id(0);
@@ -206,8 +221,8 @@ kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_image(
   c.depth = POINTWISE ? p.tap_depth.value : c.y.taps * c.x.taps * p.tap_depth.value;
   c.first_column = first_column;
   c.source = source + source_offset + group * p.tap_depth.value;
-  const int group_weights = BACKWARD ? p.source_channels * ((p.columns + CHUNK - 1) & -CHUNK)
-                                     : p.columns * p.tap_depth.value;
+  const int group_weights = B_TRANSPOSED ? p.source_channels * ((p.columns + CHUNK - 1) & -CHUNK)
+                                         : p.columns * p.tap_depth.value;
   c.weights = weights + weights_offset + group * group_weights * p.y.taps * p.x.taps;
   locate_rows(&c, row_tile * TILE_M);
   const int first_step = split * p.steps_per_split, steps = (c.depth + STEP - 1) / STEP;
@@ -221,35 +236,38 @@ kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_image(
   if (first_column + n < p.columns && get_local_id(0) < STORE_ROWS * ROW_ITEMS) {
     const realv scale = epilogue_scale_at(&epilogue, channel);
     const realv shift = epilogue_shift_at(&epilogue, channel);
-    _Pragma("unroll 1") for (int m = get_local_id(0) / ROW_ITEMS; m < TILE_M; m += STORE_BATCH * STORE_ROWS) {
-      int position[STORE_BATCH];
+    _Pragma("unroll 1") for (int m = get_local_id(0) / ROW_ITEMS; m < TILE_M;
+                             m += STORE_BATCH * STORE_ROWS) {
+      int pixel[STORE_BATCH];
       packed_t residual[STORE_BATCH];
       UNROLL
       for (int i = 0; i < STORE_BATCH; ++i) {
         const int row = m + i * STORE_ROWS;
-        const int pixel = row < TILE_M ? pixel_of(&p, phase, row_tile * TILE_M + row) : -1;
-        position[i] = pixel < 0 ? -1 : pixel * pitch + channel;
-        const bool adds = epilogue.parts & EPILOGUE_RESIDUAL && pixel >= 0;
-        residual[i] = adds ? load_packed(epilogue.residual, position[i]) : (packed_t)0;
+        pixel[i] = row < TILE_M ? pixel_of(&p, phase, row_tile * TILE_M + row) : -1;
+        const bool adds = epilogue.parts & EPILOGUE_RESIDUAL && pixel[i] >= 0;
+        residual[i] =
+            adds ? load_packed(epilogue.residual, pixel[i] * pitch + channel) : (packed_t)0;
       }
       UNROLL
       for (int i = 0; i < STORE_BATCH; ++i) {
-        if (position[i] < 0) continue;
+        if (pixel[i] < 0) continue;
         realv value = read_sums(tile, m + i * STORE_ROWS, n);
         if (get_num_groups(1) > 1) {
-          store_realv(partials + partials_offset, split * p.result_count + position[i], value);
+          store_realv(partials + partials_offset,
+                      split * p.result_count + pixel[i] * pitch + channel, value);
           continue;
         }
         if (epilogue.parts != 0) {
           value = epilogue_rectify(&epilogue, value * scale + shift + unpack(residual[i]));
         }
-        storev(result + result_offset, position[i], value);
+        storev(result + result_offset, pixel[i] * (pitch + result_gap) + channel, value);
         if (!BACKWARD) sum += value, squares += value * value;
       }
     }
   }
   if (!BACKWARD && moments != 0) {
-    store_moments(sum, squares, tile, p.columns - first_column, pitch,
-                  moments + moments_offset + row_tile * 2 * pitch + group * p.columns + first_column);
+    store_moments(
+        sum, squares, tile, p.columns - first_column, pitch,
+        moments + moments_offset + row_tile * 2 * pitch + group * p.columns + first_column);
   }
 }

@@ -1,4 +1,5 @@
-// Cuts lines into pieces and pads each with zeros to whole 16-byte chunks, and back.
+// Rearranges operands for the matrix units. Lines are cut into pieces, and each is padded with
+// zeros to whole 16-byte chunks.
 //! types: float half bfloat16
 //! variant: WIDTH=4
 
@@ -22,9 +23,9 @@ kernel void pad_pieces(index_t chunks, index_t line_length, index_t shift, index
 }
 
 // The reverse for a gradient, without a shift.
-kernel void strip_pieces(index_t count, divisor_t line_length, divisor_t piece, index_t padded_piece,
-                         index_t pieces, global const float* from, index_t from_offset,
-                         global float* to, index_t to_offset, index_t add) {
+kernel void strip_pieces(index_t count, divisor_t line_length, divisor_t piece,
+                         index_t padded_piece, index_t pieces, global const float* from,
+                         index_t from_offset, global float* to, index_t to_offset, index_t add) {
   const index_t id = get_global_id(0);
   if (id >= count) return;
   index_t line = id;
@@ -33,3 +34,39 @@ kernel void strip_pieces(index_t count, divisor_t line_length, divisor_t piece, 
   const float value = from[from_offset + (line * pieces + j) * padded_piece + within];
   to[to_offset + id] = add ? to[to_offset + id] + value : value;
 }
+
+#if STORE_TYPE == TYPE_FLOAT
+// To nearest, as the matrix units' own conversion does.
+INLINE float4 round_to_tf32(float4 value) {
+  return isfinite(value) ? as_float4((as_uint4(value) + 0x1000) & 0xffffe000u) : value;
+}
+
+kernel void round_weights(index_t chunks, global const float* from, index_t from_offset,
+                          global float* to, index_t to_offset) {
+  const index_t id = get_global_id(0);
+  if (id < chunks) storev(to + to_offset, id * 4, round_to_tf32(loadv(from + from_offset, id * 4)));
+}
+
+// Rounds [group][filter][tap][channel] into [group][channel][tap][filter, padded to chunks].
+kernel void round_transposed_weights(index_t items, divisor_t channels, divisor_t filter_sectors,
+                                     divisor_t taps, index_t filters, global const float* from,
+                                     index_t from_offset, global float* to, index_t to_offset) {
+  index_t group = get_global_id(0);
+  if (group >= items) return;
+  // Neighbouring items fill the two halves of a 32-byte sector, and then go along the channels.
+  const index_t half_sector = group % 2;
+  group /= 2;
+  const index_t channel = peel(&group, channels);
+  const index_t first = (peel(&group, filter_sectors) * 2 + half_sector) * 4,
+                tap = peel(&group, taps);
+  if (first >= filters) return;
+  lanes_t values;
+  UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const index_t row = (group * filters + first + i) * taps.value + tap;
+    values.lane[i] = first + i < filters ? from[from_offset + row * channels.value + channel] : 0;
+  }
+  const index_t row = (group * channels.value + channel) * taps.value + tap;
+  storev(to + to_offset, row * ((filters + 3) & -4) + first, round_to_tf32(values.all));
+}
+#endif

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <numeric>
+#include <tuple>
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
@@ -37,7 +39,7 @@ struct WeightGemm {
   int steps_per_split;
 };
 
-constexpr Kernel<Plain<ImageGemm>, In, In, Out, Out, Out, Epilogue> kImageGemm{
+constexpr Kernel<Plain<ImageGemm>, In, In, Gapped, Out, Out, Epilogue> kImageGemm{
     "ops/conv/tensor_core/image_gemm.cl", "tensor_core_image"};
 constexpr Kernel<Plain<WeightGemm>, In, In, Out, Index> kWeightGemm{
     "ops/conv/tensor_core/weight_gemm.cl", "tensor_core_weights"};
@@ -47,6 +49,12 @@ constexpr Index kMostTaps = 1024;
 
 /// For sizes that Refusal has bounded.
 int AsInt(Index value) { return static_cast<int>(value); }
+
+struct BuiltTiling {
+  Tiling tiling;
+  Specialization specialization;
+  std::optional<std::string> refusal;
+};
 
 /// One call as a matrix product, and its launch.
 class MatrixCall {
@@ -63,20 +71,44 @@ class MatrixCall {
     const ConvAxis& x = chunked_.x();
     return std::max({images * y.input * x.input * chunked_.in_channels(),
                      images * y.output() * x.output() * chunked_.out_channels(),
-                     problem_.out_channels * chunked_.taps() * chunked_.in_channels()}) < INT_MAX / 2;
+                     problem_.out_channels * chunked_.taps() * chunked_.in_channels()}) <
+           INT_MAX / 2;
   }
 
-  /// The capability test: a driver that cannot build a tile says why.
-  std::optional<std::string> Refusal(const Tiling& tiling) const {
-    const KernelName kernel = product_.is_weight_gradient ? KernelName(kWeightGemm) : KernelName(kImageGemm);
-    return ctx_.device()->Refusal(kernel, Specialize(tiling), tiling.tile.threads());
+  /// The best tiling that the driver builds, which is the test of what the device can do.
+  /// Remembered, since ranking costs more than a launch.
+  const BuiltTiling& Choose() const {
+    constexpr size_t kMostRemembered = 4096;
+    thread_local std::map<std::tuple<const Device*, Product, ConvDirection, bool, Index>,
+                          BuiltTiling>
+        choices;
+    if (choices.size() > kMostRemembered) choices.clear();
+    const std::tuple key{ctx_.device(), product_, call_.direction, chunked_.is_pointwise(),
+                         ResultWidth()};
+    if (const auto known = choices.find(key); known != choices.end()) return known->second;
+    for (const Tiling& tiling : RankTilings(ctx_.device_info(), product_)) {
+      if (!choices.insert_or_assign(key, Build(tiling)).first->second.refusal) break;
+    }
+    return choices.at(key);
   }
 
-  void Launch(const Tiling& tiling) const {
+  BuiltTiling Build(const Tiling& tiling) const {
+    Specialization specialization = tiling.Specialize(product_);
+    specialization.Define("POINTWISE", chunked_.is_pointwise() ? 1 : 0);
+    KernelName kernel = kWeightGemm;
+    if (!product_.is_weight_gradient) {
+      specialization.Define("BACKWARD", is_backward() ? 1 : 0).Define("WIDTH", ResultWidth());
+      kernel = kImageGemm;
+    }
+    return {tiling, specialization,
+            ctx_.device()->Refusal(kernel, specialization, tiling.tile.threads())};
+  }
+
+  void Launch(const BuiltTiling& built) const {
     if (product_.is_weight_gradient) {
-      LaunchWeights(tiling);
+      LaunchWeights(built.tiling, built.specialization);
     } else {
-      LaunchImage(tiling);
+      LaunchImage(built.tiling, built.specialization);
     }
   }
 
@@ -91,9 +123,10 @@ class MatrixCall {
     const DataType type = call_.first.type();
     const Index pixels = problem_.batch * y.output() * x.output();
     const Index window = chunked_.taps() * chunked_.in_channels();
-    Product product{pixels, out_channels(), window, problem_.groups, type,
-                    type == DataType::kFloat && ctx_.precision() != Precision::kTf32, false,
-                    y.kernel > y.stride || x.kernel > x.stride};
+    Product product{pixels, out_channels(),
+                    window, problem_.groups,
+                    type,   type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
+                    false,  y.kernel > y.stride || x.kernel > x.stride};
     if (is_backward()) {
       product.rows = problem_.batch * CeilDiv(y.input, y.stride) * CeilDiv(x.input, x.stride);
       product.columns = in_channels();
@@ -115,14 +148,10 @@ class MatrixCall {
     return CeilDiv(axis.kernel, PhaseTapStride(axis));
   }
 
-  Specialization Specialize(const Tiling& tiling) const {
-    Specialization specialization = tiling.Specialize(product_);
-    specialization.Define("POINTWISE", chunked_.is_pointwise() ? 1 : 0);
-    if (product_.is_weight_gradient) return specialization;
+  Index ResultWidth() const {
     const Epilogue& epilogue = call_.epilogue;
-    const Index width = VectorWidth(
-        product_.columns, {call_.result, epilogue.residual, epilogue.scale, epilogue.shift});
-    return specialization.Define("BACKWARD", is_backward() ? 1 : 0).Define("WIDTH", width);
+    return VectorWidth(product_.columns,
+                       {call_.result, epilogue.residual, epilogue.scale, epilogue.shift});
   }
 
   Grid GridOf(const Tiling& tiling) const {
@@ -134,22 +163,31 @@ class MatrixCall {
   ImageGemmAxis ImageAxis(const ConvAxis& axis) const {
     const Index phases = is_backward() ? axis.stride : 1;
     const Index result = is_backward() ? axis.input : axis.output();
-    return {AsInt(is_backward() ? axis.output() : axis.input), AsInt(result), AsInt(axis.kernel),
-            AsInt(axis.stride), AsInt(axis.pad), AsInt(axis.dilation), AsInt(PhaseTapStride(axis)),
-            phases, CeilDiv(result, phases)};
+    return {AsInt(is_backward() ? axis.output() : axis.input),
+            AsInt(result),
+            AsInt(axis.kernel),
+            AsInt(axis.stride),
+            AsInt(axis.pad),
+            AsInt(axis.dilation),
+            AsInt(PhaseTapStride(axis)),
+            phases,
+            CeilDiv(result, phases)};
   }
 
-  void LaunchImage(const Tiling& tiling) const {
+  void LaunchImage(const Tiling& tiling, const Specialization& specialization) const {
     const Tensor source = is_backward() ? chunked_.OutputGradient(ctx_, call_.first)
                                         : chunked_.Input(ctx_, call_.first);
-    const Tensor weights = chunked_.Weights(ctx_, call_.second);
+    const Tensor weights = tiling.rounds_weights(product_)
+                               ? chunked_.RoundedWeights(ctx_, call_.second, is_backward())
+                               : chunked_.Weights(ctx_, call_.second);
     const Index channels = product_.columns * problem_.groups;
     Tensor partials;
     Tensor moments;
     if (tiling.splits > 1) {
       partials = ctx_.Allocate({tiling.splits, call_.result.count()}, DataType::kFloat);
     } else if (call_.epilogue.moments != nullptr && !is_backward()) {
-      moments = ctx_.Allocate({CeilDiv(product_.rows, tiling.tile.m), 2, channels}, DataType::kFloat);
+      moments =
+          ctx_.Allocate({CeilDiv(product_.rows, tiling.tile.m), 2, channels}, DataType::kFloat);
       *call_.epilogue.moments = moments;
     }
     const ImageGemm gemm{ImageAxis(chunked_.y()),
@@ -162,25 +200,27 @@ class MatrixCall {
                          CeilDiv(product_.columns, tiling.tile.n),
                          AsInt(CeilDiv(product_.steps(), tiling.splits)),
                          AsInt(call_.result.count())};
-    ctx_.Launch(kImageGemm, Specialize(tiling), GridOf(tiling), gemm, source, weights, call_.result,
+    ctx_.Launch(kImageGemm, specialization, GridOf(tiling), gemm, source, weights, call_.result,
                 partials, moments, call_.epilogue);
     if (partials) FinishSplitSum(ctx_, partials, channels, call_.epilogue, call_.result);
   }
 
   static WeightGemmAxis WeightAxis(const ConvAxis& axis) {
-    return {AsInt(axis.input), AsInt(axis.stride), AsInt(axis.pad), AsInt(axis.dilation),
-            axis.kernel, axis.output()};
+    return {AsInt(axis.input),    AsInt(axis.stride), AsInt(axis.pad),
+            AsInt(axis.dilation), axis.kernel,        axis.output()};
   }
 
-  void LaunchWeights(const Tiling& tiling) const {
+  void LaunchWeights(const Tiling& tiling, const Specialization& specialization) const {
     const Tensor x = chunked_.Input(ctx_, call_.first);
     const Tensor dy = chunked_.OutputGradient(ctx_, call_.second);
     const Destination wanted{call_.result, static_cast<bool>(call_.epilogue.residual)};
     const bool is_direct = chunked_.keeps_weights() && wanted.tensor.offset() % 4 == 0;
     const Index count = problem_.out_channels * product_.columns;
-    const Destination dw = is_direct ? wanted : Destination{ctx_.Allocate({count}, DataType::kFloat)};
+    const Destination dw =
+        is_direct ? wanted : Destination{ctx_.Allocate({count}, DataType::kFloat)};
     const Destination written =
-        tiling.splits > 1 ? Destination{ctx_.Allocate({tiling.splits, count}, DataType::kFloat)} : dw;
+        tiling.splits > 1 ? Destination{ctx_.Allocate({tiling.splits, count}, DataType::kFloat)}
+                          : dw;
 
     const WeightGemm gemm{WeightAxis(chunked_.y()),
                           WeightAxis(chunked_.x()),
@@ -191,7 +231,7 @@ class MatrixCall {
                           chunked_.in_channels(),
                           CeilDiv(product_.columns, tiling.tile.n),
                           AsInt(CeilDiv(product_.steps(), tiling.splits))};
-    ctx_.Launch(kWeightGemm, Specialize(tiling), GridOf(tiling), gemm, x, dy, written.tensor,
+    ctx_.Launch(kWeightGemm, specialization, GridOf(tiling), gemm, x, dy, written.tensor,
                 written.add ? 1 : 0);
     if (tiling.splits > 1) {
       FinishSplitSum(ctx_, written.tensor, product_.columns,
@@ -211,7 +251,9 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
  public:
   explicit TensorCoreAlgorithm(bool emulated) : emulated_(emulated) {}
 
-  std::string_view name() const override { return emulated_ ? "emulated_tensor_core" : "tensor_core"; }
+  std::string_view name() const override {
+    return emulated_ ? "emulated_tensor_core" : "tensor_core";
+  }
 
   std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const override {
     if ((ctx.device_info().ptx_arch < 80) != emulated_) return "the device has no such matrix unit";
@@ -221,12 +263,10 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
     if (call.problem.groups > USHRT_MAX) return "it has too many groups";
     const MatrixCall matrix(ctx, call);
     if (!matrix.fits_indices()) return "a padded operand would be too large";
-    std::optional<std::string> refusal;
-    for (const Tiling& tiling : RankTilings(ctx.device_info(), matrix.product())) {
-      if (!(refusal = matrix.Refusal(tiling))) break;
-    }
-    return refusal;
+    return matrix.Choose().refusal;
   }
+
+  bool takes_gapped_result() const override { return true; }
 
   bool IsPreferred(const Context& ctx, const ConvCall& /*call*/) const override {
     return ctx.precision() != Precision::kFp32;
@@ -234,7 +274,8 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
 
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
-    for (const Tiling& tiling : RankTilings(ctx.device_info(), MatrixCall(ctx, call).product(), true)) {
+    for (const Tiling& tiling :
+         RankTilings(ctx.device_info(), MatrixCall(ctx, call).product(), true)) {
       variants.push_back(tiling.ToVariant());
     }
     return variants;
@@ -242,15 +283,11 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
 
   void Run(Context& ctx, const ConvCall& call) const override {
     const MatrixCall matrix(ctx, call);
-    const std::vector<Tiling> tilings = call.variant.empty()
-                                            ? RankTilings(ctx.device_info(), matrix.product())
-                                            : std::vector{Tiling::FromVariant(call.variant)};
-    // If none builds, launching the last one throws its log.
-    const Tiling& tiling = *std::find_if(tilings.begin(), tilings.end() - 1,
-                                         [&](const Tiling& t) { return !matrix.Refusal(t); });
-    matrix.Launch(tiling);
+    const BuiltTiling built =
+        call.variant.empty() ? matrix.Choose() : matrix.Build(Tiling::FromVariant(call.variant));
+    matrix.Launch(built);
     if (ctx.notes != nullptr) {
-      ctx.Note(fmt::format("{} {}", name(), tiling.ToString()), call.problem.flops());
+      ctx.Note(fmt::format("{} {}", name(), built.tiling.ToString()), call.problem.flops());
     }
   }
 

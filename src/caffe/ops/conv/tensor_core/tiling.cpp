@@ -32,16 +32,18 @@ Index LocalBytesOfArch(int ptx_arch) {
 
 bool TileSuits(const Tile& tile, const DeviceInfo& device, const Product& product) {
   if (device.ptx_arch < 80) return tile.unit == kEmulated;
-  if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch)) return false;
-  const bool has_wgmma = device.ptx_arch == 90 && SizeOf(product.type) == 2;
-  return tile.unit != kWgmma || has_wgmma;
+  if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch))
+    return false;
+  if (tile.unit == kMmaSync) return true;
+  const bool rounds_floats = !product.compensated && !product.is_weight_gradient;
+  return device.ptx_arch == 90 && (SizeOf(product.type) == 2 || rounds_floats);
 }
 
 /// How many work-groups share a multiprocessor.
 Index Residents(const Tile& tile, const DeviceInfo& device) {
   const Index registers = tile.m * tile.n + tile.threads() * (tile.unit == kWgmma ? 56 : 96);
-  return std::max<Index>(
-      1, std::min(65536 / registers, LocalBytesOfArch(device.ptx_arch) / (tile.local_bytes() + 512)));
+  return std::max<Index>(1, std::min(65536 / registers, LocalBytesOfArch(device.ptx_arch) /
+                                                            (tile.local_bytes() + 512)));
 }
 
 /// Clock cycles, from rates fitted to a sweep of convolutions on an H100.
@@ -66,11 +68,15 @@ double EstimateCycles(const Tiling& tiling, const DeviceInfo& device, const Prod
       tiling.splits == 1
           ? 0
           : 5000 + real(tiling.splits * product.rows * product.columns * product.copies) / 500;
-  return std::max(busy, waiting) + finish;
+  const double rounding = tiling.rounds_weights(product)
+                              ? 4000 + real(product.columns * product.depth * product.copies) / 200
+                              : 0;
+  return rounding + std::max(busy, waiting) + finish;
 }
 
 /// No split, and those that just fill the device a few times over.
-std::vector<Index> SplitChoices(const Tile& tile, const DeviceInfo& device, const Product& product) {
+std::vector<Index> SplitChoices(const Tile& tile, const DeviceInfo& device,
+                                const Product& product) {
   const Index tiles =
       CeilDiv(product.rows, tile.m) * CeilDiv(product.columns, tile.n) * product.copies;
   const Index residents = Residents(tile, device);
@@ -96,8 +102,9 @@ Tiling Tiling::FromVariant(std::span<const Index> variant) {
 }
 
 ConvVariant Tiling::ToVariant() const {
-  return {static_cast<Index>(tile.unit), tile.m, tile.n, tile.warps_m, tile.warps_n, tile.stages,
-          tile.steps_in_flight, splits, reuse ? 1 : 0};
+  return {
+      static_cast<Index>(tile.unit), tile.m, tile.n,       tile.warps_m, tile.warps_n, tile.stages,
+      tile.steps_in_flight,          splits, reuse ? 1 : 0};
 }
 
 std::string Tiling::ToString() const {
@@ -108,7 +115,8 @@ std::string Tiling::ToString() const {
 
 Specialization Tiling::Specialize(const Product& product) const {
   Specialization specialization(product.type);
-  specialization.Define("UNIT", static_cast<Index>(tile.unit))
+  specialization.Define("PREPARED", rounds_weights(product) ? 1 : 0)
+      .Define("UNIT", static_cast<Index>(tile.unit))
       .Define("TILE_M", tile.m)
       .Define("TILE_N", tile.n)
       .Define("WARPS_M", tile.warps_m)
@@ -127,7 +135,8 @@ std::vector<Tiling> RankTilings(const DeviceInfo& device, const Product& product
     for (const Index splits : SplitChoices(tile, device, product)) {
       const Tiling tiling{tile, splits};
       ranked.emplace_back(EstimateCycles(tiling, device, product), tiling);
-      if (all_splits && product.rereads) ranked.emplace_back(ranked.back().first, Tiling{tile, splits, true});
+      if (all_splits && product.rereads)
+        ranked.emplace_back(ranked.back().first, Tiling{tile, splits, true});
     }
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Tiling>::first);

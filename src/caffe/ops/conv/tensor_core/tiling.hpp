@@ -40,6 +40,7 @@ struct Product {
   bool rereads;
 
   Index steps() const { return CeilDiv(depth * SizeOf(type), 128); }
+  auto operator<=>(const Product&) const = default;
 };
 
 /// A tile, and into how many parts the depth is split among work-groups.
@@ -51,6 +52,10 @@ struct Tiling {
   static Tiling FromVariant(std::span<const Index> variant);
   ConvVariant ToVariant() const;
   std::string ToString() const;
+  /// wgmma takes float weights only after a pass that rounds them.
+  bool rounds_weights(const Product& product) const {
+    return tile.unit == MatrixUnit::kWgmma && product.type == DataType::kFloat;
+  }
   /// The defines that tile.clh and the matrix units need.
   Specialization Specialize(const Product& product) const;
 };

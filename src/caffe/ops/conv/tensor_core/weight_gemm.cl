@@ -51,7 +51,8 @@ INLINE void copy_step(const copier_t* c, int step, local char* to) {
     global const store_t* dy = c->dy + pixel * (padded_rows(&c->p) * c->p.groups);
     UNROLL
     for (int panel = 0; panel < TILE_M / STEP; ++panel) {
-      copy_async(to + panel * PANEL_BYTES, dy + panel * STEP, exists && panel * STEP < c->rows_left);
+      copy_async(to + panel * PANEL_BYTES, dy + panel * STEP,
+                 exists && panel * STEP < c->rows_left);
     }
 
     int y = 0, x = 0;
@@ -66,7 +67,8 @@ INLINE void copy_step(const copier_t* c, int step, local char* to) {
     for (int panel = 0; panel < B_PANELS; ++panel) {
       const bool inside = (uint)(y + c->tap_y[panel]) < c->p.y.input &&
                           (POINTWISE || (uint)(x + c->tap_x[panel]) < c->p.x.input);
-      copy_async_cached(to + A_BYTES + panel * PANEL_BYTES, c->x + (corner + c->tap_offset[panel]), inside);
+      copy_async_cached(to + A_BYTES + panel * PANEL_BYTES, c->x + (corner + c->tap_offset[panel]),
+                        inside);
     }
   }
 }
@@ -88,9 +90,11 @@ INLINE void locate_columns(copier_t* c, int first_column) {
 }
 
 // Groups are (tile, split, channel group). `dw` has a whole gradient for each split.
-kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_weights(
-    problem_t p, global const store_t* x, index_t x_offset, global const store_t* dy,
-    index_t dy_offset, global float* dw, index_t dw_offset, index_t add) {
+kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_weights(problem_t p, global const store_t* x,
+                                                          index_t x_offset,
+                                                          global const store_t* dy,
+                                                          index_t dy_offset, global float* dw,
+                                                          index_t dw_offset, index_t add) {
   local char memory[LOCAL_BYTES] __attribute__((aligned(1024)));
   const int split = get_group_id(1), group = get_group_id(2);
   index_t row_tile = get_group_id(0);
