@@ -31,7 +31,6 @@ Specialization SpecializeTiledGemm(const ConvCall& call, const ImplicitGemm& gem
       .Define("COLUMNS", tile.columns)
       .Define("DEPTH", tile.depth)
       .Define("ITEM_ROWS", tile.item_rows)
-      .Define("PIPE", tile.pipe)
       .Define("ITEM_COLUMNS", tile.item_columns);
   return specialization;
 }
@@ -39,7 +38,7 @@ Specialization SpecializeTiledGemm(const ConvCall& call, const ImplicitGemm& gem
 /// The cheapest plan whose kernel the driver builds for groups of the tile's size.
 GemmPlan ChooseGemmPlan(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
   if (const std::span v = call.variant; !v.empty())
-    return {{v[0], v[1], v[2], v[3], v[4], v[5]}, v[6], 0};
+    return {{v[0], v[1], v[2], v[3], v[4]}, v[5], 0};
   std::optional<std::string> refusal = "its work-groups or local memory are too small";
   for (const GemmPlan& plan : RankGemmPlans(ctx.device_info(), call.first.type(), gemm)) {
     refusal = ctx.device()->Refusal(kTiledImplicitGemm, SpecializeTiledGemm(call, gemm, plan.tile),
@@ -61,8 +60,8 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
     std::vector<ConvVariant> variants;
     for (const auto& [tile, splits, cost] :
          RankGemmPlans(ctx.device_info(), call.first.type(), ImplicitGemm(call))) {
-      variants.push_back({tile.rows, tile.columns, tile.depth, tile.item_rows, tile.item_columns,
-                          tile.pipe, splits});
+      variants.push_back(
+          {tile.rows, tile.columns, tile.depth, tile.item_rows, tile.item_columns, splits});
     }
     return variants;
   }

@@ -14,7 +14,6 @@ struct GemmTile {
   Index depth;
   Index item_rows;
   Index item_columns;
-  Index pipe = 2;
 
   Index items() const { return rows / item_rows * (columns / item_columns); }
 };
