@@ -64,6 +64,11 @@ void Executor::Forward(Context ctx, LayerSpan span) {
   can_mirror_last_plan_ = false;
   const std::shared_ptr<const Plan> plan = Prepare(ctx, span);
   RecordRun(plan, ctx);
+  if (awaits_backward_) {
+    // What the last pass left for a Backward that never came would otherwise add to the peak.
+    for (const Step& step : *plan) FreeForwardValues(step);
+  }
+  awaits_backward_ = ctx.backward_follows;
   const bool backward_follows = ctx.backward_follows;
   bool plan_holds = true;
   for (const Step& step : *plan) {
@@ -128,6 +133,7 @@ void Executor::Backward(Context ctx, LayerSpan span) {
   if (can_mirror_last_plan_ && span == graph_.all_layers() && !cuts_every_group) {
     const std::shared_ptr<const Plan> plan = last_plan_;
     BackwardByPlan(ctx, *plan);
+    awaits_backward_ = false;
   } else {
     BackwardByLayer(ctx, span, cuts_every_group);
   }
@@ -143,17 +149,28 @@ void Executor::CheckBackwardIsPossible(LayerSpan span) const {
   }
 }
 
+void Executor::FreeForwardValues(const Step& step) const {
+  DiscardAll(step.data_dead_in_backward);
+  if (!step.drops_saved) return;
+  if (step.group != nullptr) step.group->DropSaved();
+  // Of a group's layers, only a pooling saves anything itself.
+  if (BuiltinLayer* layer = graph_.nodes[step.layers.back()].layer->builtin()) layer->DropSaved();
+}
+
 void Executor::RunBackward(Context& ctx, const Step& step) const {
   const int first = step.layers.front();
   ctx.scope = graph_.layer_names[first];
   observers_.NotifyStep(Moment::kBeforeBackward, ctx.scope);
   graph_.InLayer(first, [&] {
     if (step.group != nullptr) {
-      return step.group->Backward(ctx, step.gradient_to_extend, step.drops_saved);
+      step.group->StartBackward(ctx, step.gradient_to_extend, step.drops_saved);
+      FreeForwardValues(step);
+      if (!step.postpones_input_gradient) step.group->FinishBackward(ctx, step.postponed_group);
+    } else {
+      const Node& node = graph_.nodes[first];
+      node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[first], node.bottoms);
+      FreeForwardValues(step);
     }
-    const Node& node = graph_.nodes[first];
-    node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[first], node.bottoms);
-    if (step.drops_saved && node.layer->builtin() != nullptr) node.layer->builtin()->DropSaved();
   });
   observers_.NotifyStep(Moment::kAfterBackward, ctx.scope);
 }
@@ -167,7 +184,7 @@ void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
       if (top->variable().diff().is_discarded()) top->variable().diff().SetZero();
     }
     RunBackward(ctx, *step);
-    DiscardAll(step->dead_after_backward);
+    DiscardAll(step->diffs_dead_after_backward);
   }
 }
 

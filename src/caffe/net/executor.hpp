@@ -39,6 +39,8 @@ class Executor {
   void RunForward(Context& ctx, const Step& step) const;
 
   void CheckBackwardIsPossible(LayerSpan span) const;
+  /// Frees what the step's forward pass left for its backward pass alone.
+  void FreeForwardValues(const Step& step) const;
   void RunBackward(Context& ctx, const Step& step) const;
   void BackwardByPlan(Context& ctx, const Plan& plan) const;
   /// For a pass that does not mirror the last Forward. Takes apart the groups that it cuts.
@@ -59,6 +61,7 @@ class Executor {
   const Device* last_device_ = nullptr;
   /// Whether that plan ran the whole net to its end, and is still valid.
   bool can_mirror_last_plan_ = false;
+  bool awaits_backward_ = false;
 };
 
 }  // namespace caffe

@@ -188,7 +188,7 @@ void FusedGroup::Forward(Context& ctx) {
 }
 
 Tensor FusedGroup::BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified,
-                                            bool add_to_input) {
+                                            bool drop_saved) {
   if (!state.raw) {
     expects_backward_ = true;
     ComputeRaw(ctx, state);
@@ -205,8 +205,8 @@ Tensor FusedGroup::BackwardThroughTransform(Context& ctx, Saved& state, Array& r
   if (output_diff_ == OutputDiff::kRaw) {
     gradients.x = {output_.diff().Write(ctx, state.format)};
   } else if (map_ != nullptr) {
-    gradients.x = {ctx.AllocateLike(dy)};
-  } else if (add_to_input) {
+    gradients.x = {drop_saved ? state.raw : ctx.AllocateLike(dy)};
+  } else if (adds_to_input_) {
     gradients.x = input_.diff().Accumulate(ctx, state.format);
   } else if (input_wants_gradient_) {
     gradients.x = {input_.diff().Write(ctx, state.format)};
@@ -225,22 +225,22 @@ Tensor FusedGroup::BackwardThroughBias(Context& ctx, const Saved& state, Array& 
   const Destination dbias = ParamGradientIfWanted(ctx, linear_, 1);
   if (dx || dbias) ops::RectifiedBiasGradient(ctx, state.output, rectifier_, dy, dx, dbias);
   if (map_ == nullptr && input_wants_gradient_) input_.diff().CopyFrom(ctx, rectified);
-  return dx ? dx : dy;
+  // The buffer may be shared with diffs that are overwritten before FinishBackward.
+  return rectified.Snapshot(ctx, state.format);
 }
 
-Tensor FusedGroup::BackwardThroughPool(Context& ctx, Format format, bool drop_saved) {
+Tensor FusedGroup::BackwardThroughPool(Context& ctx, Format format) {
   pool_->layer->RunBackward(ctx, pool_->tops, {true}, pool_->bottoms);
-  if (drop_saved) pool_->layer->builtin()->DropSaved();
   Tensor gradient = unpooled_->diff().Read(ctx, format);
   unpooled_->diff().Discard();
   return gradient;
 }
 
-void FusedGroup::Backward(Context& ctx, Array* gradient_to_extend, bool drop_saved) {
+void FusedGroup::StartBackward(Context& ctx, Array* gradient_to_extend, bool drop_saved) {
   if (!saved_) throw ConfigError("Backward needs a Forward before it.");
-  const bool add_to_input = gradient_to_extend != nullptr && !gradient_to_extend->is_discarded() &&
-                            !gradient_to_extend->is_zero();
-  if (add_to_input) {
+  adds_to_input_ = gradient_to_extend != nullptr && !gradient_to_extend->is_discarded() &&
+                   !gradient_to_extend->is_zero();
+  if (adds_to_input_) {
     input_.diff().CopyFrom(ctx, *gradient_to_extend);
     gradient_to_extend->Discard();
   }
@@ -251,16 +251,24 @@ void FusedGroup::Backward(Context& ctx, Array* gradient_to_extend, bool drop_sav
   }
   Array& rectified = scratch ? *scratch : output_.diff();
   Tensor raw_gradient = has_transform()
-                            ? BackwardThroughTransform(ctx, *saved_, rectified, add_to_input)
+                            ? BackwardThroughTransform(ctx, *saved_, rectified, drop_saved)
                             : BackwardThroughBias(ctx, *saved_, rectified);
   if (residual_wants_gradient_) residual_->diff().CopyFrom(ctx, rectified);
-  if (pool_ != nullptr) raw_gradient = BackwardThroughPool(ctx, saved_->format, drop_saved);
+  if (pool_ != nullptr) raw_gradient = BackwardThroughPool(ctx, saved_->format);
   // Now, so that the map's gradients can have the memory.
   if (drop_saved) saved_.reset();
 
   if (map_ == nullptr) return;
   if (linear_->learns(0)) map_->PropagateToWeights(ctx, input_.data(), raw_gradient);
-  if (input_wants_gradient_) map_->PropagateToInput(ctx, raw_gradient, input_.diff(), add_to_input);
+  if (input_wants_gradient_) raw_gradient_ = std::move(raw_gradient);
+}
+
+void FusedGroup::FinishBackward(Context& ctx, FusedGroup* postponed) {
+  if (!raw_gradient_) return;
+  map_->PropagateToInput(ctx, std::exchange(raw_gradient_, {}), input_.diff(), adds_to_input_);
+  if (postponed == nullptr) return;
+  postponed->map_->PropagateToInput(ctx, std::exchange(postponed->raw_gradient_, {}), input_.diff(),
+                                    true);
 }
 
 void FusedGroup::Unfuse(Context& ctx) {

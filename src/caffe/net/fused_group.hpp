@@ -34,14 +34,19 @@ class FusedGroup {
   FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_kept);
 
   const Chain& chain() const { return chain_; }
-  /// Whether Backward reads the input blob's data. It holds everything else itself.
-  bool backward_reads_input() const { return map_ != nullptr; }
+  /// If so, the backward pass reads the input blob's data. It holds everything else itself.
+  bool has_linear_map() const { return map_ != nullptr; }
   /// Whether Backward can add the input's gradient to another at no extra cost.
   bool can_extend_gradient() const;
 
   void Forward(Context& ctx);
-  /// If `gradient_to_extend` is given, its values move to the input's diff and are added to.
-  void Backward(Context& ctx, Array* gradient_to_extend, bool drop_saved);
+  /// All of the backward pass but the linear map's gradient of the input, so that the input's data
+  /// can be freed first. If `gradient_to_extend` is given, its values move to the input's diff and
+  /// are added to.
+  void StartBackward(Context& ctx, Array* gradient_to_extend, bool drop_saved);
+  /// The rest. If `postponed` is given, finishes that group too, by adding to this one's input
+  /// diff.
+  void FinishBackward(Context& ctx, FusedGroup* postponed);
 
   /// Repeats the last Forward layer by layer, so that each can run its own Backward. The output and
   /// the running statistics keep their values.
@@ -83,10 +88,10 @@ class FusedGroup {
 
   /// Each writes the gradient before the rectifier to `rectified` if anything needs it, and returns
   /// that of the linear map's result.
-  Tensor BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified, bool add_to_input);
+  Tensor BackwardThroughTransform(Context& ctx, Saved& state, Array& rectified, bool drop_saved);
   Tensor BackwardThroughBias(Context& ctx, const Saved& state, Array& rectified);
   /// Takes the gradient from the output's diff.
-  Tensor BackwardThroughPool(Context& ctx, Format format, bool drop_saved);
+  Tensor BackwardThroughPool(Context& ctx, Format format);
 
   const NetGraph& graph_;
   Chain chain_;
@@ -110,6 +115,9 @@ class FusedGroup {
   /// In the TEST phase a Backward is possible but unlikely, until the first one comes.
   bool expects_backward_;
   std::optional<Saved> saved_;
+  /// What FinishBackward needs: the gradient of the linear map's result, and where it goes.
+  Tensor raw_gradient_;
+  bool adds_to_input_ = false;
 
   /// The transform that the parameters last gave, and what it was computed from.
   std::vector<const Array*> transform_sources_;

@@ -19,9 +19,14 @@ struct Step {
   std::shared_ptr<FusedGroup> group;
   /// A gradient that the group takes over, and adds that of its input to.
   Array* gradient_to_extend = nullptr;
+  /// Whether the group leaves its input's gradient to a step that runs backward after it, and
+  /// whose `postponed_group` it is.
+  bool postpones_input_gradient = false;
+  FusedGroup* postponed_group = nullptr;
   /// Values that no later step reads.
   std::vector<Array*> dead_after_forward;
-  std::vector<Array*> dead_after_backward;
+  std::vector<Array*> data_dead_in_backward;
+  std::vector<Array*> diffs_dead_after_backward;
   /// Whether what Forward saved is freed after Backward.
   bool drops_saved = false;
 };

@@ -24,6 +24,22 @@ std::vector<int> FindSummands(const PlanInputs& inputs) {
   return split_of;
 }
 
+/// The step's bottoms that are such tops, and get a gradient.
+std::vector<int> SummandsOf(const NetGraph& graph, const std::vector<int>& split_of,
+                            const Step& step) {
+  std::vector<int> summands;
+  for (const int layer : step.layers) {
+    if (!graph.layer_need_backward[layer]) continue;
+    const std::vector<int>& bottoms = graph.nodes[layer].bottom_ids;
+    for (size_t i = 0; i < bottoms.size(); ++i) {
+      if (split_of[bottoms[i]] >= 0 && graph.bottom_need_backward[layer][i]) {
+        summands.push_back(bottoms[i]);
+      }
+    }
+  }
+  return summands;
+}
+
 /// Whether the step can add its gradient of `blob` to another. A lone linear layer can as a group.
 bool MakeExtender(const PlanInputs& inputs, Step& step, int blob) {
   if (step.group == nullptr) {
@@ -36,6 +52,25 @@ bool MakeExtender(const PlanInputs& inputs, Step& step, int blob) {
   return step.group->chain().input == blob && step.group->can_extend_gradient();
 }
 
+/// A top of a Split, and the step that reads it.
+struct Reader {
+  Step* step = nullptr;
+  int blob = -1;
+};
+
+/// Makes one sum of the gradients of two readers. `first` runs backward before `second`.
+void Join(const PlanInputs& inputs, Reader first, Reader second, bool are_the_only_readers) {
+  if (!MakeExtender(inputs, *second.step, second.blob)) return;
+  // If both gradients wait until the weights have theirs, the sum can take the memory of the data.
+  if (are_the_only_readers && second.step->group->has_linear_map() &&
+      MakeExtender(inputs, *first.step, first.blob) && first.step->group->has_linear_map()) {
+    first.step->postpones_input_gradient = true;
+    second.step->postponed_group = first.step->group.get();
+  } else {
+    second.step->gradient_to_extend = &inputs.graph.blob(first.blob).diff();
+  }
+}
+
 }  // namespace
 
 void ChainGradientSums(const PlanInputs& inputs, Plan& plan) {
@@ -44,24 +79,16 @@ void ChainGradientSums(const PlanInputs& inputs, Plan& plan) {
   if (!request.on_device || !request.backward_follows || request.span != graph.all_layers()) return;
 
   const std::vector<int> split_of = FindSummands(inputs);
-  // For each Split, the gradient of a top that the steps after this one have completed.
-  std::vector<Array*> latest_sum(graph.num_layers());
+  // For each Split, the reader that has run backward most recently.
+  std::vector<Reader> latest(graph.num_layers());
   for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
-    if (!graph.layer_need_backward[step->layers.front()]) continue;
-    std::vector<int> summands;
-    for (const int layer : step->layers) {
-      const std::vector<int>& bottoms = graph.nodes[layer].bottom_ids;
-      for (size_t i = 0; i < bottoms.size(); ++i) {
-        if (split_of[bottoms[i]] >= 0 && graph.bottom_need_backward[layer][i]) {
-          summands.push_back(bottoms[i]);
-        }
-      }
-    }
+    const std::vector<int> summands = SummandsOf(graph, split_of, *step);
     for (const int blob : summands) {
-      Array* sum = latest_sum[split_of[blob]];
-      if (sum != nullptr && MakeExtender(inputs, *step, blob)) step->gradient_to_extend = sum;
+      const int split = split_of[blob];
+      if (latest[split].step == nullptr) continue;
+      Join(inputs, latest[split], {&*step, blob}, graph.nodes[split].tops.size() == 2);
     }
-    for (const int blob : summands) latest_sum[split_of[blob]] = &graph.blob(blob).diff();
+    for (const int blob : summands) latest[split_of[blob]] = {&*step, blob};
   }
 }
 

@@ -27,7 +27,7 @@ std::vector<int> BlobsReadInBackward(const NetGraph& graph, const Step& step) {
   std::vector<int> blobs;
   const Node& node = graph.nodes[step.layers.front()];
   if (step.group != nullptr) {
-    if (step.group->backward_reads_input()) blobs.push_back(step.group->chain().input);
+    if (step.group->has_linear_map()) blobs.push_back(step.group->chain().input);
   } else if (const BuiltinLayer* layer = node.layer->builtin()) {
     if (layer->traits().backward_reads_bottoms) blobs = node.bottom_ids;
     if (layer->traits().backward_reads_tops) {
@@ -56,9 +56,9 @@ void FreeDeadValues(const PlanInputs& inputs, Plan& plan) {
     if (!inputs.request.backward_follows || !graph.layer_need_backward[step.layers[0]]) continue;
     step.drops_saved = !keeps_all;
     for (const int blob : BlobsReadInBackward(graph, step))
-      use_data(blob, step.dead_after_backward);
+      use_data(blob, step.data_dead_in_backward);
     for (const int blob : BlobsAtEdges(graph, step)) {
-      if (!diff_lives_on[blob]) step.dead_after_backward.push_back(&graph.blob(blob).diff());
+      if (!diff_lives_on[blob]) step.diffs_dead_after_backward.push_back(&graph.blob(blob).diff());
       diff_lives_on[blob] = true;
     }
   }
