@@ -60,8 +60,23 @@ TEST_P(SolverLoopTest, NamesTheIterationOfANonFiniteLossAndDoesNotSnapshotIt) {
   spoiler.solver = solver.get();
   solver->add_callback(&spoiler);
   EXPECT_ERROR(solver->Solve(), "the loss in iteration 7 is NaN");
-  EXPECT_ERROR(solver->Snapshot(), "a 4x3 parameter is not finite");
+  EXPECT_ERROR(solver->Snapshot(), "layer \"y\" (InnerProduct): parameter 0 is not finite");
   EXPECT_FALSE(std::filesystem::exists(fmt::format("solver_iter_{}.caffemodel", solver->iter())));
+}
+
+TEST_P(SolverLoopTest, WarnsOfHiddenLayersThatStartAtZero) {
+  const auto log_of_a_step = [](const std::string& net) {
+    const auto solver = MakeSolver(net, kFixedRate);
+    ::testing::internal::CaptureStderr();
+    solver->Step(1);
+    return ::testing::internal::GetCapturedStderr();
+  };
+  const std::string input = InputText("x", {2, 3});
+  EXPECT_PRED_FORMAT2(
+      ::testing::IsSubstring, "weight_filler",
+      log_of_a_step(input + DenseText("h", "x") + DenseText("y", "h", "loss_weight: 1")));
+  EXPECT_PRED_FORMAT2(::testing::IsNotSubstring, "weight_filler",
+                      log_of_a_step(input + DenseText("y", "x", "loss_weight: 1")));
 }
 
 RUN_IN_BOTH_MODES(SolverLoopTest);
@@ -137,7 +152,7 @@ TEST_F(SolverSettingsTest, MistakesAreNamed) {
       {"net: 'a'", "lr_policy is \"\", but must be one of fixed, step,"},
       {"net: 'a' lr_policy: 'fixd'", "Did you mean \"fixed\"?"},
       {"net: 'a' lr_policy: 'step' gamma: 0.1", "needs a stepsize"},
-      {"net: 'a' lr_policy: 'multistep' stepvalue: 4", "needs a gamma"},
+      {"net: 'a' lr_policy: 'multistep' stepvalue: 4 max_iter: 5", "needs a gamma"},
       {"net: 'a' lr_policy: 'poly'", "needs a max_iter"},
       {"net: 'a' type: 'adam'", "Did you mean \"Adam\"?"},
       {"net: 'a' type: 'AdaGrad' momentum: 0.9", "AdaGrad has no momentum"},

@@ -27,10 +27,9 @@ void Schedule::Check(const SolverParameter& settings) {
   if (policy == "step") require(settings.stepsize() > 0, "a stepsize above 0");
   if (policy == "poly") require(settings.max_iter() > 0, "a max_iter above 0");
   // The default of 0 would silently end learning at the first change of rate.
-  if (policy == "step" || policy == "exp" ||
-      (policy == "multistep" && !settings.stepvalue().empty())) {
-    require(settings.has_gamma() && settings.gamma() >= 0, "a gamma of at least 0");
-  }
+  const int last = settings.max_iter() - 1;
+  const bool applies_gamma = policy == "exp" || Schedule(settings).StepIn(last) > 0;
+  if (applies_gamma) require(settings.has_gamma(), "a gamma");
 }
 
 double Schedule::Rate(int iteration) const {

@@ -2,7 +2,6 @@
 
 #include <glog/logging.h>
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "caffe/io/proto_files.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/solver/layer_progress.hpp"
+#include "caffe/solver/parameter_checks.hpp"
 #include "caffe/solver/scores.hpp"
 #include "caffe/solver/snapshot_files.hpp"
 #include "caffe/solver/solver_settings.hpp"
@@ -21,13 +21,6 @@ void LogNetOutputs(std::string_view phase, const std::vector<Score>& scores) {
   for (size_t i = 0; i < scores.size(); ++i) {
     LOG(INFO) << fmt::format("    {} net output #{}: {}", phase, i, scores[i].ToString());
   }
-}
-
-bool HoldsOnlyFiniteValues(const Array& array) {
-  const Tensor values = array.ReadHost();
-  return WithRealType(values.type(), [&]<typename T>(T) {
-    return std::ranges::all_of(values.host<T>(), [](T value) { return std::isfinite(value); });
-  });
 }
 
 }  // namespace
@@ -80,6 +73,7 @@ void SolverEngine::Solve() {
 }
 
 void SolverEngine::Step(int iterations) {
+  if (iteration_ == 0) WarnIfWeightsAreZero(training_net().graph());
   was_stopped_ = false;
   saved_iteration_ = -1;
   timed_from_iteration_ = iteration_;
@@ -179,7 +173,8 @@ void SolverEngine::SnapshotUnlessSaved() {
 
 void SolverEngine::Snapshot() {
   losses_.Collect();
-  RequireFiniteParameters();
+  // The last update can have diverged without any loss showing it yet.
+  RequireFiniteParameters(training_net().graph(), iteration_);
   const SnapshotPaths paths = SnapshotPathsOf(settings_, iteration_);
   const bool is_hdf5 = settings_.snapshot_format() == SolverParameter::HDF5;
   const char* const format = is_hdf5 ? "HDF5" : "binary proto";
@@ -203,18 +198,6 @@ void SolverEngine::Snapshot() {
   LOG(INFO) << "Snapshotting solver state to " << format << " file " << paths.state;
   WriteSolverState(state, settings_.snapshot_format(), paths.state);
   saved_iteration_ = iteration_;
-}
-
-// The last update can have diverged without any loss showing it yet.
-void SolverEngine::RequireFiniteParameters() const {
-  const ParamTable& params = training_net().graph().params;
-  for (size_t i = 0; i < params.learnable.size(); ++i) {
-    if (params.lr_mult[i] == 0 || HoldsOnlyFiniteValues(params.learnable[i]->data())) continue;
-    throw ConfigError(
-        "training diverged: a {} parameter is not finite at iteration {}, so no snapshot was "
-        "written. Lower base_lr or set clip_gradients",
-        params.learnable[i]->shape(), iteration_);
-  }
 }
 
 void SolverEngine::Restore(const std::string& path) {

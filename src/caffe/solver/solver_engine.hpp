@@ -64,7 +64,6 @@ class SolverEngine {
   void Display(const Context& ctx);
   void TestAll(const Context& ctx);
   void Test(const Context& ctx, int index);
-  void RequireFiniteParameters() const;
 
   const SolverParameter settings_;
   const DataType real_type_;

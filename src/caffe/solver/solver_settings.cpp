@@ -125,10 +125,10 @@ SolverParameter CheckedSolverSettings(SolverParameter settings, const std::strin
   if (!type.empty()) settings.set_type(type);
   CheckNetSources(settings);
   CheckUpdateSettings(settings);
+  RequireSettingAtLeast("max_iter", settings.max_iter(), 0);
   Schedule::Check(settings);
   RequireSettingAtLeast("iter_size", settings.iter_size(), 1);
   RequireSettingAtLeast("average_loss", settings.average_loss(), 1);
-  RequireSettingAtLeast("max_iter", settings.max_iter(), 0);
   RequireSettingAtLeast("display", settings.display(), 0);
   RequireSettingAtLeast("snapshot", settings.snapshot(), 0);
   if (settings.has_precision()) ParsePrecision(settings.precision());

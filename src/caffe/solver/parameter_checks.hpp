@@ -1,0 +1,14 @@
+// Looks at the values of the parameters that learn. Waits for the device.
+#pragma once
+
+#include "caffe/net/graph.hpp"
+
+namespace caffe {
+
+/// Throws ConfigError, naming the layer, for the first one that is not finite.
+void RequireFiniteParameters(const NetGraph& graph, int iteration);
+
+/// Warns if there are several matrices or filters and all are zero: none would get a gradient.
+void WarnIfWeightsAreZero(const NetGraph& graph);
+
+}  // namespace caffe
