@@ -140,13 +140,6 @@ const FusedNormCase kFusedNormCases[] = {
 INSTANTIATE_TEST_SUITE_P(ChannelNorm, FusedNormTest, ::testing::ValuesIn(kFusedNormCases),
                          ::testing::PrintToStringParamName());
 
-/// The host, and the device if there is one, in float.
-std::vector<Context> FloatContexts() {
-  std::vector<Context> contexts{Context::Host(DataType::kFloat)};
-  if (TestDevice() != nullptr) contexts.emplace_back(TestDevice(), DataType::kFloat);
-  return contexts;
-}
-
 Tensor FloatTensor(const Context& ctx, const Shape& shape, const Values& values) {
   return MakeTensor(ctx, shape, RowMajor(DataType::kFloat), values);
 }

@@ -14,6 +14,9 @@ Device* TestDevice();
 /// Contexts on the test device: fp32, bf16, fp16, and double and tf32 where it has them.
 std::vector<Context> DeviceContexts();
 
+/// The host, and the test device if there is one, in float.
+std::vector<Context> FloatContexts();
+
 }  // namespace caffe::testing
 
 /// Reports the test as skipped when there is no OpenCL device.

@@ -26,7 +26,7 @@ Values BottomValues(const BottomCase& bottom, int index, bool sixteen_bit) {
     const double place =
         (static_cast<double>(i) + 0.1 + 0.3 * random.Uniform()) / static_cast<double>(count);
     values[i] = bottom.classes > 0
-                    ? random.Below(bottom.classes)
+                    ? static_cast<float>(random.Below(bottom.classes))
                     : static_cast<float>(bottom.low + (bottom.high - bottom.low) * place);
     std::swap(values[i], values[random.Below(i + 1)]);
   }

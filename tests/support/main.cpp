@@ -15,6 +15,12 @@ namespace caffe::testing {
 
 Device* TestDevice() { return ListDevices().empty() ? nullptr : &OpenDevice(Caffe::device()); }
 
+std::vector<Context> FloatContexts() {
+  std::vector<Context> contexts{Context::Host(DataType::kFloat)};
+  if (TestDevice() != nullptr) contexts.emplace_back(TestDevice(), DataType::kFloat);
+  return contexts;
+}
+
 std::vector<Context> DeviceContexts() {
   Device* device = TestDevice();
   std::vector<Context> contexts;

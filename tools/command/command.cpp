@@ -33,7 +33,7 @@ int ParseDeviceNumber(const std::string& text) {
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);
   if (error != std::errc() || stop != end) {
-    throw ConfigError("-gpu is \"{}\", but takes a number from `caffe device_query`, or \"all\"",
+    throw ConfigError(R"(-gpu is "{}", but takes a number from `caffe device_query`, or "all")",
                       FLAGS_gpu);
   }
   return number;

@@ -61,7 +61,7 @@ std::string AdviceOnField(const pb::Descriptor& type, const std::string& name) {
   known.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) known.emplace_back(type.field(i)->name());
   // A fork's `*_param` is often as near to one of ours as a typing mistake is.
-  const std::string nearest = DidYouMean(name, known);
+  std::string nearest = DidYouMean(name, known);
   if (!nearest.empty() && !name.ends_with("_param")) return nearest;
   return " It may belong to a fork of Caffe." + nearest;
 }

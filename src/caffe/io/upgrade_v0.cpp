@@ -74,7 +74,7 @@ std::string V1NameOf(const pb::FieldDescriptor& field) {
   for (const auto& [from, to] : kV0Renames) {
     if (field.name() == from) return std::string(to);
   }
-  return std::string(field.name());
+  return std::string{field.name()};
 }
 
 /// Copies a setting by way of its text, which bridges enums and fields that have become repeated.

@@ -76,13 +76,6 @@ void ExpectUpdateMatchesHost(const Context& ctx, const ops::UpdateSettings& sett
   if (actual.narrow_values) expect_close(actual.narrow_values, expected.values);
 }
 
-/// The host, and the test device if there is one.
-std::vector<Context> FloatContexts() {
-  std::vector<Context> contexts = {Context::Host(DataType::kFloat)};
-  if (TestDevice() != nullptr) contexts.emplace_back(TestDevice(), DataType::kFloat);
-  return contexts;
-}
-
 TEST(UpdateOpTest, EveryRuleMatchesTheHost) {
   REQUIRE_DEVICE();
   using enum ops::UpdateRule;

@@ -3,7 +3,8 @@
 namespace caffe::ops::host {
 
 void CopyView(Towards towards, const View& view, const Tensor& part, const Tensor& whole) {
-  const auto [length, step] = view.axes.front();
+  const Index length = view.axes.front().extent;
+  const Index step = view.axes.front().stride;
   WithRealType(whole.type(), [&]<typename T>(T) {
     for (Index row = 0; row < part.count() / length; ++row) {
       T* in_part = part.host<T>().data() + row * length;

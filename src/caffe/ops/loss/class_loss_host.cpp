@@ -49,7 +49,7 @@ void GradientOverLabels(const Classified& input, const TermWeight& weight, const
   WithRealType(input.scores.type(), [&]<typename T>(T) {
     const auto labels = input.labels.values.host<const T>();
     const auto out = gradient.host<T>();
-    const double scale = weight.OnHost<T>();
+    const double scale = weight.OnHost();
     std::fill(out.begin(), out.end(), T{0});
     for (Index fiber = 0; fiber < input.fibers.count(); ++fiber) {
       const Index label = input.labels.ClassOf(labels[fiber]);

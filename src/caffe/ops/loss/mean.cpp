@@ -13,6 +13,12 @@ constexpr Index kMaxTallyGroups = 512;
 
 }  // namespace
 
+double TermWeight::OnHost() const {
+  return WithRealType(divisor.type(), [&]<typename T>(T) -> double {
+    return loss_weight.host<const T>()[0] / divisor.host<const T>()[0];
+  });
+}
+
 Tally::Tally(const Context& ctx, Index terms, Mean mean)
     : mean_(std::move(mean)),
       terms_(terms),

@@ -32,10 +32,7 @@ struct TermWeight {
   Tensor loss_weight;
   Tensor divisor;
 
-  template <typename T>
-  T OnHost() const {
-    return loss_weight.host<const T>()[0] / divisor.host<const T>()[0];
-  }
+  double OnHost() const;
   /// Kernels receive TERM_WEIGHT_PARAMETERS.
   void Bind(Arguments& arguments) const {
     In(loss_weight).Bind(arguments);

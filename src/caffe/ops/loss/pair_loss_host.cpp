@@ -58,7 +58,7 @@ void SquaredLoss(const TensorPair& x, const Mean& loss) {
 
 void SquaredLossGradient(const TensorPair& x, const TermWeight& weight, const TensorPair& dx) {
   WithRealType(x.a.type(), [&]<typename T>(T) {
-    SquaredDistanceGradient<T>(x, 0, x.a.count(), weight.OnHost<T>(), dx);
+    SquaredDistanceGradient<T>(x, 0, x.a.count(), weight.OnHost(), dx);
   });
 }
 
@@ -83,7 +83,7 @@ void SigmoidLossGradient(const Tensor& x, const Labels& targets, const TermWeigh
     const auto in = x.host<const T>();
     const auto target = targets.values.host<const T>();
     const auto out = dx.host<T>();
-    const T scale = weight.OnHost<T>();
+    const auto scale = static_cast<T>(weight.OnHost());
     for (Index i = 0; i < x.count(); ++i) {
       out[i] = targets.Ignores(target[i]) ? 0 : scale * (1 / (1 + std::exp(-in[i])) - target[i]);
     }
@@ -108,7 +108,7 @@ void ContrastiveLossGradient(const ContrastedPairs& pairs, const TermWeight& wei
   WithRealType(pairs.x.a.type(), [&]<typename T>(T) {
     const Index length = pairs.rows.length;
     for (Index row = 0; row < pairs.rows.count(); ++row) {
-      const double scale = weight.OnHost<T>() * ContrastOf<T>(pairs, row).slope;
+      const double scale = weight.OnHost() * ContrastOf<T>(pairs, row).slope;
       SquaredDistanceGradient<T>(pairs.x, row * length, length, scale, dx);
     }
   });

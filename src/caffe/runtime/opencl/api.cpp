@@ -123,7 +123,7 @@ const std::vector<cl::Device>& NumberedDevices() {
         return device.getInfo<CL_DEVICE_AVAILABLE>() == CL_TRUE;
       });
     }
-    std::ranges::stable_partition(*found, IsGpu);
+    std::stable_partition(found->begin(), found->end(), IsGpu);
     return found;
   }();
   return *devices;

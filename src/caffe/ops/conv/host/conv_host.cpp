@@ -33,6 +33,17 @@ std::string_view SumOnHost(const Context& ctx, const ConvCall& call, bool add) {
 }
 
 template <typename T>
+void RectifyPlane(const Rectifier& rectifier, T* values, Index pixels) {
+  const auto slope = static_cast<T>(rectifier.negative_slope);
+  const auto ceiling = static_cast<T>(rectifier.ceiling);
+#pragma omp simd
+  for (Index i = 0; i < pixels; ++i) {
+    const T value = values[i] * (values[i] > 0 ? 1 : slope);
+    values[i] = value > ceiling ? ceiling : value;
+  }
+}
+
+template <typename T>
 void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
                          std::span<T> result) {
   constexpr Index kLeastParallelCount = Index{1} << 15;
@@ -40,8 +51,6 @@ void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
   const std::span shift = epilogue.shift.host<const T>();
   const std::span residual = epilogue.residual.host<const T>();
   const bool rectifies = !epilogue.rectifier.is_identity();
-  const auto slope = static_cast<T>(epilogue.rectifier.negative_slope);
-  const auto ceiling = static_cast<T>(epilogue.rectifier.ceiling);
   if (scale.empty() && shift.empty() && residual.empty() && !rectifies) return;
 
   const Index pixels = std::ssize(result) / (batch * channels);
@@ -57,13 +66,7 @@ void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
 #pragma omp simd
       for (Index i = 0; i < pixels; ++i) values[i] += addends[i];
     }
-    if (rectifies) {
-#pragma omp simd
-      for (Index i = 0; i < pixels; ++i) {
-        const T value = values[i] * (values[i] > 0 ? 1 : slope);
-        values[i] = value > ceiling ? ceiling : value;
-      }
-    }
+    if (rectifies) RectifyPlane(epilogue.rectifier, values, pixels);
   }
 }
 
