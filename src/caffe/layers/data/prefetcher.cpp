@@ -12,7 +12,6 @@
 #include "caffe/base/error.hpp"
 
 namespace caffe {
-namespace {
 
 /// Room for one batch: all its tops in one block, which is uploaded in one piece.
 class BatchSlot {
@@ -62,8 +61,6 @@ class BatchSlot {
   std::shared_ptr<Memory> host_;
   std::vector<Tensor> tops_;
 };
-
-}  // namespace
 
 /// The thread holds a reference to this too. So in the child of a fork, which lacks the thread, it
 /// is never destroyed: destroying a condition variable that has a waiter would hang.
