@@ -8,6 +8,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
+#include "caffe/ops/conv/winograd/winograd.hpp"
 #include "support/devices.hpp"
 #include "support/tensors.hpp"
 
@@ -118,7 +119,11 @@ struct ConvReference {
   Values x, w, dy, y, dx, dw;
 };
 
-enum class Ending { kPlain, kAccumulate, kEverything, kMoments };
+/// kGapped is kEverything into a run of a wider tensor's channels.
+enum class Ending { kPlain, kAccumulate, kEverything, kMoments, kGapped };
+
+constexpr Index kGapChannels = 8;
+constexpr double kGapValue = 3;
 
 /// One call's tensors, and what it should leave in them.
 class ConvTrial {
@@ -136,7 +141,7 @@ class ConvTrial {
       Prepare(dy, w, x.shape(), format, reference.dx, ending);
     } else {
       Prepare(x, dy, w.shape(), ChannelsLast(ctx.real_type()), reference.dw,
-              ending == Ending::kEverything ? Ending::kAccumulate : ending);
+              ending == Ending::kPlain ? ending : Ending::kAccumulate);
     }
   }
 
@@ -158,6 +163,10 @@ class ConvTrial {
 
   void Check() const {
     const double tolerance = ToleranceFor(result_.type());
+    if (whole_) {
+      EXPECT_TRUE(AllClose(ValuesOf(whole_), ExpectedWithGaps(), tolerance));
+      return;
+    }
     EXPECT_TRUE(AllClose(ValuesOf(result_), expected_, tolerance));
     if (!moments_) return;
     const Index channels = result_.shape()[1];
@@ -190,6 +199,12 @@ class ConvTrial {
       std::ranges::transform(sums, residual, expected_.begin(), std::plus());
       return;
     }
+    if (ending == Ending::kGapped && !ctx_.on_host()) {
+      Shape wider = shape;
+      wider[1] += kGapChannels;
+      whole_ = MakeTensor(ctx_, wider, format, Values(wider.count(), kGapValue));
+      result_ = whole_.Channels(kGapChannels, shape[1]);
+    }
     const Values scale = RandomValues(shape[1], 5);
     const Values shift = RandomValues(shape[1], 6);
     epilogue_.scale = MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), scale);
@@ -201,12 +216,23 @@ class ConvTrial {
     }
   }
 
+  Values ExpectedWithGaps() const {
+    const Shape& shape = result_.shape();
+    Values values;
+    for (Index i = 0; i < shape.count(); ++i) {
+      if (i % shape.count(1) == 0)
+        values.insert(values.end(), kGapChannels * shape.count(2), kGapValue);
+      values.push_back(expected_[i]);
+    }
+    return values;
+  }
+
   Index ChannelOf(Index i) const { return i / result_.shape().count(2) % result_.shape()[1]; }
 
   Context ctx_;
   const ConvProblem& problem_;
   ConvDirection direction_;
-  Tensor first_, second_, result_, moments_;
+  Tensor first_, second_, result_, whole_, moments_;
   ops::Epilogue epilogue_;
   Values expected_;
 };
@@ -227,14 +253,15 @@ void CheckEntryPoints(const Context& ctx, const ConvReference& reference) {
 void CheckAlgorithm(Context& ctx, const ops::ConvAlgorithm& algorithm,
                     const ConvReference& reference, ConvDirection direction,
                     const ops::ConvVariant& variant) {
-  for (const Ending ending :
-       {Ending::kPlain, Ending::kAccumulate, Ending::kEverything, Ending::kMoments}) {
+  for (const Ending ending : {Ending::kPlain, Ending::kAccumulate, Ending::kEverything,
+                              Ending::kMoments, Ending::kGapped}) {
     SCOPED_TRACE(fmt::format("{} [{}] in {} ({}), direction {}, ending {}", algorithm.name(),
                              fmt::join(variant, ","), NameOf(ctx.activation_type()),
                              PrecisionName(ctx.precision()), static_cast<int>(direction),
                              static_cast<int>(ending)));
     const ConvTrial trial(ctx, reference, direction, ending);
     if (algorithm.Refusal(ctx, trial.call())) continue;
+    if (ending == Ending::kGapped && !algorithm.takes_gapped_result()) continue;
     algorithm.Run(ctx, trial.call(variant));
     trial.Check();
   }
@@ -298,6 +325,15 @@ TEST_P(ConvVariantTest, EveryVariantAgrees) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, ConvVariantTest, ::testing::Range(0, 3));
+
+TEST(ConvWinogradTest, TakesLargeImagesInChunks) {
+  REQUIRE_DEVICE();
+  const ConvReference reference(ConvProblem::Parse("n3 c32 k8 g1 41k3s1p1d1 37k3s1p1d1"));
+  Context ctx(TestDevice(), DataType::kFloat);
+  for (const ConvDirection direction : kConvDirections) {
+    CheckAlgorithm(ctx, ops::Winograd(), reference, direction, {1});
+  }
+}
 
 TEST(ConvEntryTest, EmptyOperandsLeaveOnlyTheEpilogue) {
   for (const char* text : {"n0 c4 k4 g1 5k3s1p1d1", "n2 c0 k4 g1", "n2 c4 k4 g1 0k1s1p1d1"}) {

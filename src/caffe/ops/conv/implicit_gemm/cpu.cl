@@ -130,9 +130,10 @@ kernel GROUP_SIZE(1, 1, 1) void cpu_implicit_gemm(geometry_t geometry, index_t b
   for (int lane = 0; lane < lanes; ++lane) {
     const index_t row = row_position(g, &product, first_lane + lane);
     if (row < 0) continue;
+    const index_t target = result_offset + past_gaps(row, result_channels, result_gap) + first_line;
     for (int line = 0; line < lines; ++line) {
       const index_t position = row + first_line + line;
-      store(result, result_offset + position,
+      store(result, target + line,
             apply_epilogue(&epilogue, totals[line].lane[lane], channel + line, position));
     }
   }

@@ -26,6 +26,7 @@ Index CpuGemmSplits(const DeviceInfo& device, const ImplicitGemm& gemm, Index it
 class CpuImplicitGemmAlgorithm final : public ConvAlgorithm {
  public:
   std::string_view name() const override { return "cpu_implicit_gemm"; }
+  bool takes_gapped_result() const override { return true; }
 
   std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const override {
     if (ctx.device_info().is_gpu) return "not a CPU";

@@ -112,7 +112,8 @@ GemmOutput::GemmOutput(const Context& ctx, const ConvCall& call, Index splits)
 
 void GemmOutput::Bind(Arguments& arguments) const {
   const Tensor none;
-  Out(is_final() ? call_.result : none).Bind(arguments);
+  Gapped(is_final() ? call_.result : none).Bind(arguments);
+  Divisor(call_.result_channels()).Bind(arguments);
   Out(sums_).Bind(arguments);
   arguments.AddIndex(call_.result.count());
   // The OUTPUT_ constants.

@@ -132,12 +132,13 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
   } else {
     const epilogue_t epilogue = EPILOGUE;
     write_results(totals, positions, seat, column, column_count(g), channel, &epilogue,
-                  result + result_offset, DIRECTION == FORWARD && with_moments, stages);
+                  result + result_offset, result_channels, result_gap,
+                  DIRECTION == FORWARD && with_moments, stages);
   }
 #if DIRECTION == FORWARD
   barrier(CLK_LOCAL_MEM_FENCE);
   if (with_moments) {
-    const index_t channels = g->groups.value * g->dense_channels;
+    const index_t channels = result_channels.value;
     write_moments(stages, item, column_count(g) - column, channels,
                   moments + (moments_offset + row_tile * 2 * channels + channel + column));
   }

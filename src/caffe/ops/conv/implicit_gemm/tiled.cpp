@@ -1,3 +1,6 @@
+#include <map>
+#include <tuple>
+
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
 #include "caffe/ops/conv/implicit_gemm/tiles.hpp"
@@ -10,47 +13,72 @@ constexpr Kernel<Plain<GemmGeometry>, Divisor, Divisor, Index, In, In, GemmOutpu
 
 /// 4 if every row of `extent` elements in the tensors starts on a multiple of four, else 1.
 Index GemmRunLength(Index extent, std::initializer_list<In> tensors) {
-  for (const In& argument : tensors) extent |= argument.tensor.offset();
+  for (const In& argument : tensors) extent |= argument.tensor.offset() | argument.tensor.gap();
   return extent % 4 == 0 ? 4 : 1;
 }
 
-Specialization SpecializeTiledGemm(const ConvCall& call, const ImplicitGemm& gemm,
-                                   const GemmTile& tile) {
-  const Index gathered_channels = gemm.geometry.channels.value;
-  const Index dense_extent =
-      call.direction == ConvDirection::kForward ? gathered_channels : gemm.geometry.dense_channels;
+/// How many elements at a time the kernel moves of the gathered operand, the dense one, the result.
+std::array<Index, 3> GemmRunLengths(const ConvCall& call, const ImplicitGemm& gemm) {
+  const Index gathered = gemm.geometry.channels.value;
+  const Index dense = gemm.geometry.dense_channels;
   const Epilogue& epilogue = call.epilogue;
-  const Index width = GemmRunLength(
-      call.direction == ConvDirection::kWeightGradient ? gathered_channels : gemm.columns,
-      {call.result, epilogue.scale, epilogue.shift, epilogue.residual});
-  Specialization specialization = gemm.Specialize(call.first.type(), false);
-  specialization.Define("GATHERED_RUN", GemmRunLength(gathered_channels, {call.first}))
-      .Define("DENSE_RUN", GemmRunLength(dense_extent, {call.second}))
-      .Define("WIDTH", width)
-      .Define("ROWS", tile.rows)
-      .Define("COLUMNS", tile.columns)
-      .Define("DEPTH", tile.depth)
-      .Define("ITEM_ROWS", tile.item_rows)
-      .Define("ITEM_COLUMNS", tile.item_columns);
-  return specialization;
+  return {
+      GemmRunLength(gathered, {call.first}),
+      GemmRunLength(call.direction == ConvDirection::kForward ? gathered : dense, {call.second}),
+      GemmRunLength(call.direction == ConvDirection::kWeightGradient ? gathered : dense,
+                    {call.result, epilogue.scale, epilogue.shift, epilogue.residual})};
 }
 
+/// A plan with its program.
+struct TiledGemm {
+  TiledGemm(const ConvCall& call, const ImplicitGemm& gemm, const GemmTile& tile, Index splits)
+      : tile(tile), splits(splits), specialization(gemm.Specialize(call.first.type(), false)) {
+    const auto [gathered_run, dense_run, width] = GemmRunLengths(call, gemm);
+    specialization.Define("GATHERED_RUN", gathered_run)
+        .Define("DENSE_RUN", dense_run)
+        .Define("WIDTH", width)
+        .Define("ROWS", tile.rows)
+        .Define("COLUMNS", tile.columns)
+        .Define("DEPTH", tile.depth)
+        .Define("ITEM_ROWS", tile.item_rows)
+        .Define("ITEM_COLUMNS", tile.item_columns);
+  }
+
+  GemmTile tile;
+  Index splits;
+  Specialization specialization;
+};
+
 /// The cheapest plan whose kernel the driver builds for groups of the tile's size.
-GemmPlan ChooseGemmPlan(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
-  if (const std::span v = call.variant; !v.empty())
-    return {{v[0], v[1], v[2], v[3], v[4]}, v[5], 0};
+TiledGemm CheapestTiledGemm(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
   std::optional<std::string> refusal = "its work-groups or local memory are too small";
   for (const GemmPlan& plan : RankGemmPlans(ctx.device_info(), call.first.type(), gemm)) {
-    refusal = ctx.device()->Refusal(kTiledImplicitGemm, SpecializeTiledGemm(call, gemm, plan.tile),
-                                    plan.tile.items());
-    if (!refusal) return plan;
+    TiledGemm tiled(call, gemm, plan.tile, plan.splits);
+    refusal = ctx.device()->Refusal(kTiledImplicitGemm, tiled.specialization, plan.tile.items());
+    if (!refusal) return tiled;
   }
   throw DeviceError("{} runs no tile of the implicit GEMM: {}", ctx.device_info().name, *refusal);
+}
+
+/// The call's variant, or else the cheapest, which is remembered: ranking costs more than a launch.
+TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
+  if (const std::span v = call.variant; !v.empty()) {
+    return {call, gemm, {v[0], v[1], v[2], v[3], v[4]}, v[5]};
+  }
+  constexpr size_t kMostChoices = 4096;
+  const std::tuple key{ctx.device(), call.first.type(), call.direction, GemmRunLengths(call, gemm),
+                       std::array<Index, 6>{gemm.axes, gemm.geometry.phases.value, gemm.rows,
+                                            gemm.columns, gemm.depth, gemm.products}};
+  thread_local std::map<std::remove_const_t<decltype(key)>, TiledGemm> choices;
+  if (const auto known = choices.find(key); known != choices.end()) return known->second;
+  if (choices.size() == kMostChoices) choices.clear();
+  return choices.emplace(key, CheapestTiledGemm(ctx, call, gemm)).first->second;
 }
 
 class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
  public:
   std::string_view name() const override { return "implicit_gemm"; }
+  bool takes_gapped_result() const override { return true; }
 
   std::optional<std::string> Refusal(const Context& /*ctx*/, const ConvCall& call) const override {
     return ImplicitGemm::Refusal(call);
@@ -68,7 +96,7 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
 
   void Run(Context& ctx, const ConvCall& call) const override {
     const ImplicitGemm gemm(call);
-    const auto [tile, splits, cost] = ChooseGemmPlan(ctx, call, gemm);
+    const auto [tile, splits, specialization] = ChooseTiledGemm(ctx, call, gemm);
     const Index row_tiles = CeilDiv(gemm.rows, tile.rows);
     const Index column_tiles = CeilDiv(gemm.columns, tile.columns);
     const GemmOutput output(ctx, call, splits);
@@ -78,7 +106,7 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
       moments = *call.epilogue.moments =
           ctx.Allocate({row_tiles, 2, call.result_channels()}, RealTypeOf(call.result.type()));
     }
-    ctx.Launch(kTiledImplicitGemm, SpecializeTiledGemm(call, gemm, tile),
+    ctx.Launch(kTiledImplicitGemm, specialization,
                Grid::Groups(row_tiles * column_tiles * gemm.products * splits, tile.items()),
                gemm.geometry, column_tiles, row_tiles,
                RoundUp(CeilDiv(gemm.depth, splits), tile.depth), call.first, call.second, output,

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
   int y, x;
-  index_t position;
+  index_t pixel, channel;
 } corner_t;
 
 // Where a tile's channel starts in the image.
@@ -26,7 +26,8 @@ INLINE corner_t corner_of(const tiling_t* t, index_t tile, index_t channel) {
   corner_t corner;
   corner.x = peel(&image, t->across) * TILE + t->left;
   corner.y = peel(&image, t->down) * TILE + t->top;
-  corner.position = ((image * t->height + corner.y) * t->width + corner.x) * t->channels + channel;
+  corner.pixel = (image * t->height + corner.y) * t->width + corner.x;
+  corner.channel = channel;
   return corner;
 }
 
@@ -34,8 +35,10 @@ INLINE bool is_in_image(const tiling_t* t, corner_t corner, int row, int column)
   return ((uint)(corner.y + row) < (uint)t->height) & ((uint)(corner.x + column) < (uint)t->width);
 }
 
-INLINE index_t position_in_image(const tiling_t* t, corner_t corner, int row, int column) {
-  return corner.position + (row * t->width + column) * t->channels;
+INLINE index_t position_in_image(const tiling_t* t, corner_t corner, int row, int column,
+                                 index_t gap) {
+  const index_t pitch = t->channels + gap;
+  return corner.pixel * pitch + corner.channel + (row * t->width + column) * pitch;
 }
 
 INLINE void read_pixels(const tiling_t* t, corner_t corner, int side, global const store_t* image,
@@ -44,7 +47,7 @@ INLINE void read_pixels(const tiling_t* t, corner_t corner, int side, global con
     const int row = i / POINTS, column = i % POINTS;
     packed_t pixel = 0;
     if (row < side && column < side && is_in_image(t, corner, row, column)) {
-      pixel = load_packed(image, position_in_image(t, corner, row, column));
+      pixel = load_packed(image, position_in_image(t, corner, row, column, 0));
     }
     patch[i] = unpack(pixel);
   }
@@ -90,31 +93,29 @@ kernel GROUP_SIZE(LANES* SEATS, 1, 1) void winograd_gradient(tiling_t tiling, di
 }
 
 // Applies the epilogue to a restored tile and stores it. Adds to `sum` and `squares`.
-INLINE void finish_tile(const tiling_t* t, corner_t corner, index_t channel,
-                        const epilogue_t* epilogue, const patch_t patch, global store_t* image,
-                        realv* sum, realv* squares) {
+INLINE void finish_tile(const tiling_t* t, corner_t corner, const epilogue_t* epilogue,
+                        const patch_t patch, global store_t* image, index_t gap, realv* sum,
+                        realv* squares) {
   patch_t residual;
   read_pixels(t, corner, epilogue->parts & EPILOGUE_RESIDUAL ? TILE : 0, epilogue->residual,
               residual);
-  const realv scale = epilogue_scale_at(epilogue, channel);
-  const realv shift = epilogue_shift_at(epilogue, channel);
+  const realv scale = epilogue_scale_at(epilogue, corner.channel);
+  const realv shift = epilogue_shift_at(epilogue, corner.channel);
   EACH(i, TILE * TILE) {
     const int row = i / TILE, column = i % TILE, at = row * POINTS + column;
     if (!is_in_image(t, corner, row, column)) continue;
     const realv value = epilogue_rectify(epilogue, patch[at] * scale + shift + residual[at]);
-    storev(image, position_in_image(t, corner, row, column), value);
+    storev(image, position_in_image(t, corner, row, column, gap), value);
     *sum += value;
     *squares += value * value;
   }
 }
 
 // A work-group is LANES vectors of SEATS tiles, and makes one part of the moments.
-kernel GROUP_SIZE(LANES* SEATS, 1,
-                  1) void winograd_output(tiling_t tiling, divisor_t lane_groups,
-                                          global const real* restrict points, index_t points_offset,
-                                          global store_t* image, index_t image_offset,
-                                          EPILOGUE_PARAMETERS, global real* moments,
-                                          index_t moments_offset, int with_moments) {
+kernel GROUP_SIZE(LANES* SEATS, 1, 1) void winograd_output(
+    tiling_t tiling, divisor_t lane_groups, global const real* restrict points,
+    index_t points_offset, global store_t* image, index_t image_offset, index_t image_gap,
+    EPILOGUE_PARAMETERS, global real* moments, index_t moments_offset, int with_moments) {
   local realv shares[2][SEATS][LANES];
   const uint lane = get_local_id(0) % LANES, seat = get_local_id(0) / LANES;
   index_t part = get_group_id(0);
@@ -127,8 +128,8 @@ kernel GROUP_SIZE(LANES* SEATS, 1,
     read_points(points + (points_offset + tile * POINTS * POINTS * tiling.channels + channel),
                 tiling.channels, patch);
     restore_patch(patch, TILE);
-    finish_tile(&tiling, corner_of(&tiling, tile, channel), channel, &epilogue, patch,
-                image + image_offset, &sum, &squares);
+    finish_tile(&tiling, corner_of(&tiling, tile, channel), &epilogue, patch, image + image_offset,
+                image_gap, &sum, &squares);
   }
   shares[0][seat][lane] = sum;
   shares[1][seat][lane] = squares;

@@ -16,7 +16,7 @@ using WinogradImageKernel = Kernel<Plain<WinogradTiling>, Divisor, In, Out>;
 using WinogradFilterKernel = Kernel<Index, Divisor, Index, In, Out>;
 constexpr WinogradImageKernel kWinogradInput{kWinogradFile, "winograd_input"};
 constexpr WinogradImageKernel kWinogradGradient{kWinogradFile, "winograd_gradient"};
-constexpr Kernel<Plain<WinogradTiling>, Divisor, In, Out, Epilogue, Out, Index> kWinogradOutput{
+constexpr Kernel<Plain<WinogradTiling>, Divisor, In, Gapped, Epilogue, Out, Index> kWinogradOutput{
     kWinogradFile, "winograd_output"};
 constexpr WinogradFilterKernel kWinogradFilter{kWinogradFile, "winograd_filter"};
 constexpr WinogradFilterKernel kWinogradFilterGradient{kWinogradFile, "winograd_filter_gradient"};
@@ -193,6 +193,7 @@ class WinogradRun {
 class WinogradAlgorithm final : public ConvAlgorithm {
  public:
   std::string_view name() const override { return "winograd"; }
+  bool takes_gapped_result() const override { return true; }
 
   std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const override {
     const ConvProblem& problem = call.problem;
