@@ -66,8 +66,11 @@ class GemmProviderTest : public ::testing::Test {
   static void Choose(const char* name) { setenv("CAFFE_GEMM", name, 1); }
   void TearDown() override { unsetenv("CAFFE_GEMM"); }
 
+  // Their kernels take long to build for CPU devices.
   static void CheckProvider(const char* name) {
     Choose(name);
+    if (TestDevice()->info().is_gpu)
+      CheckEveryTranspose({TestDevice(), DataType::kFloat}, 9, 7, 11);
     for (const bool add : {false, true}) {
       EXPECT_EQ(CheckGemm({TestDevice(), DataType::kFloat}, {9, 7, 11, false, true}, add), name);
     }

@@ -57,7 +57,9 @@ void EnqueueViennaclGemm(const NativeHandles& handles, const CallAsGemm& gemm,
       const auto a = ViennaclView<T>(context, gemm.a, problem.m, problem.k, problem.transpose_a);
       const auto b = ViennaclView<T>(context, gemm.b, problem.k, problem.n, problem.transpose_b);
       auto result = ViennaclView<T>(context, c.tensor, problem.m, problem.n, false);
-      viennacl::linalg::prod_impl(a, b, result, T{1}, c.add ? T{1} : T{0});
+      // It reads the result even when it weighs it by 0, and would keep a NaN.
+      if (!c.add) viennacl::linalg::matrix_assign(result, T{0});
+      viennacl::linalg::prod_impl(a, b, result, T{1}, T{1});
     });
   } catch (const std::exception& error) {
     throw DeviceError("ViennaCL's GEMM failed: {}. Unset CAFFE_GEMM to use Doppio's own.",
