@@ -91,21 +91,25 @@ class BandwidthSuite {
     const Tensor result = images_(2, shape);
     const Tensor second_result = images_(3, shape);
     const Destination sum{ctx_.Allocate({shape[1]}, ctx_.real_type())};
-    const auto transform = ops::TransformFromBatch(ctx_, x, {}, {}, 1e-5, {}, 0);
+    const ops::BatchRule rule{.variance_epsilon = 1e-5};
     Tensor gate;
-    ops::ApplyTransform(ctx_, x, transform, other, kRelu, result, &gate);
+    const auto transform = ops::NormalizeBatch(ctx_, x, {}, rule, other, kRelu, result, &gate);
+    // As a convolution with tiles of 128 pixels would leave them, for a mean of 1 and no variance.
+    const Tensor moments =
+        ctx_.Allocate({CeilDiv(shape.count() / shape[1], 128), 2, shape[1]}, ctx_.real_type());
+    Fill(ctx_, moments, 128);
 
-    Add("statistics", shape, x.bytes(),
-        [=](Context& ctx) { ops::TransformFromBatch(ctx, x, {}, {}, 1e-5, {}, 0); });
+    Add("measure_and_normalize", shape, 3 * x.bytes(),
+        [=](Context& ctx) { ops::NormalizeBatch(ctx, x, {}, rule, {}, kRelu, result); });
     Add("normalize", shape, 2 * x.bytes(),
-        [=](Context& ctx) { ops::ApplyTransform(ctx, x, transform, {}, kRelu, result); });
+        [=](Context& ctx) { ops::NormalizeBatch(ctx, x, moments, rule, {}, kRelu, result); });
     Add("normalize_gradient", shape, 5 * x.bytes(), [=](Context& ctx) {
       ops::ApplyTransformGradient(ctx, x, transform, kRelu, {}, other,
                                   {.x = {result}, .beta = sum});
     });
     Add("residual", shape, 3 * x.bytes(), [=](Context& ctx) {
       Tensor fresh_gate;
-      ops::ApplyTransform(ctx, x, transform, other, kRelu, result, &fresh_gate);
+      ops::NormalizeBatch(ctx, x, moments, rule, other, kRelu, result, &fresh_gate);
     });
     Add("residual_gradient", shape, 6 * x.bytes(), [=](Context& ctx) {
       ops::ApplyTransformGradient(ctx, x, transform, kRelu, gate, other,

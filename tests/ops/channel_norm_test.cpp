@@ -61,12 +61,19 @@ std::map<std::string, Values> RunFusedNorm(Context ctx, const FusedNormCase& fus
     moments = MakeTensor(ctx, {fused.moment_parts, 2, channels}, reals,
                          MomentsInParts(ValuesOf(x), fused.shape, fused.moment_parts));
   }
-  const ops::ChannelTransform transform =
-      fused.from_batch ? ops::TransformFromBatch(ctx, x, moments, affine, 1e-3, running, 0.9)
-                       : ops::TransformFromRunning(ctx, channels, affine, 1e-3, running);
   const Tensor y = PoisonedTensor(ctx, fused.shape, format);
   Tensor gate;
-  ops::ApplyTransform(ctx, x, transform, residual, fused.rectifier, y, residual ? &gate : nullptr);
+  Tensor* const wanted_gate = residual ? &gate : nullptr;
+  ops::ChannelTransform transform;
+  if (fused.from_batch) {
+    const ops::BatchRule rule{
+        .affine = affine, .variance_epsilon = 1e-3, .running = running, .decay = 0.9};
+    transform =
+        ops::NormalizeBatch(ctx, x, moments, rule, residual, fused.rectifier, y, wanted_gate);
+  } else {
+    transform = ops::TransformFromRunning(ctx, channels, affine, 1e-3, running);
+    ops::ApplyTransform(ctx, x, transform, residual, fused.rectifier, y, wanted_gate);
+  }
 
   const ops::TransformGradients gradients{
       .x = {image(), fused.add},
@@ -114,8 +121,8 @@ const FusedNormCase kFusedNormCases[] = {
      .rectifier = kPlainRelu,
      .every_type = true},
     {.name = "ragged_last_tile", .shape = {2, 172, 5, 3}, .rectifier = {0, 1.5}},
-    {.name = "several_tiles", .shape = {2, 192, 5, 3}, .residual = true, .rectifier = {0, 1.5}},
-    {.name = "many_parts", .shape = {5, 4, 61, 47}, .rectifier = {.negative_slope = 0.25}},
+    {.name = "several_tiles", .shape = {2, 144, 5, 3}, .residual = true, .rectifier = {0, 1.5}},
+    {.name = "many_parts", .shape = {2, 32, 71, 47}, .rectifier = {.negative_slope = 0.25}},
     {.name = "odd_channels_adding",
      .shape = {2, 3, 11, 5},
      .residual = true,
@@ -149,7 +156,9 @@ TEST(ChannelNormTest, RunningStatisticsSurviveAMeanFarFromZero) {
     const Tensor x = FloatTensor(ctx, {4, 1}, {100001, 100002, 100004, 100005});
     const ops::RunningStatistics running{FloatTensor(ctx, {1}, {8}), FloatTensor(ctx, {1}, {6}),
                                          FloatTensor(ctx, {1}, {4})};
-    ops::TransformFromBatch(ctx, x, {}, {.offset = FloatTensor(ctx, {1}, {-3})}, 0, running, 0.5);
+    const ops::BatchRule rule{
+        .affine = {.offset = FloatTensor(ctx, {1}, {-3})}, .running = running, .decay = 0.5};
+    ops::NormalizeBatch(ctx, x, {}, rule, {}, {}, x);
     EXPECT_EQ(ValuesOf(running.mean_sum), Values{4 + 100003 - 3});
     EXPECT_TRUE(AllClose(ValuesOf(running.variance_sum), Values{3 + 10.0 / 3}, 1e-6));
     EXPECT_EQ(ValuesOf(running.weight), Values{3});
@@ -165,6 +174,24 @@ TEST(ChannelNormTest, BiasGradientStopsBelowZeroAndAtTheCeiling) {
     EXPECT_EQ(ValuesOf(dy), (Values{0, 2, 0, 4, 5, 0}));
     EXPECT_EQ(ValuesOf(dbias), (Values{14, 27, 30}));
   }
+}
+
+TEST(ChannelNormTest, WritesAndReadsARunOfChannels) {
+  REQUIRE_DEVICE();
+  Context ctx(TestDevice(), DataType::kFloat);
+  const auto image = [&](Index channels, const Values& values) {
+    return MakeTensor(ctx, {1, channels, 2}, ChannelsLast(DataType::kFloat), values);
+  };
+  const Tensor x = image(2, {1, -2, -3, 4});
+  const Tensor joined = image(3, {9, 9, 9, 9, 9, 9});
+  ops::ApplyTransform(ctx, x, {}, {}, kPlainRelu, joined.Channels(1, 2));
+  EXPECT_EQ(ValuesOf(joined), (Values{9, 9, 1, 0, 0, 4}));
+
+  const Tensor dy = image(4, {1, 2, 3, 4, 5, 6, 7, 8}).Channels(2, 2);
+  const Tensor dbias = FloatTensor(ctx, {2}, {0, 0});
+  ops::RectifiedBiasGradient(ctx, joined.Channels(1, 2), kPlainRelu, dy, x, {dbias});
+  EXPECT_EQ(ValuesOf(x), (Values{5, 0, 0, 8}));
+  EXPECT_EQ(ValuesOf(dbias), (Values{5, 8}));
 }
 
 TEST(ChannelNormTest, AGateHasOnlyTwoStates) {

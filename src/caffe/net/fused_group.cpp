@@ -116,34 +116,33 @@ const ops::ChannelTransform& FusedGroup::FixedTransform(Context& ctx) {
 }
 
 void FusedGroup::ComputeRaw(Context& ctx, Saved& state) {
-  Tensor moments;
   if (map_ != nullptr) {
     ops::Epilogue epilogue;
-    if (uses_batch_statistics()) epilogue.moments = &moments;
+    if (uses_batch_statistics()) epilogue.moments = &state.moments;
     state.raw = ctx.Allocate(output_.shape(), state.format);
     map_->Apply(ctx, input_.data(), epilogue, state.raw);
   } else {
     state.raw = input_.data().Snapshot(ctx, state.format);
   }
-
-  if (uses_batch_statistics()) {
-    const ops::RunningStatistics running = {normalize_->param(0).data().Modify(ctx),
-                                            normalize_->param(1).data().Modify(ctx),
-                                            normalize_->param(2).data().Modify(ctx)};
-    state.transform =
-        ops::TransformFromBatch(ctx, state.raw, moments, ReadAffine(ctx), normalization_.epsilon,
-                                running, normalization_.moving_average_fraction);
-  } else if (has_transform()) {
-    state.transform = FixedTransform(ctx);
-  }
+  if (has_transform() && !uses_batch_statistics()) state.transform = FixedTransform(ctx);
 }
 
 void FusedGroup::ApplyTransform(Context& ctx, Saved& state, const Tensor& residual,
                                 const Tensor& output, bool for_backward) const {
   // Without a residual, the raw values show where the rectifier passes.
   const bool needs_gate = for_backward && has_transform() && residual && !rectifier_.is_identity();
-  ops::ApplyTransform(ctx, state.raw, state.transform, residual, rectifier_, output,
-                      needs_gate ? &state.gate : nullptr);
+  Tensor* const gate = needs_gate ? &state.gate : nullptr;
+  if (!uses_batch_statistics()) {
+    return ops::ApplyTransform(ctx, state.raw, state.transform, residual, rectifier_, output, gate);
+  }
+  const ops::BatchRule rule{
+      .affine = ReadAffine(ctx),
+      .variance_epsilon = normalization_.epsilon,
+      .running = {normalize_->param(0).data().Modify(ctx), normalize_->param(1).data().Modify(ctx),
+                  normalize_->param(2).data().Modify(ctx)},
+      .decay = normalization_.moving_average_fraction};
+  state.transform = ops::NormalizeBatch(ctx, state.raw, std::exchange(state.moments, {}), rule,
+                                        residual, rectifier_, output, gate);
 }
 
 void FusedGroup::ForwardInEpilogue(Context& ctx, Saved& state, const Tensor& residual) {

@@ -66,6 +66,8 @@ class FusedGroup {
     Format format{};
     /// The input of the transform; absent if it was folded.
     Tensor raw;
+    /// What the linear map measured of `raw`, until the transform has been applied.
+    Tensor moments;
     ops::ChannelTransform transform;
     Tensor gate;
     /// For a folded transform, which Backward has to run again.
@@ -79,7 +81,7 @@ class FusedGroup {
 
   ops::ChannelAffine ReadAffine(const Context& ctx) const;
   const ops::ChannelTransform& FixedTransform(Context& ctx);
-  /// Fills in `raw` and `transform`.
+  /// Fills in `raw`, and `transform` unless that comes from the batch.
   void ComputeRaw(Context& ctx, Saved& state);
   void ApplyTransform(Context& ctx, Saved& state, const Tensor& residual, const Tensor& output,
                       bool for_backward) const;

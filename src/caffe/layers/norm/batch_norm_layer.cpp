@@ -41,16 +41,19 @@ class BatchNormLayer final : public NormalizingLayer {
 
   bool uses_batch() const override { return !role_.use_global_stats; }
 
-  ops::ChannelTransform TransformFor(Context& ctx, const Tensor& x) override {
+  ops::ChannelTransform Normalize(Context& ctx, const Tensor& x, const Tensor& y) override {
     if (role_.use_global_stats) {
-      return ops::TransformFromRunning(
+      ops::ChannelTransform transform = ops::TransformFromRunning(
           ctx, param(0).count(), {}, role_.epsilon,
           {param(0).data().Read(ctx), param(1).data().Read(ctx), param(2).data().Read(ctx)});
+      ops::ApplyTransform(ctx, x, transform, {}, {}, y);
+      return transform;
     }
-    return ops::TransformFromBatch(
-        ctx, x, {}, {}, role_.epsilon,
-        {param(0).data().Modify(ctx), param(1).data().Modify(ctx), param(2).data().Modify(ctx)},
-        role_.moving_average_fraction);
+    const ops::BatchRule rule{.variance_epsilon = role_.epsilon,
+                              .running = {param(0).data().Modify(ctx), param(1).data().Modify(ctx),
+                                          param(2).data().Modify(ctx)},
+                              .decay = role_.moving_average_fraction};
+    return ops::NormalizeBatch(ctx, x, {}, rule, {}, {}, y);
   }
 
   NormalizeRole role_{};

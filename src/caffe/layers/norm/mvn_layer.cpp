@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <optional>
 
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/norm/normalizing_layer.hpp"
@@ -29,10 +28,11 @@ class MVNLayer final : public NormalizingLayer {
 
   bool uses_batch() const override { return true; }
 
-  ops::ChannelTransform TransformFor(Context& ctx, const Tensor& x) override {
+  ops::ChannelTransform Normalize(Context& ctx, const Tensor& x, const Tensor& y) override {
     const MVNParameter& given = settings().mvn_param();
-    return ops::TransformToStandardize(
-        ctx, x, given.normalize_variance() ? std::optional<double>(given.eps()) : std::nullopt);
+    const ops::BatchRule rule{.divides = given.normalize_variance(),
+                              .deviation_epsilon = given.eps()};
+    return ops::NormalizeBatch(ctx, x, {}, rule, {}, {}, y);
   }
 };
 

@@ -23,8 +23,8 @@ void NormalizingLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   format_ = view_.FormatFor(ctx, input);
   const bool keeps_input = ctx.backward_follows && uses_batch();
   const Tensor x = view_(keeps_input ? input.Snapshot(ctx, format_) : input.Read(ctx, format_));
-  const ops::ChannelTransform transform = TransformFor(ctx, x);
-  ops::ApplyTransform(ctx, x, transform, {}, {}, view_(top[0].data().Write(ctx, format_)));
+  const ops::ChannelTransform transform =
+      Normalize(ctx, x, view_(top[0].data().Write(ctx, format_)));
 
   if (!ctx.backward_follows) return;
   Save(kSavedInput, keeps_input ? x : Tensor());

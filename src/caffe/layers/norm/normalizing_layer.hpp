@@ -23,7 +23,8 @@ class NormalizingLayer : public BuiltinLayer {
   virtual ChannelView ViewOf(const Shape& shape) const = 0;
   /// Whether the transform is a function of the bottom.
   virtual bool uses_batch() const = 0;
-  virtual ops::ChannelTransform TransformFor(Context& ctx, const Tensor& x) = 0;
+  /// Writes y, and returns the transform that gave it.
+  virtual ops::ChannelTransform Normalize(Context& ctx, const Tensor& x, const Tensor& y) = 0;
 
   ChannelView view_;
   Format format_{};

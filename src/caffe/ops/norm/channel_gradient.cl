@@ -4,8 +4,9 @@
 //   DX       1: dx = scale * g, plus slope * u + constant if CENTRED; 2: adds that to dx
 //   DRESIDUAL   dresidual = g
 //! types: float double half bfloat16
-//! variant: WIDTH=4 GROUP=64 GATE=1 CENTRED=1 SUMS=2 DX=2 DRESIDUAL=1
+//! variant: WIDTH=4 GROUP=64 GATE=1 GAPPED=1 CENTRED=1 FINISHES=1 SUMS=2 DX=2 DRESIDUAL=1
 
+#include "ops/norm/channel_finish.clh"
 #include "ops/norm/channel_walk.clh"
 
 // The values of GATE: how the pass learns where the rectifier let x through.
@@ -32,32 +33,45 @@ INLINE realv through_rectifier(realv dy, realv input, real negative_slope, real 
   return input > (realv)0 ? positive : dy * negative_slope;
 }
 
-// `corrections` holds every channel's slope, then every channel's constant.
+// `corrections` holds every channel's slope, then every channel's constant. If it FINISHES, the
+// pass works them out instead.
 kernel GROUP_SIZE(GROUP, 1, 1) void channel_gradient(
-    walk_t walk, global const store_t* x, index_t x_offset, global const store_t* dy,
-    index_t dy_offset, global const uchar* gate, index_t gate_offset, index_t gate_log_width,
-    real negative_slope, real ceiling, global const real* scales, index_t scales_offset,
-    global const real* shifts, index_t shifts_offset, global const real* means,
-    index_t means_offset, global const real* corrections, index_t corrections_offset,
-    global store_t* dx, index_t dx_offset, global store_t* dresidual, index_t dresidual_offset,
-    global real* partials, index_t partials_offset) {
+    walk_t walk, global const store_t* x, index_t x_offset, index_t x_gap, global const store_t* dy,
+    index_t dy_offset, index_t dy_gap, global const uchar* gate, index_t gate_offset,
+    index_t gate_log_width, real negative_slope, real ceiling, global const real* shifts,
+    index_t shifts_offset, global const real* means, index_t means_offset,
+    global const real* corrections, index_t corrections_offset, global store_t* dx,
+    index_t dx_offset, global store_t* dresidual, index_t dresidual_offset, global real* partials,
+    index_t partials_offset, GRADIENT_PARAMETERS) {
+  local pair_t pairs[FINISHES ? GROUP : 1];
   local realv shares[SUMS ? SUMS * GROUP : 1];
   const place_t place = find_place(&walk);
   const realv scale = load_operand(scales, scales_offset, &place, 1);
   const realv shift = load_operand(shifts, shifts_offset, &place, 0);
   const realv mean = load_operand(means, means_offset, &place, 0);
-  const realv slope = load_operand(corrections, corrections_offset, &place, 0);
-  const realv constant_term =
-      load_operand(corrections, corrections_offset + walk.slabs * walk.columns, &place, 0);
+  realv slope, constant_term;
+  if (FINISHES) {
+    const strip_t strip = {walk.columns, place.tile_start, walk.tile.value * WIDTH,
+                           place.part == 0};
+    const pair_t own = finish_gradient(&strip, pairs, GRADIENT_ARGUMENTS);
+    spread_pairs(&strip, own, place.column - place.tile_start, pairs, &slope, &constant_term);
+  } else {
+    const index_t channels = walk.slabs * walk.columns;
+    slope = load_operand(corrections, corrections_offset, &place, 0);
+    constant_term = load_operand(corrections, corrections_offset + channels, &place, 0);
+  }
 
   realv sums[2] = {0, 0};
   FOR_EACH_CHUNK(chunk, walk, place) {
-    index_t at[DEPTH];
-    find_positions(&walk, &place, DX ? from_far_end(&walk, chunk) : chunk, at);
+    const index_t next = DX ? from_far_end(&walk, chunk) : chunk;
+    index_t at[DEPTH], x_at[DEPTH], dy_at[DEPTH];
+    find_positions(&walk, &place, next, at);
+    find_gapped_positions(&walk, &place, next, GAPPED ? x_gap : 0, x_at);
+    find_gapped_positions(&walk, &place, next, GAPPED ? dy_gap : 0, dy_at);
     packed_t dys[DEPTH], xs[DEPTH], earlier[DEPTH];
     uint gates[DEPTH];
-    load_chunk(dy + dy_offset, at, dys);
-    if (READS_X) load_chunk(x + x_offset, at, xs);
+    load_chunk(dy + dy_offset, dy_at, dys);
+    if (READS_X) load_chunk(x + x_offset, x_at, xs);
     if (DX == 2) load_chunk(dx + dx_offset, at, earlier);
     UNROLL
     for (int i = 0; i < DEPTH; ++i) {

@@ -11,42 +11,23 @@ namespace caffe::ops {
 namespace {
 
 Tensor OperandRow(const Tensor& operands, Index row) {
-  return operands.Slice(row, 1).Reshaped({operands.shape()[1]});
+  const Index channels = operands.shape()[1];
+  return {operands.memory(), operands.offset() + row * channels, {channels}, operands.format()};
 }
 
-ChannelTransform BatchTransform(const Context& ctx, const Tensor& x, const Tensor& moments,
-                                const BatchRule& rule, bool divides) {
-  const Index channels = ChannelExtents(x.shape()).channels;
-  const Tensor operands = ctx.Allocate({3, channels}, RealTypeOf(x.type()));
-  ChannelTransform result{.scale = OperandRow(operands, 0),
-                          .shift = rule.affine.beta,
-                          .mean = OperandRow(operands, 1),
-                          .inverse_std = divides ? OperandRow(operands, 2) : Tensor(),
-                          .from_batch = true};
-  if (x.count() == 0) return result;
-  if (ctx.on_host()) {
-    BatchStatisticsOnHost(x, rule, result);
-  } else {
-    BatchStatisticsOnDevice(ctx, x, moments, rule, result);
+/// Checks the call, and makes it if that takes no arithmetic. Returns whether it did.
+bool SettleEmptyTransform(const Context& ctx, const TransformCall& call) {
+  const auto [slope, ceiling] = call.rectifier;
+  if (call.gate != nullptr && slope != 0 && std::isfinite(ceiling)) {
+    throw ConfigError("a gate cannot record a rectifier with both a slope ({}) and a ceiling ({})",
+                      slope, ceiling);
   }
-  return result;
+  if (call.x.count() > 0) return false;
+  if (call.gate != nullptr) *call.gate = ctx.Allocate({0}, DataType::kUint8);
+  return true;
 }
 
 }  // namespace
-
-ChannelTransform TransformFromBatch(Context& ctx, const Tensor& x, const Tensor& moments,
-                                    const ChannelAffine& affine, double epsilon,
-                                    const RunningStatistics& running, double decay) {
-  const BatchRule rule{
-      .affine = affine, .variance_epsilon = epsilon, .running = running, .decay = decay};
-  return BatchTransform(ctx, x, moments, rule, /*divides=*/true);
-}
-
-ChannelTransform TransformToStandardize(Context& ctx, const Tensor& x,
-                                        std::optional<double> epsilon) {
-  return BatchTransform(ctx, x, {}, {.deviation_epsilon = epsilon.value_or(0)},
-                        epsilon.has_value());
-}
 
 ChannelTransform TransformFromRunning(Context& ctx, Index channels, const ChannelAffine& affine,
                                       double epsilon, const RunningStatistics& running) {
@@ -65,17 +46,34 @@ ChannelTransform TransformFromRunning(Context& ctx, Index channels, const Channe
 
 void ApplyTransform(Context& ctx, const Tensor& x, const ChannelTransform& transform,
                     const Tensor& residual, Rectifier rectifier, const Tensor& y, Tensor* gate) {
-  if (gate != nullptr && rectifier.negative_slope != 0 && std::isfinite(rectifier.ceiling)) {
-    throw ConfigError("a gate cannot record a rectifier with both a slope ({}) and a ceiling ({})",
-                      rectifier.negative_slope, rectifier.ceiling);
-  }
-  if (x.count() == 0) {
-    if (gate != nullptr) *gate = ctx.Allocate({0}, DataType::kUint8);
-  } else if (ctx.on_host()) {
-    TransformOnHost(ctx, x, transform, residual, rectifier, y, gate);
+  const TransformCall call{x, transform, residual, rectifier, y, gate};
+  if (SettleEmptyTransform(ctx, call)) return;
+  if (ctx.on_host()) {
+    TransformOnHost(ctx, call);
   } else {
-    TransformOnDevice(ctx, x, transform, residual, rectifier, y, gate);
+    TransformOnDevice(ctx, call);
   }
+}
+
+ChannelTransform NormalizeBatch(Context& ctx, const Tensor& x, const Tensor& moments,
+                                const BatchRule& rule, const Tensor& residual, Rectifier rectifier,
+                                const Tensor& y, Tensor* gate) {
+  const Index channels = ChannelExtents(x.shape()).channels;
+  const Tensor operands = ctx.Allocate({3, channels}, RealTypeOf(x.type()));
+  ChannelTransform transform{.scale = OperandRow(operands, 0),
+                             .shift = rule.affine.beta,
+                             .mean = OperandRow(operands, 1),
+                             .inverse_std = rule.divides ? OperandRow(operands, 2) : Tensor(),
+                             .from_batch = true};
+  const TransformCall call{x, transform, residual, rectifier, y, gate};
+  if (SettleEmptyTransform(ctx, call)) return transform;
+  if (ctx.on_host()) {
+    BatchStatisticsOnHost(x, rule, transform);
+    TransformOnHost(ctx, call);
+  } else {
+    NormalizeBatchOnDevice(ctx, call, moments, rule, operands);
+  }
+  return transform;
 }
 
 void ApplyTransformGradient(Context& ctx, const Tensor& x, const ChannelTransform& transform,

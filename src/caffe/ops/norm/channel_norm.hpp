@@ -6,8 +6,6 @@
 // On a device, each `y` and `dy` may be a run of channels (Tensor::Channels).
 #pragma once
 
-#include <optional>
-
 #include "caffe/core/context.hpp"
 #include "caffe/ops/conv/epilogue.hpp"
 
@@ -41,16 +39,6 @@ struct ChannelTransform {
   bool per_sample = false;
 };
 
-/// Normalises by the statistics of x itself, and moves `running` towards them. `moments`, if there
-/// is such a tensor, is what a convolution's epilogue left, and saves the pass over x.
-ChannelTransform TransformFromBatch(Context& ctx, const Tensor& x, const Tensor& moments,
-                                    const ChannelAffine& affine, double epsilon,
-                                    const RunningStatistics& running, double decay);
-
-/// Subtracts each channel's mean and, given `epsilon`, divides by its standard deviation + epsilon.
-ChannelTransform TransformToStandardize(Context& ctx, const Tensor& x,
-                                        std::optional<double> epsilon);
-
 /// Normalises by the stored statistics. With no tensors in `running`, does not normalise.
 ChannelTransform TransformFromRunning(Context& ctx, Index channels, const ChannelAffine& affine,
                                       double epsilon, const RunningStatistics& running);
@@ -61,6 +49,23 @@ ChannelTransform TransformFromRunning(Context& ctx, Index channels, const Channe
 void ApplyTransform(Context& ctx, const Tensor& x, const ChannelTransform& transform,
                     const Tensor& residual, Rectifier rectifier, const Tensor& y,
                     Tensor* gate = nullptr);
+
+/// How a batch's own statistics become a transform, with
+/// inverse_std = 1 / (sqrt(variance + variance_epsilon) + deviation_epsilon).
+struct BatchRule {
+  ChannelAffine affine;
+  bool divides = true;  ///< If not, the transform only centres.
+  double variance_epsilon = 0;
+  double deviation_epsilon = 0;
+  RunningStatistics running;  ///< Optional: multiplied by `decay`, and the batch's added.
+  double decay = 0;
+};
+
+/// ApplyTransform with the transform that `rule` makes of x, which it returns. `moments`, if there
+/// is such a tensor, is what a convolution's epilogue left, and saves a pass over x.
+ChannelTransform NormalizeBatch(Context& ctx, const Tensor& x, const Tensor& moments,
+                                const BatchRule& rule, const Tensor& residual, Rectifier rectifier,
+                                const Tensor& y, Tensor* gate = nullptr);
 
 /// The gradients of ApplyTransform that are wanted.
 struct TransformGradients {

@@ -6,32 +6,31 @@
 
 namespace caffe::ops {
 
-/// How a batch's statistics become a transform, with
-/// inverse_std = 1 / (sqrt(variance + variance_epsilon) + deviation_epsilon).
-struct BatchRule {
-  ChannelAffine affine;
-  double variance_epsilon = 0;
-  double deviation_epsilon = 0;
-  RunningStatistics running;  ///< Optional.
-  double decay = 0;
+/// The arguments of ApplyTransform. A gate has a byte for each element on the host, and for each
+/// vector on a device.
+struct TransformCall {
+  const Tensor& x;
+  const ChannelTransform& transform;
+  const Tensor& residual;
+  Rectifier rectifier;
+  const Tensor& y;
+  Tensor* gate;
 };
 
-/// Write the scale and the mean of `result`, and its inverse_std if it has one.
+void TransformOnHost(const Context& ctx, const TransformCall& call);
+void TransformOnDevice(const Context& ctx, const TransformCall& call);
+
+/// Writes the scale and the mean of `result`, and its inverse_std if it has one.
 void BatchStatisticsOnHost(const Tensor& x, const BatchRule& rule, const ChannelTransform& result);
-void BatchStatisticsOnDevice(const Context& ctx, const Tensor& x, const Tensor& moments,
-                             const BatchRule& rule, const ChannelTransform& result);
+/// Writes those three, which are the rows of `operands`, and makes the call.
+void NormalizeBatchOnDevice(const Context& ctx, const TransformCall& call, const Tensor& moments,
+                            const BatchRule& rule, const Tensor& operands);
 
 /// Write `operands`, of shape (4, channels): scale, shift, mean and inverse_std.
 void RunningTransformOnHost(const ChannelAffine& affine, double epsilon,
                             const RunningStatistics& running, const Tensor& operands);
 void RunningTransformOnDevice(const Context& ctx, const ChannelAffine& affine, double epsilon,
                               const RunningStatistics& running, const Tensor& operands);
-
-/// A gate has a byte for each element on the host, and for each vector on a device.
-void TransformOnHost(const Context& ctx, const Tensor& x, const ChannelTransform& transform,
-                     const Tensor& residual, Rectifier rectifier, const Tensor& y, Tensor* gate);
-void TransformOnDevice(const Context& ctx, const Tensor& x, const ChannelTransform& transform,
-                       const Tensor& residual, Rectifier rectifier, const Tensor& y, Tensor* gate);
 
 /// The arguments of ApplyTransformGradient.
 struct TransformGradientCall {
@@ -45,8 +44,5 @@ struct TransformGradientCall {
 
 void TransformGradientOnHost(const TransformGradientCall& call);
 void TransformGradientOnDevice(const Context& ctx, const TransformGradientCall& call);
-
-/// Adds up the (parts, 1, channels) sums that a ChannelWalk has left on a device.
-void FinishChannelSums(const Context& ctx, const Tensor& partials, const Destination& sums);
 
 }  // namespace caffe::ops

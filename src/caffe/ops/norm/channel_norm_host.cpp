@@ -96,7 +96,7 @@ void HostBatchStatistics(const Tensor& input, const BatchRule& rule,
   for (Index c = 0; c < extents.channels; ++c) {
     const ChannelMoments moments = MomentsOfChannel(extents, c, x);
     const double deviation = std::sqrt(moments.variance + rule.variance_epsilon);
-    const double factor = result.inverse_std ? 1 / (deviation + rule.deviation_epsilon) : 1;
+    const double factor = rule.divides ? 1 / (deviation + rule.deviation_epsilon) : 1;
     scale.Put(c, gamma[c] * factor);
     mean.Put(c, moments.mean);
     inverse_std.Put(c, factor);
@@ -133,15 +133,14 @@ void HostRunningTransform(const ChannelAffine& affine, double epsilon,
 }
 
 template <typename T>
-void HostApplyTransform(const Tensor& input, const ChannelTransform& operands, const Tensor& addend,
-                        Rectifier rectifier, const Tensor& output, std::span<std::uint8_t> gate) {
-  const ChannelExtents extents(input.shape(), operands.per_sample);
-  const HostTransform<T> transform(operands);
-  const auto x = input.host<const T>();
-  const OptionalOperand<T> residual(addend, 0);
-  const auto y = output.host<T>();
-  const auto slope = static_cast<T>(rectifier.negative_slope);
-  const auto ceiling = static_cast<T>(rectifier.ceiling);
+void HostApplyTransform(const TransformCall& call, std::span<std::uint8_t> gate) {
+  const ChannelExtents extents(call.x.shape(), call.transform.per_sample);
+  const HostTransform<T> transform(call.transform);
+  const auto x = call.x.host<const T>();
+  const OptionalOperand<T> residual(call.residual, 0);
+  const auto y = call.y.host<T>();
+  const auto slope = static_cast<T>(call.rectifier.negative_slope);
+  const auto ceiling = static_cast<T>(call.rectifier.ceiling);
 #pragma omp parallel for
   for (Index c = 0; c < extents.channels; ++c) {
     extents.ForEachIn(c, [&](Index i) {
@@ -208,16 +207,13 @@ void RunningTransformOnHost(const ChannelAffine& affine, double epsilon,
                [&]<typename T>(T) { HostRunningTransform<T>(affine, epsilon, running, operands); });
 }
 
-void TransformOnHost(const Context& ctx, const Tensor& x, const ChannelTransform& transform,
-                     const Tensor& residual, Rectifier rectifier, const Tensor& y, Tensor* gate) {
+void TransformOnHost(const Context& ctx, const TransformCall& call) {
   std::span<std::uint8_t> passed;
-  if (gate != nullptr) {
-    *gate = ctx.Allocate({x.count()}, DataType::kUint8);
-    passed = gate->host<std::uint8_t>();
+  if (call.gate != nullptr) {
+    *call.gate = ctx.Allocate({call.x.count()}, DataType::kUint8);
+    passed = call.gate->host<std::uint8_t>();
   }
-  WithRealType(x.type(), [&]<typename T>(T) {
-    HostApplyTransform<T>(x, transform, residual, rectifier, y, passed);
-  });
+  WithRealType(call.x.type(), [&]<typename T>(T) { HostApplyTransform<T>(call, passed); });
 }
 
 void TransformGradientOnHost(const TransformGradientCall& call) {

@@ -1,8 +1,9 @@
 // The pass that normalises, scales, adds a residual and rectifies.
 //! types: float double half bfloat16
-//! variant: WIDTH=4 GROUP=64 CENTRED=1 RESIDUAL=1 GATED=1
+//! variant: WIDTH=4 GROUP=64 GAPPED=1 CENTRED=1 FINISHES=1 RESIDUAL=1 GATED=1
 
 #include "ops/conv/epilogue.clh"
+#include "ops/norm/channel_finish.clh"
 #include "ops/norm/channel_walk.clh"
 
 // Bit i tells whether lane i went through the rectifier unchanged.
@@ -14,21 +15,33 @@ INLINE uchar gate_bits(realv rectified, real ceiling) {
   return bits;
 }
 
-// y = epilogue(x - mean). The gate has a byte for each vector.
+// y = epilogue(x - mean). The gate has a byte for each vector. If it FINISHES, the pass first works
+// out the scale and the mean.
 kernel GROUP_SIZE(GROUP, 1, 1) void channel_transform(walk_t walk, global const store_t* x,
                                                       index_t x_offset, global const real* means,
                                                       index_t means_offset, global store_t* y,
-                                                      index_t y_offset, global uchar* gate,
-                                                      index_t gate_offset, EPILOGUE_PARAMETERS) {
+                                                      index_t y_offset, index_t y_gap,
+                                                      global uchar* gate, index_t gate_offset,
+                                                      EPILOGUE_PARAMETERS, STATISTICS_PARAMETERS) {
+  local pair_t pairs[FINISHES ? GROUP : 1];
   const place_t place = find_place(&walk);
   const epilogue_t epilogue = EPILOGUE;
-  const realv scale = epilogue_scale_at(&epilogue, place.channel);
   const realv shift = epilogue_shift_at(&epilogue, place.channel);
-  const realv mean = CENTRED ? load_realv(means, means_offset + place.channel) : (realv)0;
+  realv scale, mean;
+  if (FINISHES) {
+    const strip_t strip = {walk.columns, place.tile_start, walk.tile.value * WIDTH,
+                           place.part == 0};
+    const pair_t own = finish_statistics(&strip, pairs, STATISTICS_ARGUMENTS);
+    spread_pairs(&strip, own, place.column - place.tile_start, pairs, &scale, &mean);
+  } else {
+    scale = epilogue_scale_at(&epilogue, place.channel);
+    mean = CENTRED ? load_realv(means, means_offset + place.channel) : (realv)0;
+  }
 
   FOR_EACH_CHUNK(chunk, walk, place) {
-    index_t at[DEPTH];
+    index_t at[DEPTH], y_at[DEPTH];
     find_positions(&walk, &place, from_far_end(&walk, chunk), at);
+    find_gapped_positions(&walk, &place, from_far_end(&walk, chunk), GAPPED ? y_gap : 0, y_at);
     packed_t values[DEPTH], residuals[DEPTH];
     load_chunk(x + x_offset, at, values);
     if (RESIDUAL) load_chunk(epilogue.residual, at, residuals);
@@ -38,7 +51,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void channel_transform(walk_t walk, global const 
       if (RESIDUAL) value += unpack(residuals[i]);
       value = epilogue_rectify(&epilogue, value);
       if (at[i] < 0) continue;
-      storev(y + y_offset, at[i], value);
+      storev(y + y_offset, y_at[i], value);
       if (GATED) gate[gate_offset + (uint)at[i] / WIDTH] = gate_bits(value, epilogue.ceiling);
     }
   }

@@ -7,15 +7,6 @@
 namespace caffe::ops {
 namespace {
 
-ChannelWalk::Extents WalkExtentsOf(const Tensor& tensor, bool per_sample) {
-  constexpr Index kDepth = 4;  // DEPTH in channel_walk.clh.
-  const ChannelExtents extents(tensor.shape(), per_sample);
-  const Index columns = ChannelWalk::Columns(tensor, per_sample);
-  const Index slabs = extents.channels / columns;
-  const Index rows = extents.channel_size();
-  return {rows, columns, slabs, slabs == 1 ? rows : extents.inner, kDepth};
-}
-
 /// How many of a row's vectors a work-group takes. A narrow tile leaves few partial sums, and one
 /// of 128 bytes or more still reads whole cache lines.
 Index WalkTile(Index vectors) {
@@ -41,23 +32,29 @@ Index StreamingGroupSize(const DeviceInfo& device) {
   return device.is_gpu && roomy ? 256 : 64;
 }
 
-Index ChannelWalk::Columns(const Tensor& tensor, bool per_sample) {
+ChannelWalk::Extents ChannelWalk::Over(const Tensor& tensor, bool per_sample,
+                                       std::optional<Index> tile) {
+  constexpr Index kDepth = 4;  // DEPTH in channel_walk.clh.
   const ChannelExtents extents(tensor.shape(), per_sample);
-  if (extents.inner == 1) return extents.channels;
-  return tensor.layout() == Layout::kChannelsLast ? tensor.shape()[1] : 1;
+  Index columns = extents.channels;
+  if (extents.inner != 1)
+    columns = tensor.layout() == Layout::kChannelsLast ? tensor.shape()[1] : 1;
+  const Index slabs = extents.channels / columns;
+  const Index rows = extents.channel_size();
+  return {.rows = rows,
+          .columns = columns,
+          .slabs = slabs,
+          .run = slabs == 1 ? rows : extents.inner,
+          .depth = kDepth,
+          .tile = tile};
 }
-
-ChannelWalk::ChannelWalk(const DeviceInfo& device, const Tensor& tensor, bool per_sample,
-                         Index width, Index groups_per_unit)
-    : ChannelWalk(device, tensor.type(), WalkExtentsOf(tensor, per_sample), width,
-                  groups_per_unit) {}
 
 ChannelWalk::ChannelWalk(const DeviceInfo& device, DataType type, const Extents& extents,
                          Index width, Index groups_per_unit)
     : group_size_(std::min(StreamingGroupSize(device), extents.largest_group)),
       specialization_(type) {
   specialization_.Define("WIDTH", width).Define("GROUP", group_size_);
-  const Index tile = WalkTile(extents.columns / width);
+  const Index tile = extents.tile ? *extents.tile / width : WalkTile(extents.columns / width);
   const Index tiles = CeilDiv(extents.columns / width, tile);
   const Index lines = group_size_ / tile;
   const Index chunks = CeilDiv(extents.rows, lines * extents.depth);

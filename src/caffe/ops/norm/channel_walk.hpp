@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "caffe/core/context.hpp"
 
@@ -22,9 +23,9 @@ class ChannelWalk {
  public:
   /// Work-groups for each compute unit of a GPU, which decides how many parts the rows are cut
   /// into.
-  static constexpr Index kGroupsForElements = 32;
+  static constexpr Index kGroupsForElements = 128;
   /// Just enough to fill the device, since each group leaves sums to be added up.
-  static constexpr Index kGroupsForSums = 4;
+  static constexpr Index kGroupsForSums = 3;
   static constexpr Index kOnePart = 0;
 
   struct Extents {
@@ -35,15 +36,16 @@ class ChannelWalk {
     Index depth = 1;  ///< The rows that a work-item takes at once.
     /// Smaller groups pack a compute unit better when a kernel needs many registers.
     Index largest_group = 256;
+    /// The columns of a work-group, if the kernel cares.
+    std::optional<Index> tile;
   };
 
-  /// The extent that `width` must divide.
-  static Index Columns(const Tensor& tensor, bool per_sample);
+  /// The extents of a tensor that is not empty. A kernel may also give rows a meaning of its own,
+  /// such as tiles of pixels.
+  static Extents Over(const Tensor& tensor, bool per_sample = false,
+                      std::optional<Index> tile = {});
 
-  /// Over a tensor that is not empty.
-  ChannelWalk(const DeviceInfo& device, const Tensor& tensor, bool per_sample, Index width,
-              Index groups_per_unit);
-  /// Over rows that the kernel gives a meaning to, such as tiles of pixels.
+  /// `width` divides the columns.
   ChannelWalk(const DeviceInfo& device, DataType type, const Extents& extents, Index width,
               Index groups_per_unit);
 

@@ -1,6 +1,5 @@
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/norm/channel_norm_backends.hpp"
-#include "caffe/ops/norm/channel_walk.hpp"
+#include "caffe/ops/norm/channel_finish.hpp"
 #include "caffe/ops/norm/prelu.hpp"
 
 namespace caffe::ops {
@@ -15,8 +14,10 @@ constexpr Kernel<ChannelWalk, In, In, In, Out, Out> kPreluBackward{"ops/norm/pre
 void ParametricRectify(Context& ctx, const Tensor& x, const Tensor& slopes, const Tensor& y) {
   if (ctx.on_host()) return host::ParametricRectify(x, slopes, y);
   if (x.count() == 0) return;
-  const Index width = VectorWidth(ChannelWalk::Columns(x, false), {x, y, slopes});
-  const ChannelWalk walk(ctx.device_info(), x, false, width, ChannelWalk::kGroupsForElements);
+  const ChannelWalk::Extents extents = ChannelWalk::Over(x);
+  const Index width = VectorWidth(extents.columns, {x, y, slopes});
+  const ChannelWalk walk(ctx.device_info(), x.type(), extents, width,
+                         ChannelWalk::kGroupsForElements);
   ctx.Launch(kPreluForward, walk.specialization(), walk.grid(), walk, x, slopes, y);
 }
 
@@ -27,11 +28,12 @@ void ParametricRectifyGradient(Context& ctx, const Tensor& x, const Tensor& slop
     if (dslopes && !dslopes.add) Fill(ctx, dslopes.tensor, 0);
     return;
   }
-  const Index width = VectorWidth(ChannelWalk::Columns(x, false), {x, dy, dx, slopes});
-  const ChannelWalk walk(ctx.device_info(), x, false, width, ChannelWalk::kGroupsForSums);
+  const ChannelWalk::Extents extents = ChannelWalk::Over(x);
+  const Index width = VectorWidth(extents.columns, {x, dy, dx, slopes});
+  const ChannelWalk walk(ctx.device_info(), x.type(), extents, width, ChannelWalk::kGroupsForSums);
   const Tensor partials = ctx.Allocate({walk.parts(), 1, walk.channels()}, slopes.type());
   ctx.Launch(kPreluBackward, walk.specialization(), walk.grid(), walk, x, slopes, dy, dx, partials);
-  if (dslopes) FinishChannelSums(ctx, partials, dslopes);
+  if (dslopes) GradientStep{partials, 1, {}, {.beta = dslopes}}.Run(ctx);
 }
 
 }  // namespace caffe::ops

@@ -78,7 +78,8 @@ void Pool(Context& ctx, const PoolProblem& problem, const Tensor& x, const Tenso
   const Index width = VectorWidth(channels, {x, y, choice.mask});
   if (problem.method == PoolMethod::kAverage && CoversImage(problem.rows) &&
       CoversImage(problem.columns)) {
-    const ChannelWalk walk(ctx.device_info(), x, /*per_sample=*/true, width, ChannelWalk::kOnePart);
+    const ChannelWalk walk(ctx.device_info(), x.type(), ChannelWalk::Over(x, /*per_sample=*/true),
+                           width, ChannelWalk::kOnePart);
     return ctx.Launch(kAverageImages, walk.specialization(), walk.grid(), walk, x, y);
   }
   const Index count = y.count() / width;

@@ -25,11 +25,16 @@ struct DepthwiseTiling {
 
 DepthwiseTiling DefaultDepthwiseTiling(const ConvCall& call) {
   const DepthwiseAxes axes(call.problem);
-  const Index width = axes.taps() <= 9 ? 4 : 2;
-  const Index rows = axes.rows.input == 1 && axes.rows.stride == 1 ? 1 : 2;
-  if (axes.columns.stride == 1) return {rows, 2, width, 4};
-  if (call.direction == ConvDirection::kDataGradient) return {2, 4, width, 4};
-  return {1, 2, width, 4};
+  const bool is_small = axes.taps() <= 9;
+  const Index width = is_small ? 4 : 2;
+  if (axes.columns.stride == 2) {
+    if (call.direction == ConvDirection::kDataGradient) return {2, 4, width, 24};
+    return {1, 2, width, call.direction == ConvDirection::kForward ? 6 : 4};
+  }
+  if (axes.rows.input == 1) return {1, 4, width, 4};
+  // Taller tiles load less, but hang further over the edge of a small image.
+  const bool is_tall = is_small && axes.rows.input >= 20 && axes.rows.dilation == 1;
+  return {is_tall ? 4 : 2, 2, width, 4};
 }
 
 /// One call, cut into tiles.
@@ -123,9 +128,9 @@ class TiledDepthwise final : public ConvAlgorithm {
     const Index step =
         call.direction == ConvDirection::kDataGradient ? call.problem.axes.back().stride : 1;
     std::vector<ConvVariant> variants;
-    for (const auto& [rows, columns] : {std::pair{1, 2}, {2, 2}, {4, 1}, {4, 2}, {7, 1}}) {
+    for (const auto& [rows, columns] : {std::pair{1, 2}, {2, 2}, {4, 1}, {4, 2}, {7, 1}, {7, 2}}) {
       for (const Index width : {2, 4}) {
-        for (const Index groups_per_unit : {3, 4, 6, 12, 24}) {
+        for (const Index groups_per_unit : {2, 3, 4, 6, 12, 24}) {
           variants.push_back({rows * step, columns * step, width, groups_per_unit});
         }
       }

@@ -4,11 +4,16 @@
 
 #include "ops/conv/depthwise/tiled.clh"
 
+// The group adds up this many taps at a time, which is what fits in local memory.
+#define ROUND (TAPS < 9 ? TAPS : 9)
+// The odd vector keeps the taps of a channel in different banks.
+#define SHARES_PITCH (GROUP + 1)
+
 kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_weight_tiles(
     walk_t walk, axis_t rows, axis_t columns, divisor_t tiles_down, divisor_t tiles_across,
     global const store_t* restrict x, index_t x_offset, global const store_t* restrict dy,
     index_t dy_offset, global real* partials, index_t partials_offset) {
-  local realv shares[FILTER_W * GROUP];
+  local realv shares[ROUND * SHARES_PITCH];
   const place_t place = find_place(&walk);
   x += x_offset;
   dy += dy_offset;
@@ -31,19 +36,19 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_weight_tiles(
     }
   }
 
-  // The group adds up one row of the filter at a time, which is what fits in local memory.
   partials += partials_offset + (place.part * walk.columns + place.tile_start) * TAPS;
-  const index_t tasks = tile_columns(&walk, &place) * FILTER_W;
   UNROLL
-  for (int row = 0; row < FILTER_H; ++row) {
-    UNROLL
-    for (int j = 0; j < FILTER_W; ++j)
-      shares[j * GROUP + get_local_id(0)] = sums[row * FILTER_W + j];
+  for (int first = 0; first < TAPS; first += ROUND) {
+    const int taps = TAPS - first < ROUND ? TAPS - first : ROUND;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (index_t task = get_local_id(0); task < tasks; task += GROUP) {
-      const index_t channel = task / FILTER_W, j = task % FILTER_W;
-      partials[channel * TAPS + row * FILTER_W + j] = sum_lines(&walk, shares + j * GROUP, channel);
+    UNROLL
+    for (int j = 0; j < ROUND; ++j) {
+      if (j < taps) shares[j * SHARES_PITCH + get_local_id(0)] = sums[first + j];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    for (index_t task = get_local_id(0); task < tile_columns(&walk, &place) * taps; task += GROUP) {
+      const index_t channel = task / taps, j = task % taps;
+      partials[channel * TAPS + first + j] = sum_lines(&walk, shares + j * SHARES_PITCH, channel);
+    }
   }
 }
