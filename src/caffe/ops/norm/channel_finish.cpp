@@ -71,11 +71,12 @@ void GradientStep::Run(const Context& ctx, const Tensor& corrections) const {
 }
 
 std::optional<Index> FinishingTile(const Tensor& tensor) {
-  constexpr Index kLargestBytes = Index{32} << 20;
+  constexpr Index kLargestBytes = Index{20} << 20;
   const ChannelWalk::Extents extents = ChannelWalk::Over(tensor);
   if (tensor.bytes() > kLargestBytes || extents.slabs != 1) return {};
   const Index channels = extents.columns;
-  if (channels % 64 == 0 && channels >= 512) return 64;
+  const Index cache_line = 128 / SizeOf(tensor.type());
+  if (channels % cache_line == 0 && channels > cache_line) return cache_line;
   return channels % 32 != 0 && channels % 48 == 0 ? 48 : std::min<Index>(channels, 32);
 }
 

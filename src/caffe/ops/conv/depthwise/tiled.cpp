@@ -23,18 +23,20 @@ struct DepthwiseTiling {
   Index groups_per_unit;
 };
 
+/// Measured on an H100 with 3x3 filters. The groups are as many as their registers let run at once.
 DepthwiseTiling DefaultDepthwiseTiling(const ConvCall& call) {
   const DepthwiseAxes axes(call.problem);
-  const bool is_small = axes.taps() <= 9;
+  const bool is_small = axes.taps() <= 9 && axes.columns.dilation == 1;
+  const bool for_weights = call.direction == ConvDirection::kWeightGradient;
   const Index width = is_small ? 4 : 2;
   if (axes.columns.stride == 2) {
-    if (call.direction == ConvDirection::kDataGradient) return {2, 4, width, 24};
-    return {1, 2, width, call.direction == ConvDirection::kForward ? 6 : 4};
+    if (call.direction == ConvDirection::kDataGradient) return {2, 4, width, 12};
+    return {1, 2, width, for_weights ? 4 : 12};
   }
   if (axes.rows.input == 1) return {1, 4, width, 4};
-  // Taller tiles load less, but hang further over the edge of a small image.
-  const bool is_tall = is_small && axes.rows.input >= 20 && axes.rows.dilation == 1;
-  return {is_tall ? 4 : 2, 2, width, 4};
+  // 16-bit inputs wait in half the registers, which leaves room for a taller tile.
+  if (is_small && SizeOf(call.first.type()) == 2) return {4, 2, width, 4};
+  return is_small && for_weights ? DepthwiseTiling{2, 2, 2, 6} : DepthwiseTiling{2, 2, width, 4};
 }
 
 /// One call, cut into tiles.
@@ -128,10 +130,10 @@ class TiledDepthwise final : public ConvAlgorithm {
     const Index step =
         call.direction == ConvDirection::kDataGradient ? call.problem.axes.back().stride : 1;
     std::vector<ConvVariant> variants;
-    for (const auto& [rows, columns] : {std::pair{1, 2}, {2, 2}, {4, 1}, {4, 2}, {7, 1}, {7, 2}}) {
+    for (const Index rows : {1, 2, 4, 7}) {
       for (const Index width : {2, 4}) {
-        for (const Index groups_per_unit : {2, 3, 4, 6, 12, 24}) {
-          variants.push_back({rows * step, columns * step, width, groups_per_unit});
+        for (const Index groups_per_unit : {3, 4, 6, 12}) {
+          variants.push_back({rows * step, 2 * step, width, groups_per_unit});
         }
       }
     }
