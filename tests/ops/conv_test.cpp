@@ -80,7 +80,7 @@ Index InputPixel(const ConvProblem& problem, Index pixel, Index tap) {
 
 /// Random operands, and each direction's sums straight from the definition. All are row-major.
 struct ConvReference {
-  explicit ConvReference(const ConvProblem& problem)
+  explicit ConvReference(const ConvProblem& problem, bool all_bits = false)
       : problem(problem),
         x(RandomValues(problem.input_shape().count(), 1)),
         w(RandomValues(problem.weight_shape().count(), 2)),
@@ -88,6 +88,9 @@ struct ConvReference {
         y(dy.size()),
         dx(x.size()),
         dw(w.size()) {
+    for (Values* operand : {&x, &w, &dy}) {
+      for (double& value : *operand) value = all_bits ? static_cast<float>(value / 0.7) : value;
+    }
     for (Index pixel = 0; pixel < outputs; ++pixel) {
       for (Index tap = 0; tap < taps; ++tap) {
         const Index input = InputPixel(problem, pixel, tap);
@@ -325,6 +328,39 @@ TEST_P(ConvVariantTest, EveryVariantAgrees) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, ConvVariantTest, ::testing::Range(0, 3));
+
+// Operands of eight bits would not show an algorithm that rounds its own.
+TEST(ConvAccuracyTest, Fp32KeepsEveryBitOfItsOperands) {
+  REQUIRE_DEVICE();
+  const ConvReference reference(ConvProblem::Parse("n2 c128 k64 g1 13k3s1p1d1 11k3s1p1d1"), true);
+  Context ctx(TestDevice(), DataType::kFloat);
+  for (const ops::ConvAlgorithm* algorithm : ops::ConvAlgorithms()) {
+    for (const ConvDirection direction : kConvDirections) {
+      CheckAlgorithm(ctx, *algorithm, reference, direction, {});
+    }
+  }
+}
+
+// Each tile of each matrix unit, on an odd shape that takes every general path.
+class TensorCoreTileTest : public ::testing::TestWithParam<std::tuple<Precision, ConvDirection>> {};
+
+TEST_P(TensorCoreTileTest, AgreesWithTheDefinition) {
+  REQUIRE_DEVICE();
+  if (TestDevice()->info().ptx_arch < 80) GTEST_SKIP() << "no tensor cores";
+  const auto [precision, direction] = GetParam();
+  const ConvReference reference(ConvProblem::Parse("n3 c144 k560 g2 13k3s2p2d1 11k2s1p1d2"));
+  Context ctx(TestDevice(), DataType::kFloat, precision);
+  const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
+  const ops::ConvAlgorithm& algorithm = ops::TensorCoreConvolution();
+  for (const ops::ConvVariant& variant : algorithm.Variants(ctx, trial.call())) {
+    CheckAlgorithm(ctx, algorithm, reference, direction, variant);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Conv, TensorCoreTileTest,
+                         ::testing::Combine(::testing::Values(Precision::kFp32, Precision::kTf32,
+                                                              Precision::kBf16, Precision::kFp16),
+                                            ::testing::ValuesIn(kConvDirections)));
 
 TEST(ConvWinogradTest, TakesLargeImagesInChunks) {
   REQUIRE_DEVICE();

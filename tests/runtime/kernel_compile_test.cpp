@@ -1,16 +1,24 @@
 // Builds every program, as the `//!` lines at its top describe: `types:` names the data types
 // (float and double if it is absent), and each `variant:` is one set of defines. A `ptx:` line is
 // a target, a type and defines, for NVIDIA's devices.
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "caffe/runtime/kernel_files.hpp"
 #include "support/devices.hpp"
+#include "support/files.hpp"
 
 namespace caffe::testing {
 namespace {
 
 using WordList = std::vector<std::string>;
+
+constexpr DataType kKernelTypes[] = {DataType::kFloat, DataType::kDouble, DataType::kHalf,
+                                     DataType::kBFloat16};
 
 /// The rest of each line of `text` that starts with `prefix`, in words.
 std::vector<WordList> Directives(std::string_view text, std::string_view prefix) {
@@ -19,7 +27,8 @@ std::vector<WordList> Directives(std::string_view text, std::string_view prefix)
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with(prefix)) continue;
     std::istringstream words(line.substr(prefix.size()));
-    found.emplace_back(std::istream_iterator<std::string>(words), std::istream_iterator<std::string>());
+    found.emplace_back(std::istream_iterator<std::string>(words),
+                       std::istream_iterator<std::string>());
   }
   return found;
 }
@@ -39,12 +48,13 @@ std::vector<Specialization> SpecializationsOf(std::string_view text, const Devic
   std::vector<WordList> variants = Directives(text, "//! variant:");
   if (variants.empty()) variants.emplace_back();
   std::vector<Specialization> all;
-  for (const DataType type : {DataType::kFloat, DataType::kDouble, DataType::kHalf, DataType::kBFloat16}) {
+  for (const DataType type : kKernelTypes) {
     if (!device.Supports(type) || std::ranges::find(types, NameOf(type)) == types.end()) continue;
     for (const WordList& variant : variants) all.push_back(Specialized(type, variant));
     for (const WordList& line : Directives(text, "//! ptx:")) {
       const bool suits = line[0] == "sm_90a" ? device.ptx_arch == 90 : device.ptx_arch >= 80;
-      if (suits && line[1] == NameOf(type)) all.push_back(Specialized(type, std::span(line).subspan(2)));
+      if (suits && line[1] == NameOf(type))
+        all.push_back(Specialized(type, std::span(line).subspan(2)));
     }
   }
   return all;
@@ -72,10 +82,44 @@ TEST_P(OpenCLKernelCompileTest, Builds) {
   }
 }
 
+bool Succeeds(const std::string& command) { return std::system(command.c_str()) == 0; }
+
+/// Clang checks the inline assembly's operands. ptxas, where there is one, checks its instructions.
+void CompilePtx(std::string_view path, const WordList& line) {
+  const std::string& target = line[0];
+  const auto type = *std::ranges::find(kKernelTypes, line[1], NameOf);
+  std::ofstream("program.cl") << AssembleProgram(path);
+  ASSERT_TRUE(Succeeds(fmt::format(
+      "clang -x cl -cl-std=CL1.2 -Xclang -finclude-default-header -target nvptx64-nvidia-nvcl "
+      "-march=sm_80 -O2 -w -S program.cl -o program.ptx -DSTORE_TYPE={} -DPTX_ARCH={}{}",
+      static_cast<int>(type), target.substr(3, 2),
+      Specialized(type, std::span(line).subspan(2)).options())));
+  EXPECT_TRUE(Succeeds("grep -q mma program.ptx"));
+  if (!Succeeds("command -v ptxas >/dev/null")) return;
+  EXPECT_TRUE(
+      Succeeds(fmt::format("sed -i 's|//sm_90a ||; s/^.target .*/.target {0}/; s/^.version "
+                           ".*/.version 8.0/' program.ptx "
+                           "&& ptxas -c -w -O0 -arch={0} program.ptx >/dev/null",
+                           target)));
+}
+
+using PtxCompileTest = FileTest;
+
+TEST_F(PtxCompileTest, BuildsWithoutAGpu) {
+  if (!Succeeds("command -v clang >/dev/null")) GTEST_SKIP() << "no clang";
+  for (const KernelFile& file : KernelFiles()) {
+    for (const WordList& line : Directives(file.text, "//! ptx:")) {
+      SCOPED_TRACE(fmt::format("{} {}", file.path, fmt::join(line, " ")));
+      CompilePtx(file.path, line);
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Kernels, OpenCLKernelCompileTest, ::testing::ValuesIn(ProgramPaths()),
                          [](const auto& info) {
                            std::string name = info.param;
-                           std::ranges::replace_if(name, [](char c) { return c == '/' || c == '.'; }, '_');
+                           std::ranges::replace_if(
+                               name, [](char c) { return c == '/' || c == '.'; }, '_');
                            return name;
                          });
 

@@ -26,8 +26,8 @@ std::span<const ConvAlgorithm* const> ConvAlgorithms() {
       &TiledDepthwiseConvolution(),
       &GeneralDepthwiseConvolution(),
       &LibraryGemm(),
-      &TensorCoreConvolution(),
       &Winograd(),
+      &TensorCoreConvolution(),
       &CpuImplicitGemm(),
       &TiledImplicitGemm(),
   };

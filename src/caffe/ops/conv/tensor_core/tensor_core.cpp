@@ -123,20 +123,26 @@ class MatrixCall {
     const DataType type = call_.first.type();
     const Index pixels = problem_.batch * y.output() * x.output();
     const Index window = chunked_.taps() * chunked_.in_channels();
-    Product product{pixels, out_channels(),
-                    window, problem_.groups,
-                    type,   type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
-                    false,  y.kernel > y.stride || x.kernel > x.stride};
+    const bool is_weight_gradient = call_.direction == ConvDirection::kWeightGradient;
+    const bool taps_overlap = y.kernel > y.stride || x.kernel > x.stride;
+    const bool steps_span_taps = !is_backward() && chunked_.in_channels() * SizeOf(type) <= 48;
+    Product product{.rows = pixels,
+                    .columns = out_channels(),
+                    .depth = window,
+                    .copies = problem_.groups,
+                    .type = type,
+                    .compensated = type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
+                    .is_weight_gradient = is_weight_gradient,
+                    .rereads = taps_overlap && (is_weight_gradient || steps_span_taps)};
     if (is_backward()) {
       product.rows = problem_.batch * CeilDiv(y.input, y.stride) * CeilDiv(x.input, x.stride);
       product.columns = in_channels();
       product.depth = MostPhaseTaps(y) * MostPhaseTaps(x) * chunked_.out_channels();
       product.copies *= y.stride * x.stride;
-    } else if (call_.direction == ConvDirection::kWeightGradient) {
+    } else if (is_weight_gradient) {
       product.rows = out_channels();
       product.columns = window;
       product.depth = pixels;
-      product.is_weight_gradient = true;
     }
     return product;
   }
@@ -268,14 +274,17 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
 
   bool takes_gapped_result() const override { return true; }
 
-  bool IsPreferred(const Context& ctx, const ConvCall& /*call*/) const override {
-    return ctx.precision() != Precision::kFp32;
+  // Compensated products run at 1.4 times the rate of plain fp32, which a padded tile uses up.
+  bool IsPreferred(const Context& ctx, const ConvCall& call) const override {
+    const Product product = MatrixCall(ctx, call).product();
+    if (!product.compensated) return true;
+    const auto fills = [](Index size, Index tile) { return 4 * size >= 3 * RoundUp(size, tile); };
+    return fills(product.rows, 64) && fills(product.columns, 64) && product.depth >= 64;
   }
 
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
-    for (const Tiling& tiling :
-         RankTilings(ctx.device_info(), MatrixCall(ctx, call).product(), true)) {
+    for (const Tiling& tiling : RankTilings(ctx.device_info(), MatrixCall(ctx, call).product())) {
       variants.push_back(tiling.ToVariant());
     }
     return variants;

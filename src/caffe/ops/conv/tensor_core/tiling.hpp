@@ -36,7 +36,7 @@ struct Product {
   bool compensated;
   /// Whether the result is `real` and both operands are transposed.
   bool is_weight_gradient;
-  /// Whether taps overlap, so that an image is read several times.
+  /// Whether a work-group soon reads its pixels again, so that they should go through the L1 cache.
   bool rereads;
 
   Index steps() const { return CeilDiv(depth * SizeOf(type), 128); }
@@ -47,7 +47,6 @@ struct Product {
 struct Tiling {
   Tile tile;
   Index splits;
-  bool reuse = false;
 
   static Tiling FromVariant(std::span<const Index> variant);
   ConvVariant ToVariant() const;
@@ -60,9 +59,7 @@ struct Tiling {
   Specialization Specialize(const Product& product) const;
 };
 
-/// Each tile of the device with its best split, the fastest first by a model of the hardware.
-/// With `all_splits`, the other splits worth timing are there too.
-std::vector<Tiling> RankTilings(const DeviceInfo& device, const Product& product,
-                                bool all_splits = false);
+/// The device's tiles with the splits worth trying, the fastest first by a model of the hardware.
+std::vector<Tiling> RankTilings(const DeviceInfo& device, const Product& product);
 
 }  // namespace caffe::ops::tensor_core
