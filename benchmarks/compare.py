@@ -49,7 +49,10 @@ def parse_options() -> argparse.Namespace:
         "--caffe", default=built if built.exists() else shutil.which("caffe"), help="the command"
     )
     parser.add_argument("--gpu", default="0", help="Doppio's device")
-    parser.add_argument("--nets", nargs="+", choices=NETS, default=NETS, help="what to time")
+    parser.add_argument("--nets", nargs="+", default=NETS, help="torchvision's names for them")
+    parser.add_argument(
+        "--folder", type=Path, default=HERE / "nets", help="where each NET.prototxt is"
+    )
     parser.add_argument(
         "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS[:3], help="and how"
     )
@@ -73,7 +76,7 @@ def caffe_time(options: argparse.Namespace, case: Case, phase: str, iterations: 
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "time.json")
         flags = {
-            "model": HERE / "nets" / f"{case.net}.prototxt",
+            "model": options.folder / f"{case.net}.prototxt",
             "gpu": options.gpu,
             "precision": case.precision,
             "phase": phase,

@@ -11,6 +11,8 @@ import torch
 import torchvision
 
 _NARROW_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+_ONE_HEAD = {"aux_logits": False, "init_weights": False}
+_OPTIONS = {"googlenet": _ONE_HEAD, "inception_v3": _ONE_HEAD}
 
 
 def device_name() -> str:
@@ -44,9 +46,10 @@ def measure(name: str, batch: int, precision: str, iterations: int) -> tuple[flo
     torch.backends.cuda.matmul.allow_tf32 = precision != "fp32"
     layout = torch.contiguous_format if precision == "fp32" else torch.channels_last
     narrow = _NARROW_TYPES.get(precision)
+    size = 299 if name == "inception_v3" else 224
     with torch.device("cuda"):
-        net = getattr(torchvision.models, name)().to(memory_format=layout)
-        images = torch.randn(batch, 3, 224, 224).to(memory_format=layout)
+        net = getattr(torchvision.models, name)(**_OPTIONS.get(name, {})).to(memory_format=layout)
+        images = torch.randn(batch, 3, size, size).to(memory_format=layout)
         labels = torch.randint(1000, (batch,))
     sgd = torch.optim.SGD(net.parameters(), 1e-4, momentum=0.9, weight_decay=1e-4, fused=True)
 
