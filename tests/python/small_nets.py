@@ -10,6 +10,8 @@ import numpy as np
 import caffe
 from caffe import layers as L
 
+BUILD = pathlib.Path(caffe._caffe.__file__).resolve().parents[1]
+
 # For child processes, which also import this module.
 _FOLDERS = [os.path.dirname(__file__), os.path.dirname(*caffe.__path__)]
 CHILD_ENV = {**os.environ, "PYTHONPATH": os.pathsep.join(_FOLDERS)}

@@ -7,7 +7,9 @@ import pytest
 
 import caffe
 from caffe import layers as L
-from small_nets import assert_close, build, draw, linear, linear_spec, regression_settings
+from small_nets import BUILD, assert_close, build, draw, linear, linear_spec, regression_settings
+
+SINE_PLUGIN = BUILD / "examples" / "libsine_layer.so"
 
 
 def test_enumerate_devices_prints_a_line_for_each(capsys):
@@ -83,3 +85,14 @@ def test_set_precision_rounds_activations_but_not_weights():
     assert not (y.view(np.uint32) & 0xFFFF).any()
     np.testing.assert_allclose(y, exact, atol=0.05)
     np.testing.assert_array_equal(net.params["y"][0].data, weights)
+
+
+@pytest.mark.usefixtures("anywhere")
+@pytest.mark.skipif(not SINE_PLUGIN.exists(), reason="the examples are not built")
+def test_a_plugins_layer_runs_inside_a_net():
+    caffe.load_plugin(SINE_PLUGIN)
+    spec = linear_spec()
+    spec.z = L.Sine(spec.y)
+    net, x = build(spec), draw(2, 3)
+    net.params["z"][0].data[...] = 2
+    assert_close(net.forward(x=x)["z"], np.sin(2 * linear(net, x)))

@@ -7,9 +7,9 @@ import pytest
 
 import caffe
 from caffe import layers as L
-from small_nets import CHILD_ENV, with_python_layer, write
+from small_nets import BUILD, CHILD_ENV, with_python_layer, write
 
-COMMAND = pathlib.Path(caffe._caffe.__file__).resolve().parents[1] / "tools" / "caffe"
+COMMAND = BUILD / "tools" / "caffe"
 
 pytestmark = pytest.mark.skipif(not COMMAND.exists(), reason="the command is not built")
 
