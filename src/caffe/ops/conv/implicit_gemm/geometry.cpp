@@ -83,6 +83,8 @@ ImplicitGemm::ImplicitGemm(const ConvCall& call) : direction(call.direction) {
   rows = to_weights ? geometry.dense_channels : pixels;
   columns = to_weights ? window : geometry.dense_channels;
   depth = to_weights ? pixels : window;
+  mean_depth =
+      backward ? problem.weight_shape().count(2) * geometry.channels.value / phases : depth;
   products = problem.groups * phases;
 }
 

@@ -44,7 +44,8 @@ struct ImplicitGemm {
   Index axes;  ///< None for a pointwise problem; else at least two.
   Index rows;
   Index columns;
-  Index depth;     ///< Of the deepest product.
+  Index depth;  ///< Of the deepest product.
+  Index mean_depth;
   Index products;  ///< One for each group and stride phase.
 };
 

@@ -90,7 +90,8 @@ INLINE void multiply_tiles(loader_t* loader, const geometry_t* g, const product_
   }
 }
 
-// Work-groups go by column, phase, row, group and split, so neighbours gather from the same pixels.
+// Work-groups go by column, row, group, phase and split: neighbours gather from the same pixels,
+// and the shallow phases fill in behind the deep ones.
 kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
     geometry_t geometry, divisor_t column_tiles, divisor_t row_tiles, index_t split_depth,
     global const store_t* restrict image, index_t image_offset,
@@ -104,9 +105,10 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
 
   index_t split = get_group_id(0);
   const index_t column = peel(&split, column_tiles) * COLUMNS;
-  const index_t phase = PHASED ? peel(&split, g->phases) : 0;
+
   const index_t row_tile = peel(&split, row_tiles), row = row_tile * ROWS;
   const index_t group = peel(&split, g->groups);
+  const index_t phase = PHASED ? peel(&split, g->phases) : 0;
   const product_t product = product_at(g, group, phase);
   const index_t begin = split * split_depth;
   const index_t end = min(begin + split_depth, depth_extent(g, &product));

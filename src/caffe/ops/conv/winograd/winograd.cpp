@@ -45,7 +45,7 @@ Index WinogradPoints(const ConvProblem& problem) {
 class WinogradRun {
  public:
   WinogradRun(const Context& ctx, const ConvCall& call)
-      : ctx_(ctx),
+      : ctx_(ctx.device(), ctx.real_type(), Precision::kFp32),
         call_(call),
         problem_(call.problem),
         real_type_(RealTypeOf(call.first.type())),
@@ -56,7 +56,7 @@ class WinogradRun {
         width_(Width()),
         chunk_(ChunkTiles()),
         specialization_(call.first.type()) {
-    ctx_.notes = nullptr;
+    ctx_.scope = ctx.scope;
     specialization_.Define("FILTER", problem_.axes[0].kernel)
         .Define("WIDTH", width_)
         .Define("LANES", kWinogradLanes)
@@ -144,13 +144,12 @@ class WinogradRun {
             static_cast<std::int32_t>(std::min(chunk_, tiles_ - first))};
   }
 
-  /// A chunk's products, one for each point and group. That engine keeps fp32's accuracy.
+  /// A chunk's products, one for each point and group.
   ConvProblem Products(const WinogradTiling& tiling) const {
     return {.batch = tiling.count,
             .in_channels = points_ * problem_.in_channels,
             .out_channels = points_ * problem_.out_channels,
-            .groups = points_ * problem_.groups,
-            .engine = ConvEngine::kLibDnn};
+            .groups = points_ * problem_.groups};
   }
 
   Grid GridOfVectors(Index elements) const {
@@ -177,7 +176,7 @@ class WinogradRun {
                 to);
   }
 
-  Context ctx_;
+  Context ctx_;  ///< In fp32: restoring the result would magnify any coarser rounding.
   const ConvCall& call_;
   const ConvProblem& problem_;
   DataType real_type_;

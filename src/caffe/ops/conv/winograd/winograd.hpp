@@ -6,7 +6,7 @@ namespace caffe::ops {
 
 /// Winograd's minimal filtering on tiles of 4x4 outputs, for 3x3 and 5x5 filters of stride 1, in
 /// every direction: 4 and 6.25 times fewer multiplications. Separate kernels transform the
-/// operands and restore the result; the implicit GEMM multiplies them in `real`.
+/// operands and restore the result; another algorithm multiplies them in `real`.
 /// A variant is the MiB of scratch memory that one transformed image may take.
 const ConvAlgorithm& Winograd();
 
