@@ -90,7 +90,7 @@ void CompilePtx(std::string_view path, const WordList& line) {
   const auto type = *std::ranges::find(kKernelTypes, line[1], NameOf);
   std::ofstream("program.cl") << AssembleProgram(path);
   ASSERT_TRUE(Succeeds(fmt::format(
-      "clang -x cl -cl-std=CL1.2 -Xclang -finclude-default-header -target nvptx64-nvidia-nvcl "
+      "clang -x cl -cl-std=CL1.2 -cl-no-stdinc -include opencl-c.h -target nvptx64-nvidia-nvcl "
       "-march=sm_80 -O2 -w -S program.cl -o program.ptx -DSTORE_TYPE={} -DPTX_ARCH={}{}",
       static_cast<int>(type), target.substr(3, 2),
       Specialized(type, std::span(line).subspan(2)).options())));
