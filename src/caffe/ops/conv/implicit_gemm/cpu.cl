@@ -18,8 +18,10 @@
 #define PANELS 22
 #define CHUNK 96
 
+typedef PASTE(REAL_NAME, 4) quad_t;
 typedef union {
   PASTE(REAL_NAME, LANES) all;
+  quad_t quad[LANES / 4];
   real lane[LANES];
 } strip_t;
 
@@ -35,26 +37,83 @@ typedef struct {
   int_strip_t at[AXES];
 } places_t;
 
-INLINE void gather_strip(const geometry_t* g, global const store_t* image, const places_t* outer,
-                         place_t depth, strip_t* strip) {
-  int_lanes inside = -1;
+// Where each lane reads at one depth, or -1 in the padding.
+INLINE int_strip_t locate(const geometry_t* g, const places_t* outer, place_t depth) {
+  int_strip_t offsets;
+  offsets.all = outer->offset.all + depth.offset;
   EACH_AXIS(a) {
     const int_lanes at = outer->at[a].all + depth.at[a];
-    inside &= (at >= 0) & (at < g->axes[a].extent);
+    offsets.all |= (at < 0) | (at >= g->axes[a].extent);
   }
-  // Lanes in the padding read element 0, and drop it.
-  int_strip_t offsets;
-  offsets.all = (outer->offset.all + depth.offset) & inside;
-  strip_t values;
-  UNROLL
-  for (int lane = 0; lane < LANES; ++lane) {
-    values.lane[lane] = load(image, offsets.lane[lane]);
-  }
-#if STORE_TYPE == TYPE_DOUBLE
-  strip->all = as_double8(as_long8(values.all) & convert_long8(inside));
+  return offsets;
+}
+
+INLINE quad_t load_quad(global const store_t* image, index_t offset) {
+  if (offset < 0) return 0;
+#if STORE_BYTES == 2
+  image += offset;
+  return (quad_t)(load(image, 0), load(image, 1), load(image, 2), load(image, 3));
 #else
-  strip->all = as_float16(as_int16(values.all) & inside);
+  return vload4(0, image + offset);
 #endif
+}
+
+INLINE void gather_lanes(global const store_t* image, const int_strip_t* offsets, strip_t* strip) {
+  for (int lane = 0; lane < LANES; ++lane) {
+    strip->lane[lane] = offsets->lane[lane] < 0 ? 0 : load(image, offsets->lane[lane]);
+  }
+}
+
+// For lanes that lie side by side in the image, four at a time.
+INLINE void gather_quads(global const store_t* image, const int_strip_t* offsets, strip_t* strip) {
+  UNROLL
+  for (int q = 0; q < LANES / 4; ++q) strip->quad[q] = load_quad(image, offsets->lane[4 * q]);
+}
+
+// Makes four strips from four neighbouring channels.
+INLINE void gather_transposed(global const store_t* image, const int_strip_t* offsets,
+                              strip_t* strips) {
+  UNROLL
+  for (int q = 0; q < LANES / 4; ++q) {
+    const int* at = offsets->lane + 4 * q;
+    const PASTE(REAL_NAME, 16) square =
+        (PASTE(REAL_NAME, 16))(load_quad(image, at[0]), load_quad(image, at[1]),
+                               load_quad(image, at[2]), load_quad(image, at[3]));
+    strips[0].quad[q] = square.s048c;
+    strips[1].quad[q] = square.s159d;
+    strips[2].quad[q] = square.s26ae;
+    strips[3].quad[q] = square.s37bf;
+  }
+}
+
+INLINE bool has_lanes_in_quads(const geometry_t* g) {
+  return DIRECTION == WEIGHT_GRADIENT && g->channels.value % 4 == 0;
+}
+
+// Gathers the strips of `count` depths from `start` on, and finds those in the dense operand.
+INLINE void gather_chunk(const geometry_t* g, const product_t* product, global const store_t* image,
+                         const places_t* outer, index_t start, int count, strip_t* strips,
+                         index_t* dense_offsets) {
+  for (int k = 0; k < count;) {
+    index_t depth = start + k;
+    const int_strip_t offsets = locate(g, outer, gathered_depth_place(g, product, depth));
+    const index_t dense_offset = dense_depth_offset(g, product, depth);
+    // The depths up to the end of a tap are neighbouring channels.
+    const int run = DIRECTION == WEIGHT_GRADIENT
+                        ? 1
+                        : min(count - k, g->channels.value - peel(&depth, g->channels));
+    for (int i = 0; i < run; ++i) {
+      dense_offsets[k + i] = dense_offset + i * (DIRECTION == FORWARD ? 1 : g->filter_size);
+    }
+    int i = 0;
+    for (; i + 4 <= run; i += 4) gather_transposed(image + i, &offsets, strips + k + i);
+    if (has_lanes_in_quads(g)) {
+      gather_quads(image, &offsets, strips + k);
+    } else {
+      for (; i < run; ++i) gather_lanes(image + i, &offsets, strips + k + i);
+    }
+    k += run;
+  }
 }
 
 // Adds to the totals of the dense outer indices from `first` on. Those past the end repeat the
@@ -92,9 +151,10 @@ kernel GROUP_SIZE(1, 1, 1) void cpu_implicit_gemm(geometry_t geometry, index_t b
   image += image_offset + gathered_start(g, &product);
   dense += dense_offset + dense_start(g, &product);
 
+  // Lanes past the end repeat the first.
   places_t outer;
   for (int lane = 0; lane < LANES; ++lane) {
-    const place_t place = gathered_outer_place(g, &product, first_lane + min(lane, lanes - 1));
+    const place_t place = gathered_outer_place(g, &product, first_lane + (lane < lanes ? lane : 0));
     outer.offset.lane[lane] = place.offset;
     EACH_AXIS(a) outer.at[a].lane[lane] = place.at[a];
   }
@@ -107,10 +167,7 @@ kernel GROUP_SIZE(1, 1, 1) void cpu_implicit_gemm(geometry_t geometry, index_t b
     strip_t strips[CHUNK];
     index_t offsets[CHUNK];
     const int depths = min(CHUNK, end - start);
-    for (int k = 0; k < depths; ++k) {
-      gather_strip(g, image, &outer, gathered_depth_place(g, &product, start + k), &strips[k]);
-      offsets[k] = dense_depth_offset(g, &product, start + k);
-    }
+    gather_chunk(g, &product, image, &outer, start, depths, strips, offsets);
     for (int line = 0; line < lines; line += PANEL) {
       multiply_panel(g, dense, first_line + line, strips, offsets, depths, totals + line);
     }
