@@ -5,6 +5,6 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 settings=()
-[[ -f build/CMakeCache.txt ]] || settings=(-G Ninja -DCMAKE_UNITY_BUILD=ON)
+[[ -f build/CMakeCache.txt ]] || settings=(-DCMAKE_UNITY_BUILD=ON)
 cmake -S . -B build --log-level=WARNING "${settings[@]}"
 cmake --build build --parallel "$(nproc)" --target "${@:-all}"

@@ -31,7 +31,7 @@ lint_python() {
 
 # clang-tidy spends most of its time in headers, so it gets a few large translation units.
 lint_tidy() {
-  cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUSE_VIENNACL=ON -DCMAKE_UNITY_BUILD=ON \
+  cmake -S . -B build/lint --log-level=WARNING -DUSE_VIENNACL=ON -DCMAKE_UNITY_BUILD=ON \
     -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
   cmake --build build/lint --target caffe_schema
   # Only what is generated lies in the build folder without being a unity file.

@@ -20,5 +20,5 @@ add_dependencies(test_all caffe_command)
 set_property(SOURCE tools/command_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_TOOLS_FOLDER="${PROJECT_BINARY_DIR}/tools")
 
-set(CAFFE_TEST_DEVICE 0 CACHE STRING "The OpenCL device that `make runtest` uses")
+set(CAFFE_TEST_DEVICE "" CACHE STRING "The OpenCL device for `make runtest`; by default 0, if any")
 add_custom_target(runtest COMMAND test_all ${CAFFE_TEST_DEVICE} USES_TERMINAL)
