@@ -14,7 +14,7 @@
 namespace caffe::testing {
 namespace {
 
-constexpr const char* kAllPasses = "fusion,gradient_sums,memory";
+constexpr const char* kAllPasses = "fusion,concat,gradient_sums,memory";
 
 std::string Conv(const std::string& name, const std::string& bottom, bool bias = false,
                  const std::string& settings = "") {
@@ -72,6 +72,11 @@ const SmallNet kSmallNets[] = {
          Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
          LayerText("y", "Concat", "a b c", "y"),
      "stem:2 a:2 c:2", "stem:2 a:2 c:2"},
+    {"normalized_inception",
+     ConvNorm("a", "x") + Relu("a", "a") + Conv("b", "x") + LayerText("c", "AbsVal", "b", "c") +
+         ConvNorm("d", "x", true) + LayerText("y", "Concat", "d c a", "y") +
+         LayerText("squash", "TanH", "y", "y"),
+     "a:4 d:3", "a:4 d:3"},
     {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"),
      "an_scale:2 yn_scale:2", "an_bn:3 yn_bn:3"},
     {"separate_tops",
@@ -206,7 +211,7 @@ TEST_P(PassesTest, KeepingAllBlobs) {
 }
 
 TEST_P(PassesTest, KeepingOutputs) {
-  for (const char* disabled : {"", "fusion", "gradient_sums", "memory"}) {
+  for (const char* disabled : {"", "fusion", "concat", "gradient_sums", "memory"}) {
     for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, disabled, train_);
   }
 }
@@ -256,6 +261,19 @@ TEST_P(PassesTest, SpansMayCutAnywhere) {
   }
 }
 
+TEST_P(PassesTest, BackwardMayRunInPiecesWithFewBlobsKept) {
+  const int last = Build(GetParam(), TRAIN)->engine().all_layers().last;
+  for (int cut = 0; cut < last; ++cut) {
+    SCOPED_TRACE(fmt::format("cut after layer {}", cut));
+    // A group that is cut needs its operands again, which the memory pass would have freed.
+    CompareKeeping({}, TRAIN, "memory", [&](Net<float>& net) {
+      net.engine().Forward(ctx_);
+      net.engine().Backward(ctx_, {cut + 1, last});
+      net.engine().Backward(ctx_, {0, cut});
+    });
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Nets, PassesTest, ::testing::ValuesIn(kSmallNets),
                          ::testing::PrintToStringParamName());
 
@@ -294,6 +312,20 @@ TEST(PlanTest, ChainedGradientsLeaveSplitsNothingToSum) {
     net->engine().Forward(ctx);
     const std::set<std::string> steps = StepsThatLaunch([&] { net->engine().Backward(ctx); });
     EXPECT_NE(steps.contains("block_block_relu_0_split"), is_chained);
+  }
+}
+
+TEST(PlanTest, ConcatOfConvolutionsLaunchesNothing) {
+  REQUIRE_DEVICE();
+  Context ctx(TestDevice(), DataType::kFloat);
+  const SmallNet fire = {.layers = Conv("a", "x") + Relu("a", "a") + Conv("b", "x") +
+                                   LayerText("y", "Concat", "a b", "y")};
+  for (const bool is_direct : {true, false}) {
+    const auto net = Build(fire, TRAIN, is_direct ? "" : "concat");
+    net->KeepOnly({});
+    EXPECT_NE(StepsThatLaunch([&] { net->engine().Forward(ctx); }).contains("y"), is_direct);
+    // The inner product leaves its gradient row-major; the first group to read it converts it.
+    EXPECT_NE(StepsThatLaunch([&] { net->engine().Backward(ctx); }).contains("y"), is_direct);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/net/channel_join.hpp"
 #include "caffe/net/fused_group.hpp"
 
 namespace caffe {
@@ -74,7 +75,9 @@ void Executor::Forward(Context ctx, LayerSpan span) {
   for (const Step& step : *plan) {
     const int first = step.layers.front();
     observers_.Notify(Moment::kBeforeForward, first);
-    plan_holds = ReshapeDuringPass(step) && plan_holds;
+    const bool is_fused = step.group != nullptr || step.join != nullptr;
+    plan_holds = ReshapeDuringPass(step.reshapes_first, is_fused) && plan_holds;
+    plan_holds = ReshapeDuringPass(step.layers, is_fused) && plan_holds;
     ctx.backward_follows = backward_follows && graph_.layer_need_backward[first];
     RunForward(ctx, step);
     if (plan_holds) DiscardAll(step.dead_after_forward);
@@ -96,18 +99,18 @@ void Executor::RecordRun(const std::shared_ptr<const Plan>& plan, const Context&
   }
 }
 
-bool Executor::ReshapeDuringPass(const Step& step) {
+bool Executor::ReshapeDuringPass(const std::vector<int>& layers, bool are_fused) {
   bool plan_holds = true;
-  for (const int layer : step.layers) {
+  for (const int layer : layers) {
     // A callback may have reshaped anything.
     if (!reshaper_.depends_on_data(layer) && !observers_.any()) continue;
     if (reshaper_.ReshapeIfNeeded(layer)) continue;
     plan_holds = false;
     plans_.clear();
-    if (step.group != nullptr) {
+    if (are_fused) {
       throw ConfigError(
           "{}: its bottom's axes changed during the pass, and it can no longer be fused. Run the "
-          "pass again, or set CAFFE_DISABLE_PASSES=fusion.",
+          "pass again, or set CAFFE_DISABLE_PASSES=fusion,concat,gradient_sums.",
           graph_.PlaceOf(layer));
     }
   }
@@ -120,6 +123,7 @@ void Executor::RunForward(Context& ctx, const Step& step) const {
   observers_.NotifyStep(Moment::kBeforeForward, ctx.scope);
   graph_.InLayer(first, [&] {
     if (step.group != nullptr) return step.group->Forward(ctx);
+    if (step.join != nullptr) return step.join->Forward(ctx);
     const Node& node = graph_.nodes[first];
     node.layer->RunForward(ctx, node.bottoms, node.tops);
   });
@@ -166,6 +170,8 @@ void Executor::RunBackward(Context& ctx, const Step& step) const {
       step.group->StartBackward(ctx, step.gradient_to_extend, step.drops_saved);
       FreeForwardValues(step);
       if (!step.postpones_input_gradient) step.group->FinishBackward(ctx, step.postponed_group);
+    } else if (step.join != nullptr) {
+      step.join->Backward(ctx);
     } else {
       const Node& node = graph_.nodes[first];
       node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[first], node.bottoms);
@@ -180,7 +186,7 @@ void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
     const int last = step->layers.back();
     if (!graph_.layer_need_backward[last]) continue;
     // A top whose reader passed no gradient back has a gradient of zero.
-    for (const BlobBase* top : graph_.nodes[last].tops) {
+    for (const BlobBase* top : graph_.nodes[step->joined_by >= 0 ? step->joined_by : last].tops) {
       if (top->variable().diff().is_discarded()) top->variable().diff().SetZero();
     }
     RunBackward(ctx, *step);

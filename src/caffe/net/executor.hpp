@@ -35,7 +35,7 @@ class Executor {
 
   void RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx);
   /// Returns whether the plan still holds.
-  bool ReshapeDuringPass(const Step& step);
+  bool ReshapeDuringPass(const std::vector<int>& layers, bool are_fused);
   void RunForward(Context& ctx, const Step& step) const;
 
   void CheckBackwardIsPossible(LayerSpan span) const;

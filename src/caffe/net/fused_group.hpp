@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "caffe/layers/builtin_layer.hpp"
@@ -16,6 +17,14 @@ struct Chain {
   /// The blob that the first layer reads, and the Sum's other operand, if there is a Sum.
   int input = -1;
   int residual = -1;
+};
+
+/// A run of a larger blob's channels that stands in for a group's output.
+struct ChannelRun {
+  Tensor data;
+  /// That of the whole blob, in which the run starts at channel `first`.
+  const Array* diff = nullptr;
+  Index first = 0;
 };
 
 /// Runs a chain on a device as one step:
@@ -38,6 +47,14 @@ class FusedGroup {
   bool has_linear_map() const { return map_ != nullptr; }
   /// Whether Backward can add the input's gradient to another at no extra cost.
   bool can_extend_gradient() const;
+
+  Format result_format(const Context& ctx) const;
+
+  bool can_be_redirected() const {
+    return map_ != nullptr && residual_ == nullptr && pool_ == nullptr;
+  }
+  /// Makes the next Forward write to `run`, and its Backward take the gradient from there.
+  void Redirect(ChannelRun run) { run_ = std::move(run); }
 
   void Forward(Context& ctx);
   /// All of the backward pass but the linear map's gradient of the input, so that the input's data
@@ -86,7 +103,8 @@ class FusedGroup {
   void ApplyTransform(Context& ctx, Saved& state, const Tensor& residual, const Tensor& output,
                       bool for_backward) const;
 
-  void ForwardInEpilogue(Context& ctx, Saved& state, const Tensor& residual);
+  void ForwardInEpilogue(Context& ctx, Saved& state, const Tensor& residual, const Tensor& result);
+  Tensor ReadOutputGradient(const Context& ctx, Format format) const;
 
   /// Each writes the gradient before the rectifier to `rectified` if anything needs it, and returns
   /// that of the linear map's result.
@@ -110,6 +128,7 @@ class FusedGroup {
   BuiltinLayer* scale_ = nullptr;
   ops::Rectifier rectifier_;
   const Node* pool_ = nullptr;
+  ChannelRun run_;
 
   bool input_wants_gradient_ = false;
   bool residual_wants_gradient_ = false;

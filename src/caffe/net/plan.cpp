@@ -19,8 +19,10 @@ struct NamedPass {
   void (*run)(const PlanInputs&, Plan&);
 };
 
-constexpr std::array<NamedPass, 3> kPlanPasses = {
-    {{"fusion", FuseLayers}, {"gradient_sums", ChainGradientSums}, {"memory", FreeDeadValues}}};
+constexpr std::array<NamedPass, 4> kPlanPasses = {{{"fusion", FuseLayers},
+                                                   {"concat", ConcatenateInPlace},
+                                                   {"gradient_sums", ChainGradientSums},
+                                                   {"memory", FreeDeadValues}}};
 
 std::vector<std::string> DisabledPasses() {
   const char* setting = std::getenv("CAFFE_DISABLE_PASSES");
@@ -30,7 +32,7 @@ std::vector<std::string> DisabledPasses() {
     if (std::ranges::find(kPlanPasses, name, &NamedPass::name) == kPlanPasses.end()) {
       throw ConfigError(
           "CAFFE_DISABLE_PASSES names \"{}\", which is not a pass. List any of fusion, "
-          "gradient_sums and memory, with commas between them.",
+          "concat, gradient_sums and memory, with commas between them.",
           name);
     }
     names.push_back(name);

@@ -10,13 +10,19 @@
 
 namespace caffe {
 
+class ChannelJoin;
 class FusedGroup;
 
 struct Step {
   /// In the net's order. They all run backward, or none does.
   std::vector<int> layers;
-  /// What runs in place of the layers. Without one, the step is a single layer that runs itself.
+  /// What runs in place of the layers. Without either, the step is one layer that runs itself.
   std::shared_ptr<FusedGroup> group;
+  std::shared_ptr<ChannelJoin> join;
+  /// For a join, the layers of later steps on whose shapes it depends.
+  std::vector<int> reshapes_first;
+  /// For a group, the Concat whose top it writes into, or -1.
+  int joined_by = -1;
   /// A gradient that the group takes over, and adds that of its input to.
   Array* gradient_to_extend = nullptr;
   /// Whether the group leaves its input's gradient to a step that runs backward after it, and

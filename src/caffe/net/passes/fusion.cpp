@@ -6,6 +6,7 @@
 
 #include "caffe/net/fused_group.hpp"
 #include "caffe/net/passes/passes.hpp"
+#include "caffe/net/passes/steps.hpp"
 #include "caffe/net/reshaper.hpp"
 
 namespace caffe {
@@ -34,7 +35,7 @@ Stage StageOf(const Node& node) {
 class ChainFinder {
  public:
   explicit ChainFinder(const PlanInputs& inputs)
-      : graph_(inputs.graph), roots_(inputs.roots), kept_(inputs.kept), request_(inputs.request) {
+      : inputs_(inputs), graph_(inputs.graph), kept_(inputs.kept), request_(inputs.request) {
     std::vector<int> last_writer(graph_.num_blobs(), -1);
     for (int layer = 0; layer < graph_.num_layers(); ++layer) {
       const Node& node = graph_.nodes[layer];
@@ -115,28 +116,13 @@ class ChainFinder {
   bool CanWait(int layer, const Chain& chain) const {
     for (int other = layer + 1; other < chain.layers.back(); ++other) {
       if (std::ranges::find(chain.layers, other) != chain.layers.end()) continue;
-      if (Disturbs(graph_.nodes[other], layer)) return false;
+      if (!AreIndependent(inputs_, layer, other)) return false;
     }
     return true;
   }
 
-  /// Whether `other` overwrites a bottom of `layer`, or shares statistics that they both update.
-  bool Disturbs(const Node& other, int layer) const {
-    const Node& node = graph_.nodes[layer];
-    for (int top = 0; top < std::ssize(other.tops); ++top) {
-      if (!other.is_in_place(top)) continue;
-      const auto is_overwritten = [&](int blob) {
-        return roots_[blob] == roots_[other.top_ids[top]];
-      };
-      if (std::ranges::any_of(node.bottom_ids, is_overwritten)) return true;
-    }
-    return stages_[layer] == Stage::kNormalize && other.layer->num_params() > 0 &&
-           other.layer->param(0).variable().data().SharesWith(
-               node.layer->param(0).variable().data());
-  }
-
+  const PlanInputs& inputs_;
   const NetGraph& graph_;
-  const AliasRoots& roots_;
   const KeptValues& kept_;
   const PlanRequest& request_;
   std::vector<Stage> stages_;

@@ -1,9 +1,9 @@
-#include <memory>
 #include <variant>
 #include <vector>
 
 #include "caffe/net/fused_group.hpp"
 #include "caffe/net/passes/passes.hpp"
+#include "caffe/net/passes/steps.hpp"
 #include "caffe/net/reshaper.hpp"
 
 namespace caffe {
@@ -40,16 +40,11 @@ std::vector<int> SummandsOf(const NetGraph& graph, const std::vector<int>& split
   return summands;
 }
 
-/// Whether the step can add its gradient of `blob` to another. A lone linear layer can as a group.
+/// Whether the step can add its gradient of `blob` to another. If so, it has a group afterwards.
 bool MakeExtender(const PlanInputs& inputs, Step& step, int blob) {
-  if (step.group == nullptr) {
-    const Node& node = inputs.graph.nodes[step.layers.front()];
-    if (!std::holds_alternative<LinearRole>(RoleOf(node))) return false;
-    step.group =
-        std::make_shared<FusedGroup>(inputs.graph, Chain{.layers = step.layers, .input = blob},
-                                     inputs.kept.diff[node.top_ids[0]]);
-  }
-  return step.group->chain().input == blob && step.group->can_extend_gradient();
+  if (!CanBeGroup(inputs, step)) return false;
+  const FusedGroup& group = AsGroup(inputs, step);
+  return group.chain().input == blob && group.can_extend_gradient();
 }
 
 /// A top of a Split, and the step that reads it.

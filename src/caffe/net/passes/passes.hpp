@@ -8,6 +8,9 @@ namespace caffe {
 /// Replaces chains of [Linear] [BatchNorm] [Scale] [Sum] [Rectifier] by fused groups.
 void FuseLayers(const PlanInputs& inputs, Plan& plan);
 
+/// Lets the groups that compute a Concat's bottoms write into its top instead.
+void ConcatenateInPlace(const PlanInputs& inputs, Plan& plan);
+
 /// Lets the readers of a Split's tops add to each other's gradients, which leaves the Split little
 /// or nothing to sum.
 void ChainGradientSums(const PlanInputs& inputs, Plan& plan);
