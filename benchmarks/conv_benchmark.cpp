@@ -51,7 +51,7 @@ void PrintCandidate(std::string_view title, const ConvTrial& trial, const Candid
     if (FLAGS_kernels) rest += fmt::format(" {}={:.0f}", kernel, seconds * 1e6);
   }
   if (!candidate.failure.empty()) rest += " FAILED: " + candidate.failure.substr(0, 300);
-  fmt::print("{:<62}{:>9.1f}{:>8.1f}{:>7.0f}{:>8.1f}  {}\n", title, candidate.seconds * 1e6,
+  fmt::print("{:<62}{:>9.1f}{:>8.3g}{:>7.0f}{:>8.1f}  {}\n", title, candidate.seconds * 1e6,
              trial.work().problem.flops() / candidate.seconds / 1e12,
              static_cast<double>(trial.bytes()) / candidate.seconds / 1e9,
              FloorSeconds(trial, precision) * 1e6, rest);

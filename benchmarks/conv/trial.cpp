@@ -116,26 +116,41 @@ void ConvTrial::WarmUp(Candidate& candidate) const {
 }
 
 void ConvTrial::Time(int repeats) {
+  constexpr double kHopeless = 2;
+  std::vector<Candidate*> contenders;
+  for (Candidate& candidate : candidates_) {
+    if (candidate.failure.empty()) contenders.push_back(&candidate);
+  }
+  for (int round = 0; round < repeats && !contenders.empty(); ++round) {
+    TimeOnce(contenders);
+    const double fastest =
+        (*std::ranges::min_element(contenders, {}, &Candidate::seconds))->seconds;
+    std::erase_if(contenders, [&](const Candidate* candidate) {
+      return candidate != candidates_.data() && candidate->seconds > kHopeless * fastest;
+    });
+  }
+}
+
+void ConvTrial::TimeOnce(std::span<Candidate* const> contenders) const {
   // Each run's scope is its number.
-  std::vector<Candidate> runs(candidates_.size() * repeats);
   Context ctx = ctx_;
   ctx.device()->BeginTrace();
-  for (size_t run = 0; run < runs.size(); ++run) {
-    const std::string scope = std::to_string(run);
+  for (size_t i = 0; i < contenders.size(); ++i) {
+    const std::string scope = std::to_string(i);
     ctx.scope = scope;
-    if (candidates_[run / repeats].failure.empty()) Run(ctx, candidates_[run / repeats]);
+    Run(ctx, *contenders[i]);
   }
+  std::vector<Candidate> runs(contenders.size());
   for (const TracedLaunch& launch : ctx.device()->EndTrace()) {
     Candidate& run = runs[std::stoul(launch.scope)];
     run.kernels.emplace_back(launch.kernel,
                              static_cast<double>(launch.end_ns - launch.start_ns) / 1e9);
     run.seconds += run.kernels.back().second;
   }
-  for (size_t i = 0; i < candidates_.size(); ++i) {
-    const std::span own = std::span(runs).subspan(i * repeats, repeats);
-    const Candidate& best = *std::ranges::min_element(own, {}, &Candidate::seconds);
-    candidates_[i].seconds = best.seconds;
-    candidates_[i].kernels = best.kernels;
+  for (size_t i = 0; i < contenders.size(); ++i) {
+    if (!contenders[i]->kernels.empty() && contenders[i]->seconds <= runs[i].seconds) continue;
+    contenders[i]->seconds = runs[i].seconds;
+    contenders[i]->kernels = runs[i].kernels;
   }
 }
 

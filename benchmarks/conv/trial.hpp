@@ -53,11 +53,13 @@ class ConvTrial {
 
   /// Runs a candidate once, which builds its programs. Threads may do so at the same time.
   void WarmUp(Candidate& candidate) const;
+  /// Candidates far behind the fastest run only once.
   void Time(int repeats);
   void Check();
 
  private:
   void Run(Context& ctx, const Candidate& candidate) const;
+  void TimeOnce(std::span<Candidate* const> contenders) const;
   /// One element of the result, from the definition.
   double Expected(Index position) const;
 
