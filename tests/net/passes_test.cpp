@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <set>
@@ -72,6 +73,11 @@ const SmallNet kSmallNets[] = {
          Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
          LayerText("y", "Concat", "a b c", "y"),
      "stem:2 a:2 c:2", "stem:2 a:2 c:2"},
+    {"inception_with_pooling",
+     Conv("stem", "x") + Conv("a", "stem") + Relu("a", "a") + Conv("b", "stem") + Conv("c", "b") +
+         LayerText("pool", "Pooling", "stem", "pool", "pooling_param { kernel_size: 3 pad: 1 }") +
+         Conv("d", "pool") + LayerText("y", "Concat", "a c d", "y"),
+     "a:2", "a:2"},
     {"normalized_inception",
      ConvNorm("a", "x") + Relu("a", "a") + Conv("b", "x") + LayerText("c", "AbsVal", "b", "c") +
          ConvNorm("d", "x", true) + LayerText("y", "Concat", "d c a", "y") +
@@ -306,12 +312,19 @@ TEST(PlanTest, SteadyInferenceLaunchesOnlyForLinearLayers) {
 TEST(PlanTest, ChainedGradientsLeaveSplitsNothingToSum) {
   REQUIRE_DEVICE();
   Context ctx(TestDevice(), DataType::kFloat);
-  for (const bool is_chained : {true, false}) {
-    const auto net = Build(kSmallNets[0], TRAIN, is_chained ? "" : "gradient_sums");
-    net->KeepOnly({});
-    net->engine().Forward(ctx);
-    const std::set<std::string> steps = StepsThatLaunch([&] { net->engine().Backward(ctx); });
-    EXPECT_NE(steps.contains("block_block_relu_0_split"), is_chained);
+  const std::pair<std::string, std::string> kSplits[] = {
+      {"residual", "block_block_relu_0_split"},
+      {"bottleneck", "stem_stem_0_split"},
+      {"inception_with_pooling", "stem_stem_0_split"}};
+  for (const auto& entry : kSplits) {
+    const SmallNet& small = *std::ranges::find(kSmallNets, entry.first, &SmallNet::name);
+    for (const bool is_chained : {true, false}) {
+      const auto net = Build(small, TRAIN, is_chained ? "" : "gradient_sums");
+      net->KeepOnly({});
+      net->engine().Forward(ctx);
+      const std::set<std::string> steps = StepsThatLaunch([&] { net->engine().Backward(ctx); });
+      EXPECT_NE(steps.contains(entry.second), is_chained) << small.name;
+    }
   }
 }
 

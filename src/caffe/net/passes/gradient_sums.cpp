@@ -53,18 +53,39 @@ struct Reader {
   int blob = -1;
 };
 
-/// Makes one sum of the gradients of two readers. `first` runs backward before `second`.
-void Join(const PlanInputs& inputs, Reader first, Reader second, bool are_the_only_readers) {
-  if (!MakeExtender(inputs, *second.step, second.blob)) return;
-  // If both gradients wait until the weights have theirs, the sum can take the memory of the data.
-  if (are_the_only_readers && second.step->group->has_linear_map() &&
-      MakeExtender(inputs, *first.step, first.blob) && first.step->group->has_linear_map()) {
-    first.step->postpones_input_gradient = true;
-    second.step->postponed_group = first.step->group.get();
-  } else {
-    second.step->gradient_to_extend = &inputs.graph.blob(first.blob).diff();
+/// The sum of a Split's gradients, as its readers run backward one after another.
+class GradientSum {
+ public:
+  /// Lets the reader's step take over as much of the earlier readers' gradients as it can.
+  void Join(const PlanInputs& inputs, Reader reader, bool has_two_readers) {
+    if (latest_.step == nullptr || !MakeExtender(inputs, *reader.step, reader.blob)) return;
+    const bool follows_first = latest_.blob == first_.blob;
+    // Waiting lets the first gradient skip a reader that cannot add to it. With two readers, it
+    // lets the sum take the memory of the data, which both need for their weights.
+    const bool postpones = !first_is_taken_ && (has_two_readers || !follows_first) &&
+                           reader.step->group->has_linear_map() &&
+                           MakeExtender(inputs, *first_.step, first_.blob) &&
+                           first_.step->group->has_linear_map();
+    if (postpones) {
+      first_.step->postpones_input_gradient = true;
+      reader.step->postponed_group = first_.step->group.get();
+    }
+    if (!(postpones && follows_first)) {
+      reader.step->gradient_to_extend = &inputs.graph.blob(latest_.blob).diff();
+    }
+    first_is_taken_ = first_is_taken_ || postpones || follows_first;
   }
-}
+
+  void Add(Reader reader) {
+    if (first_.step == nullptr) first_ = reader;
+    latest_ = reader;
+  }
+
+ private:
+  Reader first_;
+  Reader latest_;
+  bool first_is_taken_ = false;
+};
 
 }  // namespace
 
@@ -74,16 +95,14 @@ void ChainGradientSums(const PlanInputs& inputs, Plan& plan) {
   if (!request.on_device || !request.backward_follows || request.span != graph.all_layers()) return;
 
   const std::vector<int> split_of = FindSummands(inputs);
-  // For each Split, the reader that has run backward most recently.
-  std::vector<Reader> latest(graph.num_layers());
+  std::vector<GradientSum> sums(graph.num_layers());
   for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
     const std::vector<int> summands = SummandsOf(graph, split_of, *step);
     for (const int blob : summands) {
       const int split = split_of[blob];
-      if (latest[split].step == nullptr) continue;
-      Join(inputs, latest[split], {&*step, blob}, graph.nodes[split].tops.size() == 2);
+      sums[split].Join(inputs, {&*step, blob}, graph.nodes[split].tops.size() == 2);
     }
-    for (const int blob : summands) latest[split_of[blob]] = {&*step, blob};
+    for (const int blob : summands) sums[split_of[blob]].Add({&*step, blob});
   }
 }
 
