@@ -342,6 +342,30 @@ TEST(PlanTest, ConcatOfConvolutionsLaunchesNothing) {
   }
 }
 
+TEST(PlanTest, ShapesMayChangeDuringAPass) {
+  REQUIRE_DEVICE();
+  const std::string text = InputText("x", {3, 8, 5, 3}) + InputText("chosen", {3}) +
+                           LayerText("some", "Filter", "x chosen", "some") + Conv("a", "some") +
+                           Relu("a", "a") + ConvNorm("b", "some") +
+                           LayerText("y", "Concat", "a b", "y", "loss_weight: 1");
+  const auto net = MakeNet(text);
+  const auto plain = MakeNet(text);
+  net->KeepOnly({});
+  Context ctx(TestDevice(), DataType::kFloat);
+  Context host = Context::Host(DataType::kFloat);
+  for (const int images : {1, 3, 2}) {
+    for (const auto& [subject, where] : {std::pair{net.get(), &ctx}, {plain.get(), &host}}) {
+      float* chosen = subject->blob_by_name("chosen")->mutable_cpu_data();
+      for (int i = 0; i < 3; ++i) chosen[i] = i < images ? 1 : 0;
+      subject->engine().Forward(*where);
+      subject->engine().Backward(*where);
+    }
+    EXPECT_EQ(BlobOf(*net, "y").shape()[0], images);
+    ExpectSameBlobs(*net, *plain, {"y"}, 1e-4);
+    ExpectSameParams(*net, *plain, 1e-4);
+  }
+}
+
 TEST(PlanTest, BackwardFreesEveryInnerBlob) {
   REQUIRE_DEVICE();
   Context ctx(TestDevice(), DataType::kFloat);
