@@ -71,6 +71,7 @@ const LayerCase kLRNCases[] = {
      .bottoms = {{.shape = {1, 1, 1, 3}, .values = {1, 2, -3}}},
      .expected = {{1.0 / 6, 2.0 / 15, -3.0 / 14}}},
     {.name = "vectors_of_channels", .bottoms = {{.shape = {2, 24, 2, 3}}}, .sixteen_bit = true},
+    {.name = "odd_channels", .bottoms = {{.shape = {2, 7, 2, 3}}}},
     {.name = "within_images",
      .settings = "lrn_param { norm_region: WITHIN_CHANNEL }",
      .bottoms = {{.shape = {2, 3, 4, 7}}}},

@@ -56,6 +56,9 @@ const LayerCase kPoolingCases[] = {
      .settings = "pooling_param { pool: AVE kernel_size: 3 pad: 1 }",
      .bottoms = {{.shape = {2, 8, 3, 4}}},
      .sixteen_bit = true},
+    {.name = "dense_max",
+     .settings = "pooling_param { kernel_size: 3 pad: 2 }",
+     .bottoms = {{.shape = {2, 3, 5, 4}}}},
     {.name = "oblong_max",
      .settings = "pooling_param { kernel_h: 2 kernel_w: 5 stride_h: 3 stride_w: 2 pad_h: 1 "
                  "pad_w: 3 }",

@@ -1,7 +1,7 @@
 // Local response normalisation, with a work-item for each vector. The neighbourhood is RADIUS
 // channels each way if ACROSS, and otherwise `radius` rows and columns.
 //! types: float double half bfloat16
-//! variant: WIDTH=4 ACROSS=1 RADIUS=2
+//! variant: WIDTH=4 ACROSS=1 RADIUS=2 IN_ONE_PASS=1
 
 #define LRN_PARAMETERS                                                                            \
   index_t count, divisor_t vectors, divisor_t columns, divisor_t rows, index_t radius, real bias, \
@@ -29,20 +29,31 @@ INLINE realv term_at(global const store_t* tensor, index_t position, bool exists
   return squared ? value * value : value;
 }
 
+// How many vectors each way a neighbourhood of channels reaches.
+#define REACH ((RADIUS + WIDTH - 1) / WIDTH)
+
+// Adds to each lane of `sum` its neighbours among the lanes of the vector `step` vectors on.
+INLINE void add_neighbours(lanes_t* sum, realv vector, int step) {
+  const lanes_t term = {vector};
+  UNROLL
+  for (int pair = 0; pair < WIDTH * WIDTH; ++pair) {
+    const int to = pair / WIDTH, from = pair % WIDTH, distance = step * WIDTH + from - to;
+    if (-RADIUS <= distance && distance <= RADIUS) sum->lane[to] += term.lane[from];
+  }
+}
+
+INLINE bool has_vector(const site_t* site, int step) {
+  return (uint)(site->vector + step) < (uint)site->vectors;
+}
+
 // For each lane, the sum of a tensor, or of its square, over the neighbourhood.
 INLINE realv sum_neighbours(const site_t* site, global const store_t* tensor, bool squared) {
   lanes_t sum = {(realv)0};
   if (ACROSS) {
-    enum { kReach = (RADIUS + WIDTH - 1) / WIDTH };
     UNROLL
-    for (int step = -kReach; step <= kReach; ++step) {
-      const bool exists = (uint)(site->vector + step) < (uint)site->vectors;
-      const lanes_t term = {term_at(tensor, site->position + step * WIDTH, exists, squared)};
-      UNROLL
-      for (int pair = 0; pair < WIDTH * WIDTH; ++pair) {
-        const int to = pair / WIDTH, from = pair % WIDTH, distance = step * WIDTH + from - to;
-        if (-RADIUS <= distance && distance <= RADIUS) sum.lane[to] += term.lane[from];
-      }
+    for (int step = -REACH; step <= REACH; ++step) {
+      const index_t position = site->position + step * WIDTH;
+      add_neighbours(&sum, term_at(tensor, position, has_vector(site, step), squared), step);
     }
     return sum.all;
   }
@@ -79,18 +90,23 @@ kernel void lrn_forward(LRN_PARAMETERS, global const store_t* x, index_t x_offse
          loadv(x, site.position) * response_to(&site, x, bias, factor, -power));
 }
 
-// The gradient of each neighbourhood's sum of squares, over -power * factor.
+// The gradient of a neighbourhood's sum of squares, over -power * factor.
+INLINE realv squares_gradient(const site_t* site, global const store_t* x, global const store_t* dy,
+                              real bias, real factor, real power) {
+  const realv product = loadv(dy, site->position) * loadv(x, site->position);
+  return product * response_to(site, x, bias, factor, -power - 1);
+}
+
 kernel void lrn_squares_gradient(LRN_PARAMETERS, global const store_t* x, index_t x_offset,
                                  global const store_t* dy, index_t dy_offset,
                                  global store_t* dsquares, index_t dsquares_offset) {
   if (get_global_id(0) >= count) return;
   const site_t site = find_site(vectors, columns, rows, radius);
-  x += x_offset;
-  const realv product = loadv(dy, dy_offset + site.position) * loadv(x, site.position);
   storev(dsquares, dsquares_offset + site.position,
-         product * response_to(&site, x, bias, factor, -power - 1));
+         squares_gradient(&site, x + x_offset, dy + dy_offset, bias, factor, power));
 }
 
+// If IN_ONE_PASS, there is no `dsquares`: the item works out its own and its two neighbours'.
 kernel void lrn_backward(LRN_PARAMETERS, global const store_t* x, index_t x_offset,
                          global const store_t* dy, index_t dy_offset,
                          global const store_t* dsquares, index_t dsquares_offset,
@@ -98,9 +114,23 @@ kernel void lrn_backward(LRN_PARAMETERS, global const store_t* x, index_t x_offs
   if (get_global_id(0) >= count) return;
   const site_t site = find_site(vectors, columns, rows, radius);
   x += x_offset;
-  const realv direct =
-      loadv(dy, dy_offset + site.position) * response_to(&site, x, bias, factor, -power);
-  const realv indirect =
-      loadv(x, site.position) * sum_neighbours(&site, dsquares + dsquares_offset, false);
+  dy += dy_offset;
+  lanes_t sum = {(realv)0};
+  if (IN_ONE_PASS) {
+    UNROLL
+    for (int step = -1; step <= 1; ++step) {
+      // A missing neighbour is the item itself, so that no branch stands between the loads.
+      const index_t distance = has_vector(&site, step) ? step : 0;
+      site_t neighbour = site;
+      neighbour.vector += distance;
+      neighbour.position += distance * WIDTH;
+      const realv term = squares_gradient(&neighbour, x, dy, bias, factor, power);
+      add_neighbours(&sum, distance == step ? term : (realv)0, step);
+    }
+  } else {
+    sum.all = sum_neighbours(&site, dsquares + dsquares_offset, false);
+  }
+  const realv direct = loadv(dy, site.position) * response_to(&site, x, bias, factor, -power);
+  const realv indirect = loadv(x, site.position) * sum.all;
   storev(dx, dx_offset + site.position, direct - 2 * power * factor * indirect);
 }

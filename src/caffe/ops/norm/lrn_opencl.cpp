@@ -17,10 +17,14 @@ struct ResponseArgument {
     }
   }
 
+  /// Whether a vector's neighbours all lie in the two vectors beside it.
+  bool backward_in_one_pass() const { return response.across_channels && response.radius <= width; }
+
   Specialization specialization(DataType type) const {
     Specialization result(type);
     result.Define("WIDTH", width)
         .Define("ACROSS", response.across_channels ? 1 : 0)
+        .Define("IN_ONE_PASS", backward_in_one_pass() ? 1 : 0)
         .Define("RADIUS", response.across_channels ? std::min(response.radius, shape[1] - 1) : 0);
     return result;
   }
@@ -52,8 +56,11 @@ void NormalizeLocallyGradient(Context& ctx, const LocalResponse& response, const
   if (x.count() == 0) return;
   const ResponseArgument lrn{response, x.shape(), VectorWidth(x.shape()[1], {x, dy, dx})};
   const Specialization specialization = lrn.specialization(x.type());
-  const Tensor dsquares = ctx.AllocateLike(x);
-  ctx.Launch(kLrnSquaresGradient, specialization, lrn.grid(), lrn, x, dy, dsquares);
+  Tensor dsquares;
+  if (!lrn.backward_in_one_pass()) {
+    dsquares = ctx.AllocateLike(x);
+    ctx.Launch(kLrnSquaresGradient, specialization, lrn.grid(), lrn, x, dy, dsquares);
+  }
   ctx.Launch(kLrnBackward, specialization, lrn.grid(), lrn, x, dy, dsquares, dx);
 }
 

@@ -1,19 +1,19 @@
 // Pooling's gradient, gathered: a work-item owns one vector of each pixel in a cell of the input,
-// and visits the windows that reach it. With a fixed window a cell is a stride square, so that its
-// pixels share their loads; otherwise it is one pixel.
+// and visits the windows that reach it. With a fixed window a cell is 2x2 pixels, which share
+// their loads; otherwise it is one pixel.
 //! types: float double half bfloat16
 //! variant: WIDTH=4 METHOD=0 WINDOW=3 STRIDE=2 RECORD_BYTES=1
 //! variant: WIDTH=1 METHOD=2 WINDOW=0 STRIDE=0 RECORD_BYTES=4
 
 #include "ops/pool/pool.clh"
 
-#define CELL (WINDOW ? STRIDE : 1)
+#define CELL (WINDOW ? 2 : 1)
 
 // A cell along one axis.
 typedef struct {
   index_t first;    // Its first input, which may lie in the padding.
-  index_t window;   // The last window that starts at or before it.
-  index_t place;    // Where the cell starts in that window.
+  index_t window;   // The last window that starts in or before it.
+  index_t place;    // Where the cell starts in that window; negative if before it.
   index_t windows;  // How many windows, counting back from that one, may reach it.
 } reach_t;
 
@@ -21,20 +21,28 @@ INLINE reach_t reach_of(axis_t axis, index_t cell) {
   reach_t reach;
   const index_t padded = (axis.pad / CELL + cell) * CELL;
   reach.first = padded - axis.pad;
-  reach.window = WINDOW ? padded / CELL : divide(padded, axis.stride);
-  reach.place = WINDOW ? 0 : padded - reach.window * axis.stride.value;
-  reach.windows = WINDOW ? (WINDOW + CELL - 1) / CELL
-                         : divide(axis.window - reach.place + axis.stride.value - 1, axis.stride);
+  if (WINDOW) {
+    reach.place = stride_of(axis) - CELL;
+    reach.window = (padded - reach.place) / stride_of(axis);
+    reach.windows = (WINDOW + CELL - 1) / stride_of(axis);
+  } else {
+    reach.window = padded;
+    reach.place = peel(&reach.window, axis.stride);
+    reach.windows = divide(axis.window - reach.place + axis.stride.value - 1, axis.stride);
+  }
   return reach;
 }
 
 INLINE bool is_below(index_t index, index_t bound) { return (uint)index < (uint)bound; }
 
-INLINE realv where_chosen(realv dy, choices_t choices, index_t place) {
-  lanes_t share = {dy};
+INLINE realv add_where_chosen(realv earlier, realv dy, choices_t choices, index_t place) {
+  lanes_t sum = {earlier};
+  const lanes_t share = {dy};
   UNROLL
-  for (int l = 0; l < WIDTH; ++l) share.lane[l] = choices.lane[l] == place ? share.lane[l] : 0;
-  return share.all;
+  for (int l = 0; l < WIDTH; ++l) {
+    if (!RECORD_BYTES || choices.lane[l] == place) sum.lane[l] += share.lane[l];
+  }
+  return sum.all;
 }
 
 kernel void pool_backward(index_t count, divisor_t vectors, divisor_t cell_columns,
@@ -68,9 +76,10 @@ kernel void pool_backward(index_t count, divisor_t vectors, divisor_t cell_colum
       for (int pixel = 0; pixel < CELL * CELL; ++pixel) {
         const index_t place_down = down.place + i * stride_of(rows) + pixel / CELL;
         const index_t place_across = across.place + j * stride_of(columns) + pixel % CELL;
-        if (place_down >= window_of(rows) || place_across >= window_of(columns)) continue;
+        if (!is_below(place_down, window_of(rows))) continue;
+        if (!is_below(place_across, window_of(columns))) continue;
         const index_t place = place_down * window_of(columns) + place_across;
-        sums[pixel] += RECORD_BYTES ? where_chosen(gradient, choices, place) : gradient;
+        sums[pixel] = add_where_chosen(sums[pixel], gradient, choices, place);
       }
     }
   }

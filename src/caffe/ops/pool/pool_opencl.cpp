@@ -97,7 +97,7 @@ void PoolGradient(Context& ctx, const PoolProblem& problem, const Tensor& record
 
   const Index channels = dy.shape()[1];
   const Index width = VectorWidth(channels, {dy, dx.tensor});
-  const Index cell = HasFixedWindow(problem) ? problem.rows.stride : 1;
+  const Index cell = HasFixedWindow(problem) ? 2 : 1;  // CELL in pool_gradient.cl.
   const auto cells = [&](const PoolAxis& axis) {
     return CeilDiv(axis.pad % cell + axis.input, cell);
   };
