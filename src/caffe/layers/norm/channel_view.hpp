@@ -34,6 +34,11 @@ class ChannelView {
     return is_native_ || !tensor ? tensor : tensor.Reshaped(flattened_);
   }
 
+  /// The view of a bottom's values. If they are `kept` for backward, an in-place top spares them.
+  Tensor Read(const Context& ctx, const Array& bottom, Format format, bool kept) const {
+    return (*this)(kept ? bottom.Snapshot(ctx, format) : bottom.Read(ctx, format));
+  }
+
   /// y = x * scale + shift, from optional row-major operands.
   ops::ChannelTransform Affine(const Tensor& scale, const Tensor& shift) const {
     return {.scale = scale, .shift = shift, .per_sample = per_sample_};

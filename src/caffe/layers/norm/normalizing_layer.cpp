@@ -22,7 +22,7 @@ void NormalizingLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   const Array& input = bottom[0].data();
   format_ = view_.FormatFor(ctx, input);
   const bool keeps_input = ctx.backward_follows && uses_batch();
-  const Tensor x = view_(keeps_input ? input.Snapshot(ctx, format_) : input.Read(ctx, format_));
+  const Tensor x = view_.Read(ctx, input, format_, keeps_input);
   const ops::ChannelTransform transform =
       Normalize(ctx, x, view_(top[0].data().Write(ctx, format_)));
 

@@ -36,10 +36,8 @@ class ScaleLayer final : public BuiltinLayer {
   }
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    const Array& input = bottom[0].data();
-    format_ = view_.FormatFor(ctx, input);
-    const Tensor x =
-        view_(ctx.backward_follows ? input.Snapshot(ctx, format_) : input.Read(ctx, format_));
+    format_ = view_.FormatFor(ctx, bottom[0].data());
+    const Tensor x = view_.Read(ctx, bottom[0].data(), format_, ctx.backward_follows);
     if (ctx.backward_follows) Save(0, x);
     const ops::ChannelTransform transform =
         view_.Affine(factors(bottom).data().Read(ctx),

@@ -7,7 +7,6 @@
 //! variant: WIDTH=4 GROUP=64 GATE=1 GAPPED=1 CENTRED=1 FINISHES=1 SUMS=2 DX=2 DRESIDUAL=1
 
 #include "ops/norm/channel_finish.clh"
-#include "ops/norm/channel_walk.clh"
 
 // The values of GATE: how the pass learns where the rectifier let x through.
 #define GATE_OPEN 0
@@ -51,8 +50,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void channel_gradient(
   const realv mean = load_operand(means, means_offset, &place, 0);
   realv slope, constant_term;
   if (FINISHES) {
-    const strip_t strip = {walk.columns, place.tile_start, walk.tile.value * WIDTH,
-                           place.part == 0};
+    const strip_t strip = strip_of_tile(&walk, &place);
     const pair_t own = finish_gradient(&strip, pairs, GRADIENT_ARGUMENTS);
     spread_pairs(&strip, own, place.column - place.tile_start, pairs, &slope, &constant_term);
   } else {

@@ -4,7 +4,6 @@
 
 #include "ops/conv/epilogue.clh"
 #include "ops/norm/channel_finish.clh"
-#include "ops/norm/channel_walk.clh"
 
 // Bit i tells whether lane i went through the rectifier unchanged.
 INLINE uchar gate_bits(realv rectified, real ceiling) {
@@ -29,8 +28,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void channel_transform(walk_t walk, global const 
   const realv shift = epilogue_shift_at(&epilogue, place.channel);
   realv scale, mean;
   if (FINISHES) {
-    const strip_t strip = {walk.columns, place.tile_start, walk.tile.value * WIDTH,
-                           place.part == 0};
+    const strip_t strip = strip_of_tile(&walk, &place);
     const pair_t own = finish_statistics(&strip, pairs, STATISTICS_ARGUMENTS);
     spread_pairs(&strip, own, place.column - place.tile_start, pairs, &scale, &mean);
   } else {

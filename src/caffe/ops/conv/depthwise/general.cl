@@ -45,54 +45,57 @@ INLINE index_t output_reading(axis_t axis, index_t input, index_t tap) {
   return start >= 0 && start % axis.stride == 0 ? start / axis.stride : -1;
 }
 
-// In both kernels, a row of the walk is a pixel of the result.
-kernel void depthwise_forward(walk_t walk, axis_t rows, axis_t columns, divisor_t result_rows,
-                              divisor_t result_columns, global const store_t* x, index_t x_offset,
-                              global const store_t* w, index_t w_offset, global store_t* y,
-                              index_t y_offset, EPILOGUE_PARAMETERS) {
-  const place_t place = find_place(&walk);
-  const epilogue_t epilogue = EPILOGUE;
-  FOR_EACH_ROW(index, walk, place) {
-    const pixel_t pixel = pixel_at(index, result_rows, result_columns);
-    realv sum = 0;
-    for (index_t i = 0; i < rows.filter; ++i) {
-      for (index_t j = 0; j < columns.filter; ++j) {
-        sum += load_input(x + x_offset, rows, columns, walk.columns, pixel, place.column, i, j) *
-               load_tap(w + w_offset, place.column, rows.filter * columns.filter,
-                        i * columns.filter + j);
-      }
+INLINE realv output_at(global const store_t* x, global const store_t* w, axis_t rows,
+                       axis_t columns, index_t channels, pixel_t pixel, index_t channel) {
+  realv sum = 0;
+  for (index_t i = 0; i < rows.filter; ++i) {
+    for (index_t j = 0; j < columns.filter; ++j) {
+      sum += load_input(x, rows, columns, channels, pixel, channel, i, j) *
+             load_tap(w, channel, rows.filter * columns.filter, i * columns.filter + j);
     }
-    const index_t position = index * walk.columns + place.column;
-    storev(y, y_offset + position, apply_epilogue(&epilogue, sum, place.column, position));
   }
+  return sum;
 }
 
-kernel void depthwise_data_gradient(walk_t walk, axis_t rows, axis_t columns, divisor_t result_rows,
-                                    divisor_t result_columns, global const store_t* dy,
-                                    index_t dy_offset, global const store_t* w, index_t w_offset,
-                                    global store_t* dx, index_t dx_offset, EPILOGUE_PARAMETERS) {
-  const place_t place = find_place(&walk);
-  const epilogue_t epilogue = EPILOGUE;
-  FOR_EACH_ROW(index, walk, place) {
-    const pixel_t pixel = pixel_at(index, result_rows, result_columns);
-    realv sum = 0;
-    for (index_t i = 0; i < rows.filter; ++i) {
-      const index_t row = output_reading(rows, pixel.row, i);
-      if (!is_within(row, rows.output)) continue;
-      for (index_t j = 0; j < columns.filter; ++j) {
-        const index_t column = output_reading(columns, pixel.column, j);
-        if (!is_within(column, columns.output)) continue;
-        const index_t output = (pixel.sample * rows.output + row) * columns.output + column;
-        for (index_t copy = 0; copy < MULTIPLIER; ++copy) {
-          const index_t channel = place.column * MULTIPLIER + copy;
-          sum +=
-              loadv(dy, dy_offset + output * walk.columns * MULTIPLIER + channel) *
-              load_tap(w + w_offset, channel, rows.filter * columns.filter, i * columns.filter + j);
-        }
+INLINE realv input_gradient_at(global const store_t* dy, global const store_t* w, axis_t rows,
+                               axis_t columns, index_t channels, pixel_t pixel, index_t channel) {
+  realv sum = 0;
+  for (index_t i = 0; i < rows.filter; ++i) {
+    const index_t row = output_reading(rows, pixel.row, i);
+    if (!is_within(row, rows.output)) continue;
+    for (index_t j = 0; j < columns.filter; ++j) {
+      const index_t column = output_reading(columns, pixel.column, j);
+      if (!is_within(column, columns.output)) continue;
+      const index_t output = (pixel.sample * rows.output + row) * columns.output + column;
+      for (index_t copy = 0; copy < MULTIPLIER; ++copy) {
+        const index_t filter = channel * MULTIPLIER + copy;
+        sum += loadv(dy, output * channels * MULTIPLIER + filter) *
+               load_tap(w, filter, rows.filter * columns.filter, i * columns.filter + j);
       }
     }
+  }
+  return sum;
+}
+
+// The convolution or, if `transposed`, its data gradient. A row of the walk is a pixel of the
+// result.
+kernel void depthwise_image(walk_t walk, axis_t rows, axis_t columns, index_t transposed,
+                            divisor_t result_rows, divisor_t result_columns,
+                            global const store_t* source, index_t source_offset,
+                            global const store_t* w, index_t w_offset, global store_t* result,
+                            index_t result_offset, EPILOGUE_PARAMETERS) {
+  const place_t place = find_place(&walk);
+  const epilogue_t epilogue = EPILOGUE;
+  source += source_offset;
+  w += w_offset;
+  FOR_EACH_ROW(index, walk, place) {
+    const pixel_t pixel = pixel_at(index, result_rows, result_columns);
+    const realv sum =
+        transposed ? input_gradient_at(source, w, rows, columns, walk.columns, pixel, place.column)
+                   : output_at(source, w, rows, columns, walk.columns, pixel, place.column);
     const index_t position = index * walk.columns + place.column;
-    storev(dx, dx_offset + position, apply_epilogue(&epilogue, sum, place.column, position));
+    storev(result, result_offset + position,
+           apply_epilogue(&epilogue, sum, place.column, position));
   }
 }
 

@@ -6,13 +6,9 @@
 namespace caffe::ops {
 namespace {
 
-using DepthwiseImageKernel =
-    Kernel<ChannelWalk, DepthwiseAxes, Divisor, Divisor, In, In, Out, Epilogue>;
-
 constexpr std::string_view kGeneralDepthwiseFile = "ops/conv/depthwise/general.cl";
-constexpr DepthwiseImageKernel kDepthwiseForward{kGeneralDepthwiseFile, "depthwise_forward"};
-constexpr DepthwiseImageKernel kDepthwiseDataGradient{kGeneralDepthwiseFile,
-                                                      "depthwise_data_gradient"};
+constexpr Kernel<ChannelWalk, DepthwiseAxes, Index, Divisor, Divisor, In, In, Out, Epilogue>
+    kDepthwiseImage{kGeneralDepthwiseFile, "depthwise_image"};
 constexpr Kernel<ChannelWalk, DepthwiseAxes, Divisor, Divisor, In, In, Out>
     kDepthwiseWeightGradient{kGeneralDepthwiseFile, "depthwise_weight_gradient"};
 
@@ -61,9 +57,8 @@ class GeneralDepthwise final : public ConvAlgorithm {
         Width(problem,
               {call.first, call.result, epilogue.scale, epilogue.shift, epilogue.residual}),
         ChannelWalk::kGroupsForElements);
-    ctx.Launch(forward ? kDepthwiseForward : kDepthwiseDataGradient,
-               SpecializationOf(walk, problem), walk.grid(), walk, axes, rows, columns, call.first,
-               call.second, call.result, epilogue);
+    ctx.Launch(kDepthwiseImage, SpecializationOf(walk, problem), walk.grid(), walk, axes,
+               forward ? 0 : 1, rows, columns, call.first, call.second, call.result, epilogue);
   }
 
   static void SumWeightGradient(const Context& ctx, const ConvCall& call) {
