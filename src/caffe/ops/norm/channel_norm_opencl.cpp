@@ -77,7 +77,7 @@ Tensor RunGradientPass(const Context& ctx, const TransformGradientCall& call,
 /// `partials`, or the same sums in fewer parts where a step's few work-groups would be slower than
 /// one more launch.
 Tensor WithFewerParts(const Context& ctx, const Tensor& partials) {
-  constexpr Index kMostParts = 2048;
+  constexpr Index kMostParts = 1024;
   const Shape& shape = partials.shape();
   if (shape[0] <= kMostParts || !ctx.device_info().is_gpu) return partials;
   const Tensor rows = partials.Reshaped({shape[0], shape.count(1)});
