@@ -126,14 +126,15 @@ class MatrixCall {
     const bool is_weight_gradient = call_.direction == ConvDirection::kWeightGradient;
     const bool taps_overlap = y.kernel > y.stride || x.kernel > x.stride;
     const bool steps_span_taps = !is_backward() && chunked_.in_channels() * SizeOf(type) <= 48;
-    Product product{.rows = pixels,
-                    .columns = out_channels(),
-                    .depth = window,
-                    .copies = problem_.groups,
-                    .type = type,
-                    .compensated = type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
-                    .is_weight_gradient = is_weight_gradient,
-                    .rereads = taps_overlap && (is_weight_gradient || steps_span_taps)};
+    Product product{
+        .rows = pixels,
+        .columns = out_channels(),
+        .depth = window,
+        .copies = problem_.groups,
+        .type = type,
+        .compensated = type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
+        .is_weight_gradient = is_weight_gradient,
+        .rereads = taps_overlap && ((is_weight_gradient && SizeOf(type) == 2) || steps_span_taps)};
     if (is_backward()) {
       product.rows = problem_.batch * CeilDiv(y.input, y.stride) * CeilDiv(x.input, x.stride);
       product.columns = in_channels();

@@ -11,18 +11,44 @@ namespace {
 
 using enum MatrixUnit;
 
-constexpr Tile kMatrixTiles[] = {
-    {kWgmma, 256, 128, 8, 1, 4, 1}, {kWgmma, 128, 128, 8, 1, 6, 1}, {kWgmma, 128, 128, 8, 1, 3},
-    {kWgmma, 256, 64, 8, 1, 2},     {kWgmma, 128, 64, 4, 1, 3},     {kWgmma, 128, 64, 8, 1, 2},
-    {kWgmma, 64, 192, 4, 1, 3},     {kWgmma, 64, 128, 4, 1, 3},     {kWgmma, 64, 64, 4, 1, 2},
-    {kWgmma, 64, 64, 4, 1, 6},
-
-    {kMmaSync, 256, 128, 4, 2, 3},  {kMmaSync, 128, 128, 2, 2, 3},  {kMmaSync, 128, 64, 2, 2, 3},
-    {kMmaSync, 128, 64, 2, 2, 2},   {kMmaSync, 64, 128, 2, 2, 3},   {kMmaSync, 64, 64, 2, 2, 2},
-    {kMmaSync, 64, 64, 2, 2, 4},
-
-    {kEmulated, 64, 64, 2, 2, 2},
+/// With the sums that a multiprocessor advances by one step in a clock cycle, for each kind of
+/// operand; 0 where the tile never wins. mma.sync's 16-bit rates are its TF32 rates, unmeasured.
+struct RatedMatrixTile {
+  Tile tile;
+  double sixteen_bit;
+  double tf32;
+  double compensated;
 };
+
+// clang-format off
+constexpr RatedMatrixTile kMatrixTiles[] = {
+    {{kWgmma,    128, 256, 8, 1, 4, 1},  0,   54,    0},
+    {{kWgmma,    256, 128, 8, 1, 4, 1}, 36,    0,    0},
+    {{kWgmma,    128, 128, 8, 1, 6, 1}, 36,    0,    0},
+    {{kWgmma,    128, 128, 8, 1, 3},    36,   46,    0},
+    {{kWgmma,    256,  64, 8, 1, 2},    36,    0,    0},
+    {{kWgmma,    128,  64, 4, 1, 3},    36,   25,    0},
+    {{kWgmma,    128,  64, 8, 1, 2},    36,    0,    0},
+    {{kWgmma,     64, 192, 4, 1, 3},    36,    0,    0},
+    {{kWgmma,     64, 128, 4, 1, 3},    36,   23,    0},
+    {{kWgmma,     64,  64, 4, 1, 2},    36,    0,    0},
+    {{kWgmma,     64,  64, 4, 1, 6},    36,    0,    0},
+    {{kMmaSync,  256, 128, 4, 2, 3},    19.5, 19.5,  0},
+    {{kMmaSync,  128, 128, 2, 2, 3},    15.3, 15.3,  0},
+    {{kMmaSync,  128, 128, 4, 2, 3},     0,    0,    6.7},
+    {{kMmaSync,  128,  64, 2, 2, 3},    12.5, 12.5,  5},
+    {{kMmaSync,  128,  64, 2, 2, 2},    13.4, 13.4,  0},
+    {{kMmaSync,   64, 128, 2, 2, 3},    11.4, 11.4,  0},
+    {{kMmaSync,   64,  64, 2, 2, 2},    12.9, 12.9,  5.3},
+    {{kMmaSync,   64,  64, 2, 2, 4},     9.2,  9.2,  4.8},
+    {{kEmulated,  64,  64, 2, 2, 2},     1,    1,    1},
+};
+// clang-format on
+
+double RateFor(const RatedMatrixTile& rated, const Product& product) {
+  if (product.type != DataType::kFloat) return rated.sixteen_bit;
+  return product.compensated ? rated.compensated : rated.tf32;
+}
 
 /// Of one multiprocessor. OpenCL reports 48 KiB, but a kernel may declare all of it.
 Index LocalBytesOfArch(int ptx_arch) {
@@ -35,8 +61,7 @@ bool TileSuits(const Tile& tile, const DeviceInfo& device, const Product& produc
   if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch))
     return false;
   if (tile.unit == kMmaSync) return true;
-  const bool rounds_floats = !product.compensated && !product.is_weight_gradient;
-  return device.ptx_arch == 90 && (SizeOf(product.type) == 2 || rounds_floats);
+  return device.ptx_arch == 90 && !(product.type == DataType::kFloat && product.is_weight_gradient);
 }
 
 /// How many work-groups share a multiprocessor.
@@ -46,21 +71,14 @@ Index Residents(const Tile& tile, const DeviceInfo& device) {
                                                             (tile.local_bytes() + 512)));
 }
 
-/// The sums that a multiprocessor advances by one step in a clock cycle.
-double SumsPerCycle(MatrixUnit unit, const Product& product) {
-  if (unit == kWgmma) return 36;
-  if (product.compensated) return 5.2;
-  return product.type == DataType::kFloat ? 14 : 20;
-}
-
 /// A multiprocessor is either busy or waits for the latencies of too few work-groups. The constants
-/// are fitted to `conv_benchmark -sweep` on an H100, where the choice is within 2% of the best.
-double EstimateCycles(const Tiling& tiling, const DeviceInfo& device, const Product& product) {
+/// are fitted to `conv_benchmark -sweep` on an H100, where the choice is within 3% of the best.
+double EstimateCycles(const Tiling& tiling, double rate, const DeviceInfo& device,
+                      const Product& product) {
   const Tile& tile = tiling.tile;
   const auto real = [](Index value) { return static_cast<double>(value); };
   const double area = real(tile.m * tile.n);
-  const double step =
-      std::max(area / SumsPerCycle(tile.unit, product), real(tile.m + tile.n) * 2.3);
+  const double step = std::max(area / rate, real(tile.m + tile.n) * 2.3);
   const double lone_step = std::max(step + (tile.steps_in_flight == 0 ? 100 : 0),
                                     1400 / real(tile.stages - 1 - tile.steps_in_flight));
   const bool stores_reals = tiling.splits > 1 || product.is_weight_gradient;
@@ -136,11 +154,13 @@ Specialization Tiling::Specialize(const Product& product) const {
 
 std::vector<Tiling> RankTilings(const DeviceInfo& device, const Product& product) {
   std::multimap<double, Tiling> by_cycles;
-  for (const Tile& tile : kMatrixTiles) {
-    if (!TileSuits(tile, device, product)) continue;
+  for (const RatedMatrixTile& rated : kMatrixTiles) {
+    const Tile& tile = rated.tile;
+    const double rate = RateFor(rated, product);
+    if (rate == 0 || !TileSuits(tile, device, product)) continue;
     for (const Index splits : SplitChoices(tile, device, product)) {
       const Tiling tiling{tile, splits};
-      by_cycles.emplace(EstimateCycles(tiling, device, product), tiling);
+      by_cycles.emplace(EstimateCycles(tiling, rate, device, product), tiling);
     }
   }
   std::vector<Tiling> tilings;
