@@ -96,11 +96,11 @@ void CompilePtx(std::string_view path, const WordList& line) {
       Specialized(type, std::span(line).subspan(2)).options())));
   EXPECT_TRUE(Succeeds("grep -q mma program.ptx"));
   if (!Succeeds("command -v ptxas >/dev/null")) return;
-  EXPECT_TRUE(
-      Succeeds(fmt::format("sed -i 's|//sm_90a ||; s/^.target .*/.target {0}/; s/^.version "
-                           ".*/.version 8.0/' program.ptx "
-                           "&& ptxas -c -w -O0 -arch={0} program.ptx >/dev/null",
-                           target)));
+  // Retargets as the runtime does, and gives OpenCL's built-in functions empty bodies.
+  EXPECT_TRUE(Succeeds(fmt::format(
+      "sed -i 's|//sm_90a ||; s/^.target .*/.target {0}/; s/^.version .*/.version 8.0/; "
+      "s/^.extern //; s/^;$/{{ ret; }}/' program.ptx && ptxas -w -arch={0} program.ptx >/dev/null",
+      target)));
 }
 
 using PtxCompileTest = FileTest;
