@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <functional>
 #include <set>
@@ -141,6 +142,16 @@ Values GradientsOf(const Net<float>& net) {
   return all;
 }
 
+double RelativeDistance(const Values& actual, const Values& expected) {
+  double distance = 0;
+  double length = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    distance = std::hypot(distance, actual.at(i) - expected[i]);
+    length = std::hypot(length, expected[i]);
+  }
+  return distance / length;
+}
+
 void ExpectSameParams(const Net<float>& net, const Net<float>& plain, double tolerance) {
   EXPECT_TRUE(AllClose(GradientsOf(net), GradientsOf(plain), tolerance));
   for (size_t i = 0; i < net.params().size(); ++i) {
@@ -234,6 +245,24 @@ TEST_P(PassesTest, InSixteenBits) {
   ctx_ = Context(TestDevice(), DataType::kFloat, Precision::kBf16);
   // The plain plan rounds after every layer, and a rounding can flip a rectifier.
   for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, "", train_, 0.1);
+}
+
+// Rounding by e flips a share of about e of the rectifiers, which moves gradients by its root.
+TEST_P(PassesTest, NarrowGradientsFollowTheUnfusedFp32Plan) {
+  const auto plain = Build(GetParam(), TRAIN, kAllPasses);
+  TrainTwice(*plain);
+  const Values expected = GradientsOf(*plain);
+  for (const Precision precision : {Precision::kBf16, Precision::kFp16, Precision::kTf32}) {
+    // CPU devices take seconds to build each program.
+    if (precision != Precision::kBf16 && !TestDevice()->info().is_gpu) continue;
+    ctx_ = Context(TestDevice(), DataType::kFloat, precision);
+    const auto net = Build(GetParam(), TRAIN);
+    net->KeepOnly({});
+    TrainTwice(*net);
+    const double rounding = precision == Precision::kBf16 ? 0x1p-8 : 0x1p-11;
+    EXPECT_LT(RelativeDistance(GradientsOf(*net), expected), 3 * std::sqrt(rounding))
+        << PrecisionName(precision);
+  }
 }
 
 TEST_P(PassesTest, InferenceFollowsChangedWeightsAndShapes) {
