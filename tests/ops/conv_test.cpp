@@ -7,6 +7,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/winograd/winograd.hpp"
 #include "support/devices.hpp"
@@ -286,8 +287,13 @@ TEST_P(ConvTest, EveryAlgorithm) {
     const bool is_float = ctx.activation_type() == DataType::kFloat;
     if (!is_float && !GetParam().every_precision && !ctx.device_info().is_gpu) continue;
     for (const ops::ConvAlgorithm* algorithm : ops::ConvAlgorithms()) {
+      // On a CPU device the GPUs' kernel keeps to one tile, and splits the sums of odd batches.
+      ops::ConvVariant variant;
+      if (algorithm == &ops::TiledImplicitGemm() && !ctx.device_info().is_gpu) {
+        variant = {32, 32, 8, 4, 4, 1 + reference_.problem.batch % 2};
+      }
       for (const ConvDirection direction : kConvDirections) {
-        CheckAlgorithm(ctx, *algorithm, reference_, direction, {});
+        CheckAlgorithm(ctx, *algorithm, reference_, direction, variant);
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace caffe::ops {
 namespace {
@@ -11,14 +12,18 @@ struct RatedTile {
   double efficiency;  ///< The share of the peak rate that its main loop reaches.
 };
 
-constexpr std::array<RatedTile, 7> kGemmTiles{{
-    {{128, 128, 16, 8, 8}, 0.66},
-    {{128, 64, 16, 8, 8}, 0.70},
-    {{64, 128, 16, 8, 8}, 0.70},
-    {{64, 64, 16, 8, 8}, 0.68},
-    {{128, 32, 16, 8, 4}, 0.55},
-    {{32, 128, 16, 4, 8}, 0.55},
-    {{32, 32, 16, 4, 4}, 0.40},
+// These and the constants of CostOfGemmPlan were fitted to `conv_benchmark -sweep` on an H100.
+constexpr std::array<RatedTile, 10> kGemmTiles{{
+    {{128, 64, 16, 8, 8}, 0.768},
+    {{128, 64, 8, 8, 8}, 0.764},
+    {{64, 128, 16, 8, 8}, 0.787},
+    {{64, 64, 16, 4, 8}, 0.726},
+    {{128, 32, 16, 8, 4}, 0.696},
+    {{32, 128, 16, 4, 8}, 0.707},
+    {{64, 32, 16, 4, 4}, 0.631},
+    {{16, 128, 16, 4, 4}, 0.599},
+    {{32, 32, 16, 4, 4}, 0.530},
+    {{32, 32, 8, 4, 4}, 0.486},
 }};
 
 bool TileFits(const DeviceInfo& device, DataType type, const GemmTile& tile) {
@@ -29,20 +34,59 @@ bool TileFits(const DeviceInfo& device, DataType type, const GemmTile& tile) {
          std::max(stages, moments) * SizeOf(RealTypeOf(type)) <= device.local_bytes;
 }
 
+Index GroupsOfOneSplit(const ImplicitGemm& gemm, const GemmTile& tile) {
+  return CeilDiv(gemm.rows, tile.rows) * CeilDiv(gemm.columns, tile.columns) * gemm.products;
+}
+
+/// How many work-groups the registers of a compute unit hold at once.
+Index ResidentGemmGroups(const GemmTile& tile) {
+  const Index sums = tile.item_rows * tile.item_columns;
+  if (sums >= 64) return 384 / tile.items();
+  return (sums >= 32 ? 640 : 1024) / tile.items();
+}
+
+/// The loads that a work-item makes for each tile if it gathers single elements, else 0.
+Index SingleGathers(const ImplicitGemm& gemm, const GemmTile& tile) {
+  if (gemm.geometry.channels.value % 4 == 0) return 0;
+  const bool to_weights = gemm.direction == ConvDirection::kWeightGradient;
+  return (to_weights ? tile.columns : tile.rows) * tile.depth / tile.items();
+}
+
+/// In cycles of the busiest compute unit. Arithmetic, the chain of one work-group's steps, and
+/// memory each set a floor; the time is a soft maximum of the three.
 double CostOfGemmPlan(const DeviceInfo& device, const ImplicitGemm& gemm, const RatedTile& rated,
                       Index splits) {
+  constexpr double kProductsInACycle = 128;
+  constexpr double kDepthOfSetUp = 6.5;
+  constexpr double kSlowdownOfASingleGather = 0.023;
+  constexpr double kCyclesOfALoneProduct = 0.84;
+  constexpr double kCyclesOfAStep = 154;
+  constexpr double kCyclesOfAWave = 4800;
+  constexpr double kCyclesOfAnElement = 0.33;
+  constexpr double kCyclesOfFinishing = 9100;
+  constexpr double kCyclesOfAPartialSum = 0.064;
+  const auto real = [](Index value) { return static_cast<double>(value); };
   const GemmTile& tile = rated.tile;
-  const Index groups =
-      CeilDiv(gemm.rows, tile.rows) * CeilDiv(gemm.columns, tile.columns) * gemm.products * splits;
-  const Index groups_on_a_unit = CeilDiv(groups, device.compute_units);
-  const Index depth = RoundUp(CeilDiv(gemm.depth, splits), tile.depth) + 24;
-  const double busy =
-      std::min(1.0, 0.4 + static_cast<double>(groups_on_a_unit * tile.items()) / 640);
-  const double cycles = static_cast<double>(groups_on_a_unit * tile.rows * tile.columns * depth) /
-                        (128 * rated.efficiency * busy);
-  if (splits == 1) return cycles;
-  const auto sums = static_cast<double>(gemm.rows * gemm.columns * gemm.products * splits);
-  return cycles + 6000 + sums / (2.0 * static_cast<double>(device.compute_units));
+  const Index groups = CeilDiv(GroupsOfOneSplit(gemm, tile) * splits, device.compute_units);
+  const Index resident = ResidentGemmGroups(tile);
+  const double most_steps = real(CeilDiv(CeilDiv(gemm.depth, splits), tile.depth));
+  const double mean_steps = real(CeilDiv(CeilDiv(gemm.mean_depth, splits), tile.depth));
+
+  const double arithmetic = real(groups * tile.rows * tile.columns) *
+                            (mean_steps * real(tile.depth) + kDepthOfSetUp) *
+                            (1 + kSlowdownOfASingleGather * real(SingleGathers(gemm, tile))) /
+                            (kProductsInACycle * rated.efficiency);
+  const double step =
+      real(tile.item_rows * tile.item_columns * tile.depth) * kCyclesOfALoneProduct +
+      kCyclesOfAStep;
+  const double chain = std::max(real(groups) / real(resident) * mean_steps, most_steps) * step +
+                       real(CeilDiv(groups, resident)) * kCyclesOfAWave;
+  const double products = real(gemm.products) / real(device.compute_units);
+  const double sums = real(gemm.rows * gemm.columns * splits) * products;
+  const double operands = real((gemm.rows + gemm.columns) * gemm.mean_depth) * products;
+  const double memory = (operands + sums) * kCyclesOfAnElement;
+  return std::cbrt(std::pow(arithmetic, 3) + std::pow(chain, 3) + std::pow(memory, 3)) +
+         (splits > 1 ? kCyclesOfFinishing + sums * kCyclesOfAPartialSum : 0);
 }
 
 }  // namespace
@@ -55,8 +99,7 @@ std::vector<GemmPlan> RankGemmPlans(const DeviceInfo& device, DataType type,
     const GemmTile& tile = rated.tile;
     if (!TileFits(device, type, tile)) continue;
     plans.push_back({tile, 1, CostOfGemmPlan(device, gemm, rated, 1)});
-    const Index groups =
-        CeilDiv(gemm.rows, tile.rows) * CeilDiv(gemm.columns, tile.columns) * gemm.products;
+    const Index groups = GroupsOfOneSplit(gemm, tile);
     Index previous = 1;
     for (const Index groups_on_a_unit : {1, 2, 3, 4, 6, 8, 12}) {
       const Index splits =

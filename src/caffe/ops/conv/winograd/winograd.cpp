@@ -234,7 +234,7 @@ class WinogradAlgorithm final : public ConvAlgorithm {
 
   std::vector<ConvVariant> Variants(const Context& /*ctx*/,
                                     const ConvCall& /*call*/) const override {
-    return {{kWinogradScratchMib}, {128}, {16}};
+    return {{kWinogradScratchMib}, {kWinogradScratchMib / 4}};
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
