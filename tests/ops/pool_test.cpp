@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "support/devices.hpp"
 #include "support/tensors.hpp"
@@ -41,11 +42,12 @@ TEST(PoolTest, DrawsInProportionToValueAndAlikeEverywhere) {
 }
 
 TEST(PoolTest, MaximumKeepsNaNAndInfinity) {
-  const Values values{NAN, 1, 2, 3, 1, NAN, 3, 2, -INFINITY, -INFINITY, -INFINITY, -INFINITY};
+  constexpr double kLowest = -std::numeric_limits<double>::infinity();
+  const Values values{NAN, 1, 2, 3, 1, NAN, 3, 2, kLowest, kLowest, kLowest, kLowest};
   const auto check = [&](const Context& ctx) {
     const Values largest = PoolQuartets(ctx, ops::PoolMethod::kMax, values);
     EXPECT_TRUE(std::isnan(largest[0]) && std::isnan(largest[1]));
-    EXPECT_EQ(largest[2], -INFINITY);
+    EXPECT_EQ(largest[2], kLowest);
   };
   check(Context::Host(DataType::kFloat));
   REQUIRE_DEVICE();

@@ -55,8 +55,8 @@ struct LayerTraits {
   /// does not count. Data that no Backward reads is freed early.
   bool backward_reads_bottoms = true;
   bool backward_reads_tops = true;
-  /// Reshape looks at values, or Forward changes the tops' shapes; so the layer is reshaped on every
-  /// pass. Other layers are reshaped only when the shape of a bottom or a top has changed.
+  /// Reshape looks at values, or Forward changes the tops' shapes; so the layer is reshaped on
+  /// every pass. Other layers are reshaped only when the shape of a bottom or a top has changed.
   bool shapes_depend_on_data = false;
   /// False for parameters that the layer itself maintains, such as running statistics. Their
   /// `lr_mult` and `decay_mult` count as 0, whatever the prototxt says.
@@ -130,10 +130,10 @@ using BuiltinFactory = std::unique_ptr<BuiltinLayer> (*)(LayerBase& owner);
 bool RegisterBuiltinLayer(const std::string& type, BuiltinFactory factory);
 
 /// Registers a class, constructed from `LayerBase&`, for layers of type "Type".
-#define CAFFE_REGISTER_LAYER(Type, Class)                                        \
-  [[maybe_unused]] const bool k##Type##Registered = RegisterBuiltinLayer(        \
-      #Type, [](LayerBase& owner) -> std::unique_ptr<BuiltinLayer> {             \
-        return std::make_unique<Class>(owner);                                   \
+#define CAFFE_REGISTER_LAYER(Type, Class)                                                 \
+  [[maybe_unused]] const bool k##Type##Registered =                                       \
+      RegisterBuiltinLayer(#Type, [](LayerBase& owner) -> std::unique_ptr<BuiltinLayer> { \
+        return std::make_unique<Class>(owner);                                            \
       })
 
 }  // namespace caffe

@@ -40,6 +40,7 @@ struct Product {
   bool rereads;
 
   Index steps() const { return CeilDiv(depth * SizeOf(type), 128); }
+  // NOLINTNEXTLINE(modernize-use-nullptr,readability-implicit-bool-conversion): generated code.
   auto operator<=>(const Product&) const = default;
 };
 
