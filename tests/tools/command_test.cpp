@@ -188,6 +188,18 @@ TEST_F(CommandTest, TracesKernelsOnADevice) {
             "update_parameters");
 }
 
+TEST_F(CommandTest, ASecondStartCompilesNothing) {
+  REQUIRE_DEVICE();
+  const std::string arguments =
+      fmt::format("time -model classifier.prototxt -gpu {} -iterations 1 -json t.json",
+                  TestDevice()->info().number);
+  CommandOutput(arguments);
+  CommandOutput(arguments);
+  const auto summary = ReadJsonObject("t.json").fields();
+  EXPECT_EQ(summary.at("programs_compiled").number_value(), 0);
+  EXPECT_GT(summary.at("programs_loaded").number_value(), 0);
+}
+
 TEST_F(CommandTest, EachCommandHasItsOwnHelp) {
   ExpectLines(CommandOutput("--help"), {"train", "device_query"});
   const std::string help = CommandOutput("time -help");

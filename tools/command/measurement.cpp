@@ -57,7 +57,7 @@ class Stopwatch {
     result.forward_ms = MeanMs([this] { Forward(); }, iterations);
     if (!ctx_.on_host()) {
       result.enqueue_ms = EnqueueMs(whole, std::min(iterations, 3));
-      result.peak_device_bytes = ctx_.device()->statistics().peak_reserved_bytes;
+      result.statistics = ctx_.device()->statistics();
     }
 
     for (const StepSummary& step : net_.Steps(ctx_)) result.steps.push_back(step.name);

@@ -35,7 +35,7 @@ struct Measurement {
   std::optional<double> step_ms;
   /// How long the host needs to enqueue a step, or a TEST net's pass, on an idle device.
   std::optional<double> enqueue_ms;
-  Index peak_device_bytes = 0;
+  DeviceStatistics statistics{};
 
   /// The steps of the plan, in order.
   std::vector<std::string> steps;

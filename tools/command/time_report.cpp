@@ -152,8 +152,8 @@ void LogSummary(const Measurement& measurement) {
   if (measurement.enqueue_ms) {
     log(measurement.step_ms ? "Host time to enqueue a step" : "Host time to enqueue a pass",
         *measurement.enqueue_ms);
-    LOG(INFO) << "Peak device memory: " << CeilDiv(measurement.peak_device_bytes, 1 << 20)
-              << " MiB.";
+    LOG(INFO) << "Peak device memory: "
+              << CeilDiv(measurement.statistics.peak_reserved_bytes, 1 << 20) << " MiB.";
   }
 }
 
@@ -168,7 +168,10 @@ std::string SummaryJson(const Measurement& measurement) {
   Set(summary, "forward_backward_ms", measurement.forward_backward_ms);
   Set(summary, "step_ms", measurement.step_ms);
   Set(summary, "enqueue_ms", measurement.enqueue_ms);
-  Set(summary, "peak_device_bytes", static_cast<double>(measurement.peak_device_bytes));
+  Set(summary, "peak_device_bytes",
+      static_cast<double>(measurement.statistics.peak_reserved_bytes));
+  Set(summary, "programs_compiled", static_cast<double>(measurement.statistics.programs_compiled));
+  Set(summary, "programs_loaded", static_cast<double>(measurement.statistics.programs_loaded));
   return JsonOf(summary);
 }
 
