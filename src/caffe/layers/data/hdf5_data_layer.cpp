@@ -79,7 +79,7 @@ class Hdf5Source final : public BatchSource {
 
   /// Brings in the file that holds a position of the stream, and returns the row in it.
   Index MoveTo(const Context& host, Index position, RandomKey order_key) {
-    if (position < visit_start_ || position >= visit_end_) {
+    if (position < visit_start_ || position >= visit_end_ || order_key.bits() != visit_key_) {
       const RandomKey pass_key = order_key.Derive(position / rows_per_pass_);
       Index end = position - position % rows_per_pass_;
       Index file = 0;
@@ -91,6 +91,7 @@ class Hdf5Source final : public BatchSource {
       if (file != file_in_memory_) ReadFile(host, file);
       visit_start_ = end - files_[file].rows;
       visit_end_ = end;
+      visit_key_ = order_key.bits();
     }
     return row_shuffle_.At(order_key.Derive(~visit_start_), visit_end_ - visit_start_,
                            position - visit_start_);
@@ -117,9 +118,10 @@ class Hdf5Source final : public BatchSource {
 
   Index file_in_memory_ = -1;
   std::vector<Tensor> contents_;
-  /// The positions that the file in memory serves this time round.
+  /// The positions that the file in memory serves this time round, in the order of this key.
   Index visit_start_ = 0;
   Index visit_end_ = 0;
+  std::uint64_t visit_key_ = 0;
 };
 
 /// The rows of the datasets that are named like the tops, from each HDF5 file of a list in turn.
