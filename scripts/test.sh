@@ -52,6 +52,10 @@ scripts/build.sh
 # Test processes run side by side, so their idle threads must not spin.
 export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 
+# PoCL keeps a cache of its own. To fill ours it would generate code for every kernel of a program,
+# launched or not.
+export CAFFE_CACHE_DIR=${CAFFE_CACHE_DIR:-off}
+
 step "C++ tests"
 run_cpp_tests
 

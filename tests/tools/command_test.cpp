@@ -20,9 +20,10 @@ namespace {
 /// A running `caffe`, and all that it has printed.
 class CaffeProcess {
  public:
-  explicit CaffeProcess(const std::string& arguments) {
-    const std::string script =
-        fmt::format("echo $$; PATH='{}':$PATH; exec caffe {} 2>&1", CAFFE_TOOLS_FOLDER, arguments);
+  /// `variables` are added to its environment, as in "NAME=value".
+  explicit CaffeProcess(const std::string& arguments, std::string_view variables = "") {
+    const std::string script = fmt::format("echo $$; PATH='{}':$PATH; exec env {} caffe {} 2>&1",
+                                           CAFFE_TOOLS_FOLDER, variables, arguments);
     pipe_ = popen(script.c_str(), "r");
     ReadUntil("\n");
     pid_ = std::stoi(std::exchange(output_, ""));
@@ -193,8 +194,10 @@ TEST_F(CommandTest, ASecondStartCompilesNothing) {
   const std::string arguments =
       fmt::format("time -model classifier.prototxt -gpu {} -iterations 1 -json t.json",
                   TestDevice()->info().number);
-  CommandOutput(arguments);
-  CommandOutput(arguments);
+  for (int start = 0; start < 2; ++start) {
+    CaffeProcess process(arguments, "CAFFE_CACHE_DIR=cache");
+    EXPECT_EQ(process.Finish(), 0) << process.output();
+  }
   const auto summary = ReadJsonObject("t.json").fields();
   EXPECT_EQ(summary.at("programs_compiled").number_value(), 0);
   EXPECT_GT(summary.at("programs_loaded").number_value(), 0);

@@ -21,6 +21,8 @@ std::string EntryHeader(std::string_view key, std::string_view binary) {
 }  // namespace
 
 std::string BinaryCache::DefaultFolder() {
+  const char* choice = std::getenv("CAFFE_CACHE_DIR");
+  if (choice != nullptr && std::string_view(choice) == "off") return "";
   for (const auto& [variable, below] : {std::pair{"CAFFE_CACHE_DIR", "/programs"},
                                         {"XDG_CACHE_HOME", "/doppio/programs"},
                                         {"HOME", "/.cache/doppio/programs"}}) {
@@ -35,7 +37,7 @@ std::string BinaryCache::PathOf(std::string_view key) const {
 }
 
 std::optional<std::string> BinaryCache::Find(std::string_view key) const {
-  if (folder_.empty()) return std::nullopt;
+  if (!is_on()) return std::nullopt;
   std::ostringstream contents;
   contents << std::ifstream(PathOf(key), std::ios::binary).rdbuf();
   const std::string_view entry = contents.view();
@@ -47,7 +49,7 @@ std::optional<std::string> BinaryCache::Find(std::string_view key) const {
 }
 
 void BinaryCache::Store(std::string_view key, std::string_view binary) const {
-  if (folder_.empty()) return;
+  if (!is_on()) return;
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const std::string path = PathOf(key);

@@ -12,10 +12,13 @@ namespace caffe {
 class BinaryCache {
  public:
   /// $CAFFE_CACHE_DIR, else doppio/ in the user's cache folder, with programs/ below it.
+  /// Empty if CAFFE_CACHE_DIR is "off".
   static std::string DefaultFolder();
 
   /// An empty folder name caches nothing.
   explicit BinaryCache(std::string folder) : folder_(std::move(folder)) {}
+
+  bool is_on() const { return !folder_.empty(); }
 
   /// `key` is everything that the binary depends on: device, driver, options and source.
   std::optional<std::string> Find(std::string_view key) const;

@@ -87,6 +87,8 @@ cl::Program KernelStore::Build(std::string_view file, const Specialization& spec
   }
   cl::Program program = FromSource(source, options);
   ++compiled_;
+  // Asking for the binary is dear: PoCL then generates code for every kernel, launched or not.
+  if (!cache_.is_on() && info_.ptx_arch != 90) return program;
   std::string binary = BinaryOf(program);
   if (info_.ptx_arch == 90 && binary.find(kHopperMark) != std::string::npos) {
     binary = UnlockHopper(std::move(binary));
