@@ -44,6 +44,18 @@ TEST_F(BufferPoolTest, StaysBoundedWhileSizesKeepGrowing) {
   EXPECT_LE(pool_.peak_reserved_bytes(), (2 * 200 + 256) * kMebibyte);
 }
 
+// As in DenseNet, where each blob is a little larger than the one that it replaces.
+TEST_F(BufferPoolTest, SettlesOnARepeatedPassOfGrowingSizes) {
+  const auto pass = [&] {
+    std::shared_ptr<Memory> held;
+    for (Index size = 1; size <= 200; ++size) held = pool_.Allocate(size * kMebibyte);
+  };
+  for (int warm_up = 0; warm_up < 3; ++warm_up) pass();
+  const int created = created_;
+  pass();
+  EXPECT_EQ(created_, created);
+}
+
 TEST_F(BufferPoolTest, GivesUpIdleBuffersBeforeItFails) {
   pool_.Allocate(2000 * kMebibyte);
   const auto held = pool_.Allocate(3000 * kMebibyte);

@@ -8,8 +8,9 @@ namespace caffe {
 namespace {
 
 constexpr Index kBufferGranule = 512;
-/// Idle buffers go back to the driver once the pool holds this much beyond twice its greatest need,
-/// as it comes to when shapes keep changing.
+/// The pool stops growing once it holds this much beyond twice its greatest need, as it comes to
+/// with many different sizes. A request then takes any larger idle buffer, or replaces the smaller
+/// ones.
 constexpr Index kIdleAllowance = Index{256} << 20;
 
 }  // namespace
@@ -19,9 +20,13 @@ std::shared_ptr<Memory> BufferPool::Allocate(Index bytes) {
   std::unique_ptr<Memory> memory;
   {
     const std::lock_guard lock(mutex_);
-    if (const auto fit = idle_.lower_bound(bytes); fit != idle_.end() && fit->first <= 2 * bytes) {
+    const Index need = std::max(peak_used_, used_ + bytes);
+    const bool is_full = reserved_ + bytes > std::min(capacity_, 2 * need + kIdleAllowance);
+    const auto fit = idle_.lower_bound(bytes);
+    if (fit != idle_.end() && (is_full || fit->first <= 2 * bytes)) {
       memory = std::move(idle_.extract(fit).mapped());
     } else {
+      if (is_full) ReleaseIdle();
       memory = Create(bytes);
     }
     used_ += memory->bytes();
@@ -36,8 +41,6 @@ std::shared_ptr<Memory> BufferPool::Allocate(Index bytes) {
 }
 
 std::unique_ptr<Memory> BufferPool::Create(Index bytes) {
-  const Index need = std::max(peak_used_, used_ + bytes);
-  if (reserved_ + bytes > std::min(capacity_, 2 * need + kIdleAllowance)) ReleaseIdle();
   if (reserved_ + bytes > capacity_) {
     throw DeviceError(
         "out of device memory: {} MiB are wanted, and {} of {} MiB are in use. Try a smaller "
