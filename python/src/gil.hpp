@@ -10,7 +10,7 @@ namespace caffe::python {
 /// Lets other Python threads run while it lives.
 class ReleasedGil {
  public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil();
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   ~ReleasedGil();
@@ -21,5 +21,9 @@ class ReleasedGil {
 
 /// Runs `work` with the GIL, on any thread.
 void WithGil(const std::function<void()>& work);
+
+/// For the interpreter's exit: waits until each daemon thread that is in the library next turns to
+/// Python, where it then sleeps. It would otherwise compute while the libraries are torn down.
+void StopOtherThreads();
 
 }  // namespace caffe::python

@@ -45,6 +45,7 @@ void BindSettings(py::module_& module) {
   module.def("set_multiprocess", &Caffe::set_multiprocess);
   module.def("device_names", &DeviceNames, WithoutGil());
   module.def("synchronize", &Synchronize, WithoutGil());
+  py::module_::import("atexit").attr("register")(py::cpp_function(&StopOtherThreads));
 }
 
 void BindError(py::module_& module) {
