@@ -1,6 +1,6 @@
 #include "caffe/layers/detection/checks.hpp"
 #include "caffe/layers/loss/loss_layer.hpp"
-#include "caffe/ops/loss/smooth_l1.hpp"
+#include "caffe/ops/loss/pair_loss.hpp"
 
 namespace caffe {
 namespace {

@@ -25,6 +25,22 @@ void SigmoidLoss(Context& ctx, const Tensor& x, const Labels& targets, const Mea
 void SigmoidLossGradient(Context& ctx, const Tensor& x, const Labels& targets,
                          const TermWeight& weight, const Tensor& dx);
 
+/// Fast R-CNN's loss for boxes. With d = inside * (a - b), the terms are outside * d^2 / (2 knee)
+/// where |d| < knee, and outside * (|d| - knee / 2) elsewhere. Absent weights are 1.
+struct SmoothL1Terms {
+  TensorPair x;
+  Tensor inside;
+  Tensor outside;
+  double knee = 1;
+
+  /// Kernels receive SMOOTH_L1_PARAMETERS.
+  void Bind(Arguments& arguments) const;
+};
+
+void SmoothL1Loss(Context& ctx, const SmoothL1Terms& terms, const Mean& loss);
+void SmoothL1LossGradient(Context& ctx, const SmoothL1Terms& terms, const TermWeight& weight,
+                          const TensorPair& dx);
+
 /// Pairs of rows, the squares of their distances d, and for each whether it is `similar`.
 struct ContrastedPairs {
   /// Added to d where the gradient divides by it.
@@ -50,6 +66,9 @@ void SquaredLossGradient(const TensorPair& x, const TermWeight& weight, const Te
 void SigmoidLoss(const Tensor& x, const Labels& targets, const Mean& loss);
 void SigmoidLossGradient(const Tensor& x, const Labels& targets, const TermWeight& weight,
                          const Tensor& dx);
+void SmoothL1Loss(const SmoothL1Terms& terms, const Mean& loss);
+void SmoothL1LossGradient(const SmoothL1Terms& terms, const TermWeight& weight,
+                          const TensorPair& dx);
 void ContrastiveLoss(const ContrastedPairs& pairs, const Mean& loss);
 void ContrastiveLossGradient(const ContrastedPairs& pairs, const TermWeight& weight,
                              const TensorPair& dx);

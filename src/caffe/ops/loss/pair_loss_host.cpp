@@ -31,6 +31,22 @@ void SquaredDistanceGradient(const TensorPair& x, Index first, Index count, doub
   }
 }
 
+/// Calls `visit` with each term's position, its value and its derivative with respect to a.
+template <typename T, typename Visit>
+void ForEachSmoothL1Term(const SmoothL1Terms& terms, const Visit& visit) {
+  const auto a = terms.x.a.host<const T>();
+  const auto b = terms.x.b.host<const T>();
+  const auto inside = terms.inside.host<const T>();
+  const auto outside = terms.outside.host<const T>();
+  for (size_t i = 0; i < a.size(); ++i) {
+    const double before = inside.empty() ? 1 : inside[i];
+    const double after = outside.empty() ? 1 : outside[i];
+    const double d = before * (a[i] - b[i]);
+    const double slope = std::clamp(d / terms.knee, -1.0, 1.0);
+    visit(i, after * slope * (d - slope * terms.knee / 2), after * slope * before);
+  }
+}
+
 struct ContrastTerm {
   double value;
   double slope;  ///< With respect to the squared distance.
@@ -87,6 +103,27 @@ void SigmoidLossGradient(const Tensor& x, const Labels& targets, const TermWeigh
     for (Index i = 0; i < x.count(); ++i) {
       out[i] = targets.Ignores(target[i]) ? 0 : scale * (1 / (1 + std::exp(-in[i])) - target[i]);
     }
+  });
+}
+
+void SmoothL1Loss(const SmoothL1Terms& terms, const Mean& loss) {
+  WithRealType(terms.x.a.type(), [&]<typename T>(T) {
+    double sum = 0;
+    ForEachSmoothL1Term<T>(terms, [&](size_t, double value, double) { sum += value; });
+    loss.Store<T>(sum, terms.x.a.count());
+  });
+}
+
+void SmoothL1LossGradient(const SmoothL1Terms& terms, const TermWeight& weight,
+                          const TensorPair& dx) {
+  const double scale = weight.OnHost();
+  WithRealType(terms.x.a.type(), [&]<typename T>(T) {
+    const auto da = dx.a.host<T>();
+    const auto db = dx.b.host<T>();
+    ForEachSmoothL1Term<T>(terms, [&](size_t i, double, double slope) {
+      if (dx.a) da[i] = static_cast<T>(scale * slope);
+      if (dx.b) db[i] = static_cast<T>(-scale * slope);
+    });
   });
 }
 

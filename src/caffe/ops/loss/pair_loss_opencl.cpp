@@ -22,6 +22,9 @@ constexpr Kernel<Index, In, In, TermWeight, Out, Out> kSquaredLossGradient{kPair
 constexpr Kernel<In, Labels, Tally> kSigmoidLoss{kPairLossFile, "sigmoid_loss"};
 constexpr Kernel<Index, In, Labels, TermWeight, Out> kSigmoidLossGradient{kPairLossFile,
                                                                           "sigmoid_loss_gradient"};
+constexpr Kernel<SmoothL1Terms, Tally> kSmoothL1Loss{kPairLossFile, "smooth_l1_loss"};
+constexpr Kernel<Index, SmoothL1Terms, TermWeight, Out, Out> kSmoothL1LossGradient{
+    kPairLossFile, "smooth_l1_loss_gradient"};
 constexpr Kernel<Fibers, In, In, Out> kSquaredDistances{kPairLossFile, "squared_distances"};
 constexpr Kernel<ContrastArgument, Tally> kContrastiveLoss{kPairLossFile, "contrastive_loss"};
 constexpr Kernel<Fibers, ContrastArgument, In, In, TermWeight, Out, Out> kContrastiveLossGradient{
@@ -51,6 +54,24 @@ void SigmoidLossGradient(Context& ctx, const Tensor& x, const Labels& targets,
   if (ctx.on_host()) return host::SigmoidLossGradient(x, targets, weight, dx);
   ctx.Launch(kSigmoidLossGradient, Specialization(x.type()), Grid::Items(x.count()), x.count(), x,
              targets, weight, dx);
+}
+
+void SmoothL1Terms::Bind(Arguments& arguments) const {
+  for (const In tensor : {In(x.a), In(x.b), In(inside), In(outside)}) tensor.Bind(arguments);
+  arguments.AddReal(knee);
+}
+
+void SmoothL1Loss(Context& ctx, const SmoothL1Terms& terms, const Mean& loss) {
+  if (ctx.on_host()) return host::SmoothL1Loss(terms, loss);
+  Tally::Run(ctx, kSmoothL1Loss, terms.x.a.count(), loss, terms);
+}
+
+void SmoothL1LossGradient(Context& ctx, const SmoothL1Terms& terms, const TermWeight& weight,
+                          const TensorPair& dx) {
+  if (ctx.on_host()) return host::SmoothL1LossGradient(terms, weight, dx);
+  const Index count = terms.x.a.count();
+  ctx.Launch(kSmoothL1LossGradient, Specialization(terms.x.a.type()), Grid::Items(count), count,
+             terms, weight, dx.a, dx.b);
 }
 
 void ContrastiveLoss(Context& ctx, const ContrastedPairs& pairs, const Mean& loss) {
