@@ -3,24 +3,12 @@
 #include <span>
 
 #include "caffe/core/parallel.hpp"
+#include "caffe/ops/elementwise/optional_operand.hpp"
 #include "caffe/ops/norm/channel_extents.hpp"
 #include "caffe/ops/norm/channel_norm_backends.hpp"
 
 namespace caffe::ops {
 namespace {
-
-/// An optional host tensor, whose entries are all `otherwise` if it is absent.
-template <typename T>
-class OptionalOperand {
- public:
-  OptionalOperand(const Tensor& tensor, T otherwise)
-      : values_(tensor.host<const T>()), otherwise_(otherwise) {}
-  T operator[](Index position) const { return values_.empty() ? otherwise_ : values_[position]; }
-
- private:
-  std::span<const T> values_;
-  T otherwise_;
-};
 
 /// An optional Destination on the host.
 template <typename T>

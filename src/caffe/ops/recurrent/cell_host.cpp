@@ -1,22 +1,11 @@
 #include <cmath>
+#include <span>
 
+#include "caffe/ops/elementwise/optional_operand.hpp"
 #include "caffe/ops/recurrent/cell.hpp"
 
 namespace caffe::ops::host {
 namespace {
-
-/// An optional operand, which reads as `absent` if there is none.
-template <typename T>
-class CellOperand {
- public:
-  explicit CellOperand(const Tensor& tensor, T absent = 0)
-      : values_(tensor.host<const T>()), absent_(absent) {}
-  T operator[](Index i) const { return values_.empty() ? absent_ : values_[i]; }
-
- private:
-  std::span<const T> values_;
-  T absent_;
-};
 
 template <typename T>
 T Continued(T cont, T value) {
@@ -43,7 +32,7 @@ struct GateReader {
     return input[i] + Continued(cont[row], recurrent[i]) + constant[i] + bias[column];
   }
 
-  CellOperand<T> input, recurrent, constant, bias, cont;
+  OptionalOperand<T> input, recurrent, constant, bias, cont;
   Index width;
 };
 
@@ -63,7 +52,7 @@ struct StepGradientAccess {
     if (!drecurrent.empty()) drecurrent[row * width + column] = Continued(cont[row], value);
   }
 
-  CellOperand<T> dh, dh_later, cont;
+  OptionalOperand<T> dh, dh_later, cont;
   std::span<T> dz, drecurrent;
   Index width;
 };
@@ -117,7 +106,7 @@ void LstmCellGradient(const LstmState& state, const StepGradients& gradients, co
   WithRealType(state.c.type(), [&]<typename T>(T) {
     const Index hidden = HiddenSize(state.c);
     const StepGradientAccess<T> step(gradients, 4 * hidden);
-    const CellOperand<T> dc_later(dc);
+    const OptionalOperand<T> dc_later(dc);
     const auto previous_c = state.previous_c.host<const T>();
     const auto all_gates = state.gates.host<const T>();
     const auto c = state.c.host<const T>();

@@ -13,6 +13,20 @@ INLINE index_t place_of(axis_t axis, index_t output) {
   return axis.moves ? output * axis.numerator.value : 0;
 }
 
+// The vector that an item owns, in a result of these extents.
+typedef struct {
+  index_t sample, row, column, channel;
+} site_t;
+
+INLINE site_t own_site(divisor_t rows, divisor_t columns, divisor_t vectors) {
+  site_t own;
+  own.sample = get_global_id(0);
+  own.channel = peel(&own.sample, vectors) * WIDTH;
+  own.column = peel(&own.sample, columns);
+  own.row = peel(&own.sample, rows);
+  return own;
+}
+
 // The inputs around an output; one and the same if it lies on it.
 typedef struct {
   index_t before, after;
@@ -40,12 +54,11 @@ kernel void resize_forward(index_t count, divisor_t vectors, axis_t rows, axis_t
                            global const store_t* x, index_t x_offset, global store_t* y,
                            index_t y_offset) {
   if (get_global_id(0) >= count) return;
-  index_t sample = get_global_id(0);
-  const index_t channels = vectors.value * WIDTH, channel = peel(&sample, vectors) * WIDTH;
-  const neighbours_t across = neighbours_of(columns, peel(&sample, columns.output));
-  const neighbours_t down = neighbours_of(rows, peel(&sample, rows.output));
-  const index_t pitch = columns.input.value * channels;
-  x += x_offset + sample * rows.input.value * pitch + channel;
+  const site_t own = own_site(rows.output, columns.output, vectors);
+  const neighbours_t across = neighbours_of(columns, own.column),
+                     down = neighbours_of(rows, own.row);
+  const index_t channels = vectors.value * WIDTH, pitch = columns.input.value * channels;
+  x += x_offset + own.sample * rows.input.value * pitch + own.channel;
   realv result = along_row(x + down.before * pitch, across, channels);
   if (BILINEAR) {
     result = blend(result, along_row(x + down.after * pitch, across, channels), down.fraction);
@@ -82,12 +95,10 @@ kernel void resize_backward(index_t count, divisor_t vectors, axis_t rows, axis_
                             global const store_t* dy, index_t dy_offset, global store_t* dx,
                             index_t dx_offset) {
   if (get_global_id(0) >= count) return;
-  index_t sample = get_global_id(0);
-  const index_t channels = vectors.value * WIDTH, channel = peel(&sample, vectors) * WIDTH;
-  const reach_t across = reach_of(columns, peel(&sample, columns.input));
-  const reach_t down = reach_of(rows, peel(&sample, rows.input));
-  const index_t pitch = columns.output.value * channels;
-  dy += dy_offset + sample * rows.output.value * pitch + channel;
+  const site_t own = own_site(rows.input, columns.input, vectors);
+  const reach_t across = reach_of(columns, own.column), down = reach_of(rows, own.row);
+  const index_t channels = vectors.value * WIDTH, pitch = columns.output.value * channels;
+  dy += dy_offset + own.sample * rows.output.value * pitch + own.channel;
   realv sum = 0;
   for (index_t row = down.first; row < down.last; ++row) {
     realv line = 0;

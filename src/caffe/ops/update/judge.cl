@@ -1,7 +1,7 @@
 // The L2 norm of all gradients, and what follows from it: clipping and the loss scale.
 //! variant: WIDTH=2 GROUP=64
 
-#include "ops/update/group_sum.clh"
+#include "ops/update/array_sum.clh"
 #include "ops/update/tile.clh"
 
 // One sum for each tile, of the gradients as they would be without the loss scale.
@@ -21,7 +21,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void sum_squared_gradients(
       if (i + lane < tile.count) sum += g.lane[lane] * g.lane[lane];
     }
   }
-  sum = sum_of_group(sum, scratch);
+  sum = group_sum(sum, scratch);
   if (get_local_id(0) == 0) sums[sums_offset + get_group_id(0)] = sum;
 }
 

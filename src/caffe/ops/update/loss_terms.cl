@@ -1,7 +1,7 @@
 // The weighted loss, and the gradient that a backward pass starts from.
 //! variant: GROUP=64
 
-#include "ops/update/group_sum.clh"
+#include "ops/update/array_sum.clh"
 
 // Runs as one work-group: a loss term is nearly always one element.
 kernel GROUP_SIZE(GROUP, 1, 1) void weighted_sum(index_t count, real weight,
