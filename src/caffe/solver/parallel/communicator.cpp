@@ -5,7 +5,7 @@
 #include <map>
 #include <numeric>
 
-#include "caffe/ops/update/mean.hpp"
+#include "caffe/ops/update/mean_of_arrays.hpp"
 
 namespace caffe {
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/update/mean.hpp"
+#include "caffe/ops/update/mean_of_arrays.hpp"
 #include "caffe/settings.hpp"
 
 namespace caffe {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <thread>
 
-#include "caffe/ops/update/mean.hpp"
+#include "caffe/ops/update/mean_of_arrays.hpp"
 #include "caffe/settings.hpp"
 
 namespace caffe {

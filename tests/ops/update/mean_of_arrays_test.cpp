@@ -1,7 +1,8 @@
-#include "caffe/ops/update/mean.hpp"
+#include "caffe/ops/update/mean_of_arrays.hpp"
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <vector>

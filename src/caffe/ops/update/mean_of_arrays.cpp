@@ -1,4 +1,4 @@
-#include "caffe/ops/update/mean.hpp"
+#include "caffe/ops/update/mean_of_arrays.hpp"
 
 #include <algorithm>
 #include <array>
