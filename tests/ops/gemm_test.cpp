@@ -69,8 +69,9 @@ class GemmProviderTest : public ::testing::Test {
   // Their kernels take long to build for CPU devices.
   static void CheckProvider(const char* name) {
     Choose(name);
-    if (TestDevice()->info().is_gpu)
+    if (TestDevice()->info().is_gpu) {
       CheckEveryTranspose({TestDevice(), DataType::kFloat}, 9, 7, 11);
+    }
     for (const bool add : {false, true}) {
       EXPECT_EQ(CheckGemm({TestDevice(), DataType::kFloat}, {9, 7, 11, false, true}, add), name);
     }

@@ -17,7 +17,10 @@ class DisjointSets {
   }
 
   Index RootOf(Index member) {
-    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
+    while (parents_[member] != member) {
+      parents_[member] = parents_[parents_[member]];  // Halves the path for the next search.
+      member = parents_[member];
+    }
     return member;
   }
 

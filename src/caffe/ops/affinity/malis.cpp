@@ -23,7 +23,10 @@ using VoxelStep = std::array<Index, 3>;
 template <typename T>
 std::vector<VoxelStep> ReadVoxelSteps(const Tensor& offsets, Index count) {
   std::vector<VoxelStep> steps(count);
-  for (Index e = 0; e < count && !offsets; ++e) steps[e][3 - count + e] = 1;
+  if (!offsets) {
+    for (Index e = 0; e < count; ++e) steps[e][3 - count + e] = 1;
+    return steps;
+  }
   for (Index i = 0; i < offsets.count(); ++i) {
     const double value = offsets.host<const T>()[i];
     if (value != std::trunc(value) || std::abs(value) > INT32_MAX) {

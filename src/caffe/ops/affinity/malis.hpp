@@ -13,7 +13,7 @@ struct MalisInputs {
   /// (N, 1 or 2, the same space); 0 is no label. The negative pass reads the first channel, and the
   /// positive pass the last.
   Tensor labels;
-  /// E rows of (z, y, x). Optional: by default, the last E of the three unit steps.
+  /// E rows of (z, y, x). Optional if E is at most 3: then the last E of the unit steps.
   Tensor offsets;
 };
 

@@ -1,3 +1,4 @@
+// Copies between a tensor and up to six of its parts.
 //! types: float double half bfloat16
 //! variant: WIDTH=2
 

@@ -1,6 +1,6 @@
+// Strided copies, and the gradient of a repeat. Each item takes WIDTH elements.
 //! types: float double half bfloat16
 //! variant: WIDTH=2 RANK=3
-// Each item takes WIDTH elements.
 
 // The host's PackedView. The first RANK axes count, innermost first.
 typedef struct {

@@ -120,7 +120,7 @@ void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx) {
   const Index length = RowLength(dx, axis);
   const Index width = VectorWidth(length, {dy, dx});
   const Index vectors = dx.count() / width;
-  // Any rank has this kernel; the usual forward pass has built this one.
+  // The kernel ignores RANK. With the forward pass's usual one, both share a program.
   ctx.Launch(kSumTiles, SpecializeView(dx.type(), width, 3), Grid::Items(vectors), vectors, length,
              dy.count() / dx.count(), dy, dx);
 }

@@ -34,8 +34,9 @@ Box<T> BoxAt(const Tensor& tensor, Index first, Index step = 1) {
 
 template <typename T>
 void CutBox(Box<T>& box, T right, T bottom) {
-  for (int k = 0; k < 4; ++k)
+  for (int k = 0; k < 4; ++k) {
     box[k] = std::max(std::min(box[k], k % 2 == 0 ? right : bottom), T{0});
+  }
 }
 
 template <typename T>

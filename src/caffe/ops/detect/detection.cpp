@@ -109,9 +109,11 @@ void WriteDetections(const Detections& detections, const Tensor& rows) {
   constexpr Index kColumns = 7;
   WithRealType(rows.type(), [&]<typename T>(T) {
     T* out = rows.host<T>().data();
-    for (Index row = 0; detections.empty() && row < rows.count() / kColumns; ++row) {
-      *out++ = static_cast<T>(row);
-      out = std::fill_n(out, kColumns - 1, T{-1});
+    if (detections.empty()) {
+      for (Index row = 0; row < rows.count() / kColumns; ++row) {
+        *out++ = static_cast<T>(row);
+        out = std::fill_n(out, kColumns - 1, T{-1});
+      }
     }
     for (const Detection& found : detections) {
       *out++ = static_cast<T>(found.image);

@@ -13,7 +13,7 @@ namespace {
 /// on an axis of `extent` pixels. Returns what follows them.
 std::int32_t* PutCellEdges(const RegionGrid& grid, float low, float high, Index count, Index extent,
                            std::int32_t* out) {
-  // One fork rounds the region to pixels of x and then its cells, the other only its cells.
+  // Fast R-CNN rounds the region to pixels of x and then its cells; R-FCN only its cells.
   float corner = 0;
   float start = 0;
   float length = 0;

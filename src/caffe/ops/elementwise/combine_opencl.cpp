@@ -60,7 +60,8 @@ void ClaimGradient(Context& ctx, const Tensor& x, const Tensor& y, const Tensor&
   if (ctx.on_host()) return host::ClaimGradient(x, y, dy, dx, rest);
   const Index width = VectorWidth(x.count(), {x, y, dy, dx, rest});
   const Index vectors = x.count() / width;
-  // Any specialisation has this kernel; the usual forward pass has built this one.
+  // The kernel ignores the last two settings. With the forward pass's usual ones, both share a
+  // program.
   ctx.Launch(kClaimGradient, SpecializeCombine(x.type(), width, Combination::kMaximum, 2),
              Grid::Items(vectors), vectors, x, y, dy, dx, rest);
 }

@@ -19,7 +19,7 @@ struct DropoutMask {
   bool keeps_mean = true;
 };
 
-/// y = x * mask.scale() where kept, else 0. With the same mask it is its own gradient.
+/// y = x * (mask.scale() where kept, else 0). With the same mask it is its own gradient.
 /// The tensors have one format, which may be any, and may be the same memory.
 void Dropout(Context& ctx, const DropoutMask& mask, const Tensor& x, const Tensor& y);
 

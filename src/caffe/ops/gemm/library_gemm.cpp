@@ -1,6 +1,9 @@
 #include "caffe/ops/gemm/library_gemm.hpp"
 
 #include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "caffe/base/error.hpp"
 #include "caffe/config.hpp"

@@ -39,8 +39,9 @@ void HingeLoss(Context& ctx, const Classified& x, bool squared, const Mean& loss
 void HingeLossGradient(Context& ctx, const Classified& x, bool squared, const TermWeight& weight,
                        const Tensor& dx);
 
-/// The terms are 1 where all but fewer than `top_k` other classes score less than the label, and
-/// otherwise 0. `by_class`, if given, gets their mean for each label, or 0 if it does not occur.
+/// The terms are 1 where the label is among the `top_k` best scores, and otherwise 0. A tie or a
+/// NaN counts against it. `by_class`, if given, gets their mean for each label, or 0 if it does not
+/// occur.
 void Accuracy(Context& ctx, const Classified& x, Index top_k, const Mean& accuracy,
               const Tensor& by_class);
 

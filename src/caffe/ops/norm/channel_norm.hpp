@@ -19,8 +19,9 @@ struct RunningStatistics {
   Tensor weight;
 };
 
-/// Optional per-channel operands of y = gamma * (x + offset - mean) / sqrt(variance + epsilon) +
-/// beta.
+/// The optional per-channel operands of
+///
+///     y = gamma * (x + offset - mean) / sqrt(variance + epsilon) + beta
 struct ChannelAffine {
   Tensor gamma;
   Tensor beta;

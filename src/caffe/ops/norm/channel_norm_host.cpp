@@ -17,8 +17,9 @@ class OptionalDestination {
   explicit OptionalDestination(const Destination& destination)
       : values_(destination.tensor.host<T>()), add_(destination.add) {}
   void Put(Index position, double value) const {
-    if (!values_.empty())
+    if (!values_.empty()) {
       values_[position] = static_cast<T>(add_ ? values_[position] + value : value);
+    }
   }
 
  private:
@@ -187,8 +188,9 @@ std::vector<ChannelMoments> MomentsOnHost(const Tensor& x) {
   WithRealType(x.type(), [&]<typename T>(T) {
     const auto values = x.host<const T>();
     ForEachRange(extents.channels, 8 * extents.channel_size(), [&](IndexRange channels) {
-      for (Index c = channels.first; c < channels.last; ++c)
+      for (Index c = channels.first; c < channels.last; ++c) {
         moments[c] = MomentsOfChannel(extents, c, values);
+      }
     });
   });
   return moments;

@@ -37,8 +37,9 @@ ChannelWalk::Extents ChannelWalk::Over(const Tensor& tensor, bool per_sample,
   constexpr Index kDepth = 4;  // DEPTH in channel_walk.clh.
   const ChannelExtents extents(tensor.shape(), per_sample);
   Index columns = extents.channels;
-  if (extents.inner != 1)
+  if (extents.inner != 1) {
     columns = tensor.layout() == Layout::kChannelsLast ? tensor.shape()[1] : 1;
+  }
   const Index slabs = extents.channels / columns;
   const Index rows = extents.channel_size();
   return {.rows = rows,

@@ -1,4 +1,4 @@
-// Local response normalisation of 2-D images, which are channels-last but on the plain host.
+// Local response normalisation of 2-D images, which are channels-last except on the plain host.
 #pragma once
 
 #include "caffe/core/context.hpp"
@@ -15,7 +15,7 @@ struct LocalResponse {
   double power = 1;
 };
 
-/// y is not x.
+/// `y` must not be the same memory as `x`.
 void NormalizeLocally(Context& ctx, const LocalResponse& response, const Tensor& x,
                       const Tensor& y);
 

@@ -10,8 +10,9 @@ namespace {
 struct ResponseArgument {
   void Bind(Arguments& arguments) const {
     arguments.AddIndex(shape.count() / width);
-    for (const Index extent : {shape[1] / width, shape[3], shape[2]})
+    for (const Index extent : {shape[1] / width, shape[3], shape[2]}) {
       Divisor(extent).Bind(arguments);
+    }
     arguments.AddIndex(response.radius);
     for (const double value : {response.bias, response.factor, response.power}) {
       arguments.AddReal(value);

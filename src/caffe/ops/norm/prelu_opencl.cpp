@@ -25,8 +25,9 @@ void ParametricRectify(Context& ctx, const Tensor& x, const Tensor& slopes, cons
 
 void ParametricRectifyGradient(Context& ctx, const Tensor& x, const Tensor& slopes,
                                const Tensor& dy, const Tensor& dx, const Destination& dslopes) {
-  if (TakesFastHost(ctx, dy))
+  if (TakesFastHost(ctx, dy)) {
     return fast_host::ParametricRectifyGradient(x, slopes, dy, dx, dslopes);
+  }
   if (ctx.on_host()) return host::ParametricRectifyGradient(x, slopes, dy, dx, dslopes);
   if (x.count() == 0) {
     if (dslopes && !dslopes.add) Fill(ctx, dslopes.tensor, 0);

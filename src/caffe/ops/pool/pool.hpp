@@ -1,5 +1,5 @@
-// Pooling over the windows of images with any number of axes, which are channels-last but on the
-// plain host.
+// Pooling over the windows of images with any number of axes, which are channels-last except on
+// the plain host.
 #pragma once
 
 #include <algorithm>

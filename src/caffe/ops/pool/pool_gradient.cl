@@ -59,8 +59,9 @@ kernel void pool_backward(index_t count, divisor_t vectors, divisor_t cell_colum
           ((sample * rows.output + row) * columns.output + column) * channels + channel;
       realv gradient = unpack(exists ? load_packed(dy, dy_offset + at) : (packed_t)0);
       choices_t choices = {(choicev)0};
-      if (RECORD_BYTES && exists)
+      if (RECORD_BYTES && exists) {
         choices.all = *(global const choicev*)(record + record_offset + at);
+      }
       if (!RECORD_BYTES) gradient *= 1 / padded_size(rows, columns, row, column);
       UNROLL
       for (int pixel = 0; pixel < CELL * CELL; ++pixel) {

@@ -17,7 +17,7 @@ struct PoolAxisArgument {
         window(static_cast<std::int32_t>(axis.window)),
         pad(static_cast<std::int32_t>(axis.pad)),
         output(static_cast<std::int32_t>(axis.output)),
-        // A lone window's stride is of no account, and this one tells backward that it is alone.
+        // A lone window's stride is free. This one spares backward a search for its neighbours.
         stride(axis.output == 1 ? axis.window : axis.stride) {}
   void Bind(Arguments& arguments) const { arguments.AddPlain(*this); }
 

@@ -15,8 +15,8 @@ struct GateTerms {
   Tensor recurrent;
   Tensor constant;
   Tensor bias;  ///< One row.
-  Tensor
-      cont;  ///< One for each row; absent means 1. With 0, nothing of the past survives, even NaN.
+  /// One for each row; absent means 1. With 0, nothing of the past survives, even NaN.
+  Tensor cont;
 };
 
 /// The gradients that enter and leave a step.
@@ -34,8 +34,8 @@ void TanhCellGradient(Context& ctx, const Tensor& h, const StepGradients& gradie
 
 struct LstmState {
   Tensor previous_c;
-  Tensor
-      gates;  ///< sigmoid(i), sigmoid(f), sigmoid(o), tanh(g). May be the same memory as the input.
+  /// sigmoid(i), sigmoid(f), sigmoid(o), tanh(g). May be the same memory as the input.
+  Tensor gates;
   Tensor c;
 };
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <string_view>
 
 #include "caffe/core/transfer.hpp"

@@ -34,8 +34,9 @@ void SoftmaxGradient(const Fibers& fibers, const Tensor& y, const Tensor& dy, co
       const Index end = first + fibers.length * fibers.inner;
       double dot = 0;
       for (Index i = first; i < end; i += fibers.inner) dot += in[i] * p[i];
-      for (Index i = first; i < end; i += fibers.inner)
+      for (Index i = first; i < end; i += fibers.inner) {
         out[i] = p[i] * (in[i] - static_cast<T>(dot));
+      }
     }
   });
 }
