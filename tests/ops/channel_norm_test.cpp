@@ -194,6 +194,14 @@ TEST(ChannelNormTest, BiasGradientStopsBelowZeroAndAtTheCeiling) {
   }
 }
 
+TEST(ChannelNormTest, WithoutARectifierAnInfiniteInputKeepsItsGradient) {
+  Context ctx = Context::Host(DataType::kFloat);
+  const Tensor x = FloatTensor(ctx, {2, 1}, {HUGE_VAL, -HUGE_VAL});
+  const Tensor dx = PoisonedTensor(ctx, x.shape(), x.format());
+  ops::ApplyTransformGradient(ctx, x, {}, {}, {}, FloatTensor(ctx, {2, 1}, {3, 5}), {.x = {dx}});
+  EXPECT_EQ(ValuesOf(dx), (Values{3, 5}));
+}
+
 TEST(ChannelNormTest, WritesAndReadsARunOfChannels) {
   REQUIRE_DEVICE();
   Context ctx(TestDevice(), DataType::kFloat);

@@ -48,6 +48,7 @@ struct HostTransform {
 };
 
 double RectifierDerivative(Rectifier rectifier, double input) {
+  if (rectifier.is_identity()) return 1;  // Even an infinite input has met no ceiling.
   if (input > 0) return input < rectifier.ceiling ? 1 : 0;
   return rectifier.negative_slope;
 }

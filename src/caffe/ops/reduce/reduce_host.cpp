@@ -18,7 +18,8 @@ double SummandOf(Summand summand, double x) {
 double SummandSlope(Summand summand, double x) {
   if (summand == Summand::kValue) return 1;
   if (summand == Summand::kSquare) return 2 * x;
-  return x == 0 ? 0 : std::copysign(1.0, x);
+  if (x > 0) return 1;
+  return x < 0 ? -1 : 0;  // 0 for a NaN too, as OpenCL's sign() gives.
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ void AdvanceLossScale(std::span<T> state, bool overflowed, const Fault& overflow
   T& steps = state[1];
   if (overflowed) {
     if (scale <= kMinLossScale) overflow.Raise(scale);
-    scale /= 2;
+    scale = std::max(scale / 2, static_cast<T>(kMinLossScale));
     steps = 0;
   } else if (++steps >= kLossScalePatience) {
     scale = std::min(2 * scale, static_cast<T>(kMaxLossScale));
