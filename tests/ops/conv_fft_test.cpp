@@ -31,6 +31,17 @@ TEST(ConvFftTest, RunsWhenNamedInCpuMode) {
   for (const WorkNote& note : notes) EXPECT_EQ(note.algorithm, "fft");
 }
 
+// As a Deconvolution of a bottom without channels asks for.
+TEST(ConvFftTest, AProblemWithoutFiltersHasAGradientOfZero) {
+  ConvProblem problem = ConvProblem::Parse("n2 c4 k0 g1 5k3s1p1d1");
+  problem.engine = Engine::kFft;
+  const ConvReference reference(problem);
+  ConvTrial trial(Context::Host(DataType::kFloat), reference, ConvDirection::kDataGradient,
+                  Ending::kPlain);
+  trial.Dispatch();
+  trial.Check();
+}
+
 std::vector<Index> FftSidesFor(const char* problem) {
   return ops::FftTileSides(Context::Host(DataType::kFloat),
                            {ConvProblem::Parse(problem), ConvDirection::kForward, {}, {}, {}, {}});

@@ -28,7 +28,7 @@ using ConvVariant = std::vector<Index>;
 /// | kWeightGradient | x     | dy     | dw     |
 ///
 /// The epilogue of a weight gradient holds at most a residual, which is then dw itself.
-/// No operand is empty.
+/// An algorithm never meets an empty operand.
 struct ConvCall {
   const ConvProblem& problem;
   ConvDirection direction;
@@ -41,6 +41,8 @@ struct ConvCall {
   /// What the caller keeps between calls for the fast host; may be null.
   ConvCache* cache = nullptr;
 
+  /// If not, an operand is empty and every sum is 0.
+  bool has_terms() const { return first.count() > 0 && second.count() > 0; }
   /// The extent of the result's innermost axis on a device.
   Index result_channels() const {
     if (direction == ConvDirection::kForward) return problem.out_channels;

@@ -50,7 +50,7 @@ void RunConvolution(Context& ctx, const ConvCall& call) {
     RunOnPlainHost(ctx, call);
   } else if (ctx.on_host()) {
     ConvolveOnFastHost(ctx, call);
-  } else if (call.first.count() == 0 || call.second.count() == 0) {
+  } else if (!call.has_terms()) {
     const Tensor zeros = ctx.Allocate({call.result.count()}, RealTypeOf(call.result.type()));
     Fill(ctx, zeros, 0);
     FinishSplitSum(ctx, zeros, call.result_channels(), call.epilogue, call.result);

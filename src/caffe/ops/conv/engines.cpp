@@ -89,7 +89,7 @@ Engine RequestedEngine(const Context& ctx, const ConvProblem& problem) {
 
 Engine ChooseEngine(const Context& ctx, const ConvCall& call) {
   const Engine engine = RequestedEngine(ctx, call.problem);
-  if (engine == Engine::kDefault) return engine;
+  if (engine == Engine::kDefault || !call.has_terms()) return Engine::kDefault;
   const std::optional<std::string> refusal = ctx.on_host()
                                                  ? EngineRefusalOnHost(ctx, call, engine)
                                                  : EngineRefusalOnDevice(ctx, call, engine);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "caffe/ops/conv/algorithm.hpp"
 
@@ -17,6 +16,7 @@ Engine RequestedEngine(const Context& ctx, const ConvProblem& problem);
 
 /// The requested engine if it takes `call` where `ctx` runs. Otherwise kDefault, after a warning
 /// that the process gives once for each engine and reason, with the first layer that it concerns.
+/// A call without terms needs no engine, and gets kDefault without a warning.
 Engine ChooseEngine(const Context& ctx, const ConvCall& call);
 
 }  // namespace caffe::ops

@@ -13,9 +13,8 @@ namespace {
 /// Returns the name of the algorithm.
 std::string_view SumOnHost(const Context& ctx, const ConvCall& call, bool add) {
   const ConvProblem& problem = call.problem;
-  const bool has_terms = call.first.count() > 0 && call.second.count() > 0;
   const SerialBlas serial;
-  if (has_terms && IsMatrixProduct(problem)) {
+  if (call.has_terms() && IsMatrixProduct(problem)) {
     const CallAsGemm gemm = AsGemm(call);
     WithRealType(call.result.type(), [&]<typename T>(T) {
       ParallelBlasGemm(gemm.problem, gemm.a.host<const T>().data(), gemm.b.host<const T>().data(),
@@ -24,7 +23,7 @@ std::string_view SumOnHost(const Context& ctx, const ConvCall& call, bool add) {
     return "blas";
   }
   if (!add) Fill(ctx, call.result, 0);
-  if (!has_terms) return "none";
+  if (!call.has_terms()) return "none";
   if (ctx.engine == Engine::kFft) {
     AddFftConvolution(ctx, call);
     return "fft";
