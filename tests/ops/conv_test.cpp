@@ -191,6 +191,13 @@ TEST(ConvEntryTest, EmptyOperandsLeaveOnlyTheEpilogue) {
   }
 }
 
+// It has 2^32 phases, which no kernel can count.
+TEST(ConvEntryTest, AStrideMayFarExceedTheImage) {
+  REQUIRE_DEVICE();
+  const ConvReference reference(ConvProblem::Parse("n2 c3 k4 g1 5k3s65536p0d1 5k3s65536p0d1"));
+  CheckEntryPoints({TestDevice(), DataType::kFloat}, reference);
+}
+
 TEST(ConvEntryTest, RejectsAnOperandOfTheWrongSize) {
   Context ctx = Context::Host(DataType::kFloat);
   const Tensor four = ctx.Allocate({4}, DataType::kFloat);

@@ -8,6 +8,16 @@
 
 namespace caffe::ops {
 
+std::optional<std::string> WhyNotByPhases(const ConvProblem& problem) {
+  constexpr Index kMostPhases = Index{1} << 24;
+  Index phases = 1;
+  for (const ConvAxis& axis : problem.axes) {
+    if (axis.stride > kMostPhases / phases) return "the strides are too large";
+    phases *= axis.stride;
+  }
+  return std::nullopt;
+}
+
 std::span<const ConvAlgorithm* const> ConvAlgorithms() {
   return AlgorithmsOfEngine(Engine::kDefault);
 }

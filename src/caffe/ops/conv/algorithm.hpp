@@ -74,6 +74,10 @@ class ConvAlgorithm {
   virtual void Run(Context& ctx, const ConvCall& call) const = 0;
 };
 
+/// The refusal, if any, of an algorithm that works through the *phases* of a problem: the sets of
+/// input pixels that are equal modulo the stride. A stride far beyond the image has too many.
+std::optional<std::string> WhyNotByPhases(const ConvProblem& problem);
+
 /// Every device algorithm, in the order that kDefault tries them.
 std::span<const ConvAlgorithm* const> ConvAlgorithms();
 

@@ -191,6 +191,7 @@ class FftAlgorithm final : public ConvAlgorithm {
     }
     const size_t axes = call.problem.axes.size();
     if (axes < 1 || axes > 2) return "it needs one or two spatial axes";
+    if (auto refusal = WhyNotByPhases(call.problem)) return refusal;
     if (FftTileSides(ctx, call).empty()) return "the filters' spectra are too large";
     return std::nullopt;
   }

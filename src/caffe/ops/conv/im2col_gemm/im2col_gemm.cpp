@@ -33,6 +33,12 @@ struct PixelBand {
   }
 };
 
+/// For its geometry: in every direction, the image is unfolded as it is for the forward one.
+ConvCall AsForwardCall(ConvCall call) {
+  call.direction = ConvDirection::kForward;
+  return call;
+}
+
 /// One call. The columns of a pointwise problem are its input, so that is a single product.
 class Im2colGemmRun {
  public:
@@ -41,7 +47,7 @@ class Im2colGemmRun {
         call_(call),
         problem_(call.problem),
         type_(call.first.type()),
-        forward_({problem_, ConvDirection::kForward, call.first, call.second, call.result, {}}),
+        forward_(AsForwardCall(call)),
         pixels_(problem_.output_shape().count() / problem_.out_channels),
         row_size_(problem_.groups * forward_.depth) {
     ctx_.notes = nullptr;
@@ -159,7 +165,7 @@ class Im2colGemmAlgorithm final : public ConvAlgorithm {
   std::optional<std::string> Refusal(const Context& /*ctx*/, const ConvCall& call) const override {
     if (!WhyNotDepthwise(call.problem)) return kDepthwiseIsFaster;
     if (call.problem.axes.empty()) return "it has no spatial axes to unfold";
-    return ImplicitGemm::Refusal(call);
+    return ImplicitGemm::Refusal(AsForwardCall(call));
   }
 
   bool IsPreferred(const Context& /*ctx*/, const ConvCall& /*call*/) const override {

@@ -1,5 +1,7 @@
 #include "caffe/ops/conv/implicit_gemm/geometry.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -89,8 +91,11 @@ ImplicitGemm::ImplicitGemm(const ConvCall& call) : direction(call.direction) {
 }
 
 std::optional<std::string> ImplicitGemm::Refusal(const ConvCall& call) {
-  if (std::ssize(call.problem.axes) <= kMaxGemmAxes) return std::nullopt;
-  return fmt::format("it takes at most {} spatial axes", kMaxGemmAxes);
+  if (std::ssize(call.problem.axes) > kMaxGemmAxes) {
+    return fmt::format("it takes at most {} spatial axes", kMaxGemmAxes);
+  }
+  if (call.direction == ConvDirection::kDataGradient) return WhyNotByPhases(call.problem);
+  return std::nullopt;
 }
 
 Specialization ImplicitGemm::Specialize(DataType type, bool general) const {

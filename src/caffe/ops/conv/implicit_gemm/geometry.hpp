@@ -29,7 +29,7 @@ struct GemmGeometry {
 
 /// One call as `products` independent matrix products, each of rows x depth by depth x columns.
 struct ImplicitGemm {
-  /// The problem has at most kMaxGemmAxes axes.
+  /// For a call without a Refusal.
   explicit ImplicitGemm(const ConvCall& call);
 
   /// Why `call` cannot be seen this way, if it cannot.

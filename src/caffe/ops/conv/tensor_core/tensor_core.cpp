@@ -268,6 +268,9 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
     if (call.problem.axes.size() > 2) return "it has more than two spatial axes";
     if (call.problem.weight_shape().count(2) > kMostTaps) return "the filter has too many taps";
     if (call.problem.groups > USHRT_MAX) return "it has too many groups";
+    if (call.direction == ConvDirection::kDataGradient) {
+      if (auto refusal = WhyNotByPhases(call.problem)) return refusal;
+    }
     const MatrixCall matrix(ctx, call);
     if (!matrix.fits_indices()) return "a padded operand would be too large";
     return matrix.Choose().refusal;
