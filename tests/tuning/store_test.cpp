@@ -106,6 +106,15 @@ TEST_F(TuningStoreTest, ChoosesItsFolder) {
   EXPECT_EQ(FolderWith("off", nullptr), "");
 }
 
+// Later releases must look where earlier ones have written.
+TEST_F(TuningStoreTest, FindsAResultUnderItsNameOfVersionOne) {
+  fs::create_directory("results");
+  WriteFile("results/n2_c3_k4_g1_forward_fp32_DEFAULT_shift.eee26c4a.txt", kResultText);
+  const DeviceInfo device{
+      .name = "A GPU", .platform = "A platform", .driver = "1.0", .compute_units = 4};
+  EXPECT_TRUE(FindResult(MakeKey(device, "0123abcd", result_.key.problem)));
+}
+
 TEST_F(TuningStoreTest, FindsAResultOnlyByItsWholeKey) {
   StoreResult(result_);
   EXPECT_EQ(io::ReadFile(OnlyResultFile()), kResultText);
