@@ -183,8 +183,9 @@ class ConvTrial {
     const Shape& shape = result_.shape();
     Values values;
     for (Index i = 0; i < shape.count(); ++i) {
-      if (i % shape.count(1) == 0)
+      if (i % shape.count(1) == 0) {
         values.insert(values.end(), kGapChannels * shape.count(2), kGapValue);
+      }
       values.push_back(expected_[i]);
     }
     return values;
@@ -237,8 +238,9 @@ inline void CheckFastHostAlgorithms(Context& ctx, const ConvReference& reference
       if (algorithm->Refusal(ctx, trial.call())) continue;
       std::vector<ops::ConvVariant> variants = algorithm->Variants(ctx, trial.call());
       if (variants.empty()) variants.emplace_back();
-      for (const ops::ConvVariant& variant : variants)
+      for (const ops::ConvVariant& variant : variants) {
         CheckAlgorithm(ctx, *algorithm, reference, direction, variant);
+      }
     }
   }
 }

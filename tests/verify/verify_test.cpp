@@ -63,8 +63,9 @@ TEST(VerifyNetTest, FindsADifferenceThatOnlyThePlannedPassHas) {
   int made = 0;
   const auto make_net = [&](const Context& ctx) {
     auto net = MakeCaseNet(verify::FusionCases()[2], ctx);
-    if (++made == 4)
+    if (++made == 4) {
       net->graph().params.learnable[0]->data().ModifyHost().host<float>()[0] += 0.01F;
+    }
     return net;
   };
   ExpectLines(verify::CompareNetWithHost(make_net, {TestDevice(), DataType::kFloat}).failure,

@@ -43,7 +43,7 @@ class Contest {
   /// Waits for the device, and throws what earlier work has left: no candidate is to blame for it.
   Contest(const Context& ctx, Rules rules);
 
-  /// Checks a candidate, and times it if it is right.
+  /// Checks a candidate, and times it if it is right. The next call may move the entry.
   const Entry& Enter(const Choice& choice);
   /// Whether the variants of an algorithm so far are too slow for the next to be worth building.
   bool IsHopeless(std::string_view algorithm) const;

@@ -1,6 +1,7 @@
 #include "caffe/tuning/result.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <locale>

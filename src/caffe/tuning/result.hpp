@@ -34,7 +34,7 @@ struct Key {
 struct Result {
   Key key;
   Choice choice;
-  double untuned_microseconds = 0;
+  double untuned_microseconds = 0;  ///< 0 if the untuned choice was wrong, or did not run.
   double tuned_microseconds = 0;
   /// How far down its list of candidates the search has come.
   Index searched = 0;

@@ -169,8 +169,9 @@ std::vector<PassResult> RunAsPlanned(const NetMaker& make_net, const Context& ct
                                      double loss_scale, bool with_gradients) {
   NetRun run(make_net, ctx);
   std::vector<std::string> kept;
-  for (const int blob : ContinuousOutputs(run.graph()))
+  for (const int blob : ContinuousOutputs(run.graph())) {
     kept.push_back(run.graph().blob_names[blob]);
+  }
   run.engine().KeepOnly(kept);
   run.Forward(run.graph().all_layers());
   if (with_gradients) {
@@ -220,9 +221,18 @@ std::string CompareAsPlanned(const NetMaker& make_net, const Context& ctx,
 }  // namespace
 
 double LayerTolerance(const Context& ctx) {
-  constexpr double kByPrecision[] = {5e-5, 2e-3, 2e-2, 3e-3};
   if (ctx.real_type() == DataType::kDouble) return 1e-11;
-  return kByPrecision[static_cast<int>(ctx.precision())];
+  switch (ctx.precision()) {
+    case Precision::kTf32:
+      return 2e-3;
+    case Precision::kBf16:
+      return 2e-2;
+    case Precision::kFp16:
+      return 3e-3;
+    case Precision::kFp32:
+      break;
+  }
+  return 5e-5;
 }
 
 double RelativeError(const Array& found, const Array& expected, double least_scale) {
@@ -251,14 +261,19 @@ Finding CompareNetWithHost(const NetMaker& make_net, const Context& ctx,
     const NetGraph& graph = device.graph();
     const int layers = graph.num_layers();
     LayerByLayerComparison comparison(device, host, ctx, finding);
-    for (int step = 0; step < 2 * layers && has_gradients; ++step) {
-      const int layer = step < layers ? step : 2 * layers - 1 - step;
-      if (report) report(step / kParts / layers, graph.layer_names[layer]);
-      if (step == layers) {
-        for (const NetRun* run : {&device, &host}) run->SeedGradients(LossScaleToVerifyWith(ctx));
-      }
-      if (step < layers) comparison.Forward(layer);
-      if (step >= layers) has_gradients = comparison.Backward(layer);
+    int steps = 0;
+    const auto announce = [&](int layer) {
+      if (report) report(steps++ / kParts / layers, graph.layer_names[layer]);
+    };
+    for (int layer = 0; layer < layers; ++layer) {
+      announce(layer);
+      comparison.Forward(layer);
+      if (!finding.failure.empty()) return finding;
+    }
+    for (const NetRun* run : {&device, &host}) run->SeedGradients(LossScaleToVerifyWith(ctx));
+    for (int layer = layers - 1; layer >= 0 && has_gradients; --layer) {
+      announce(layer);
+      has_gradients = comparison.Backward(layer);
       if (!finding.failure.empty()) return finding;
     }
     // One layer and its inputs have nothing to plan.

@@ -13,9 +13,8 @@ namespace {
 
 std::string HeadingOfReport(const DeviceInfo& device) {
   return fmt::format(
-      "Doppio {}\nDevice {}: {}\n{}, driver {}, {}\n{} compute units, groups of {}, {} KiB of "
-      "local "
-      "memory{}; defaults for {}\n\n",
+      "Doppio {}\nDevice {}: {}\n{}, driver {}, {}\n"
+      "{} compute units, groups of {}, {} KiB of local memory{}; defaults for {}\n\n",
       CAFFE_VERSION_STRING, device.number, device.name, device.platform, device.driver,
       device.opencl_version, device.compute_units, device.max_group_size, device.local_bytes >> 10,
       device.ptx_arch > 0 ? fmt::format(", sm_{}", device.ptx_arch) : "",

@@ -23,7 +23,7 @@ std::string_view PrecisionOfContext(const Context& ctx);
 /// Throws ConfigError if there are none.
 Verdict VerifyDevice(const std::vector<Context>& contexts, std::string_view filter);
 
-/// CompareNetWithHost.
+/// Runs CompareNetWithHost. The text names the first difference, if there is one.
 Verdict VerifyNet(const NetMaker& make_net, const Context& ctx);
 
 }  // namespace caffe::verify

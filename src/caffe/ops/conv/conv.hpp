@@ -58,6 +58,7 @@ void Convolve(Context& ctx, const ConvProblem& problem, const Tensor& x, const T
 void ConvolveDataGradient(Context& ctx, const ConvProblem& problem, const Tensor& dy,
                           const Tensor& w, const Tensor& dx, const Epilogue& epilogue = {});
 
+/// dw = the gradient of w, summed over the batch.
 void ConvolveWeightGradient(Context& ctx, const ConvProblem& problem, const Tensor& x,
                             const Tensor& dy, const Destination& dw);
 

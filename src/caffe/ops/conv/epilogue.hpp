@@ -22,8 +22,8 @@ struct Rectifier {
 struct Epilogue {
   Tensor scale;  ///< One real for each channel.
   Tensor shift;  ///< One real for each channel.
-  Tensor
-      residual;  ///< In the result's format. It may be the result itself, which then accumulates.
+  /// In the result's format. It may be the result itself, which then accumulates.
+  Tensor residual;
   Rectifier rectifier;
   /// If set, an algorithm that can do so cheaply allocates `*moments` as reals of shape
   /// (parts, 2, channels) and writes sums of the results and of their squares, which add up over

@@ -78,8 +78,7 @@ ConvProblem ConvProblem::Parse(const std::string& text) {
   if (stream.fail() || !fits) {
     throw ConfigError(
         "\"{}\" is not a convolution. Write it like \"n64 c3 k64 g1 224k7s2p3d1 224k7s2p3d1\", "
-        "with "
-        "groups that divide the channels and kernels that fit the padded input.",
+        "with groups that divide the channels and kernels that fit the padded input.",
         text);
   }
   return problem;

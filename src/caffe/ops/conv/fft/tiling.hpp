@@ -27,7 +27,7 @@ struct FftAxis {
 };
 
 struct FftTiling {
-  /// `side` is one of FftTileSides(call).
+  /// `side` is one of FftTileSides.
   FftTiling(const ConvCall& call, Index side);
 
   /// An estimate of the time, in flops of a direct convolution without matrix units.

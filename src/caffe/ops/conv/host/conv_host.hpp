@@ -5,12 +5,12 @@
 
 namespace caffe::ops {
 
-/// Operands may be empty.
+/// Operands may be empty. `ctx.engine` is the one that ChooseEngine gave.
 void ConvolveOnHost(Context& ctx, const ConvCall& call);
 
-/// The two ways to the sums. Each adds them to the result, and ignores the epilogue.
+/// Adds the sums to the result, by im2col and BLAS. Ignores the epilogue.
 void AddUnfoldedConvolution(const Context& ctx, const ConvCall& call);
-/// For one input channel in each group.
+/// The same by direct loops, for one input channel in each group.
 void AddDepthwiseConvolution(const ConvCall& call);
 
 }  // namespace caffe::ops

@@ -10,6 +10,11 @@
 namespace caffe::ops {
 namespace {
 
+// The OUTPUT_ constants of geometry.clh.
+constexpr Index kOutputFinal = 0;
+constexpr Index kOutputSums = 1;
+constexpr Index kOutputAddedSums = 2;
+
 /// Every extent and pitch is at most a tensor's count, which fits.
 std::int32_t GemmInt(Index value) { return static_cast<std::int32_t>(value); }
 
@@ -123,15 +128,15 @@ void GemmOutput::Bind(Arguments& arguments) const {
   Divisor(call_.result_channels()).Bind(arguments);
   Out(sums_).Bind(arguments);
   arguments.AddIndex(call_.result.count());
-  // The OUTPUT_ constants.
   const bool adds = splits_ == 1 && call_.epilogue.residual;
-  arguments.AddIndex(is_final() ? 0 : 1 + static_cast<Index>(adds));
+  const Index of_sums = adds ? kOutputAddedSums : kOutputSums;
+  arguments.AddIndex(is_final() ? kOutputFinal : of_sums);
   (is_final() ? call_.epilogue : Epilogue{}).Bind(arguments);
 }
 
 void GemmOutput::Finish(const Context& ctx) const {
-  if (splits_ > 1)
-    FinishSplitSum(ctx, sums_, call_.result_channels(), call_.epilogue, call_.result);
+  if (splits_ == 1) return;
+  FinishSplitSum(ctx, sums_, call_.result_channels(), call_.epilogue, call_.result);
 }
 
 }  // namespace caffe::ops

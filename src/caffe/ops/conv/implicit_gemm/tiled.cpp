@@ -1,3 +1,4 @@
+#include <array>
 #include <map>
 #include <tuple>
 

@@ -58,8 +58,9 @@ Index LocalBytesOfArch(int ptx_arch) {
 
 bool TileSuits(const Tile& tile, const DeviceInfo& device, const Product& product) {
   if (device.ptx_arch < 80) return tile.unit == kEmulated;
-  if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch))
+  if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch)) {
     return false;
+  }
   if (tile.unit == kMmaSync) return true;
   return device.ptx_arch == 90 && !(product.type == DataType::kFloat && product.is_weight_gradient);
 }

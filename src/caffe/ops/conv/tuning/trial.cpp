@@ -1,6 +1,7 @@
 #include "caffe/ops/conv/tuning/trial.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -183,7 +184,7 @@ void TuningTrial::Prepare() {
       total, static_cast<Index>(std::clamp(kSampledTerms / terms_, kFewestSamples, kMostSamples)));
   const Tensor positions = Context::Host(ctx_.real_type()).Allocate({count}, DataType::kInt32);
   const std::span<std::int32_t> chosen = positions.host<std::int32_t>();
-  std::vector<Sample> samples(count);
+  std::vector<double> expected(count);
 #pragma omp parallel for schedule(dynamic)
   for (Index i = 0; i < count; ++i) {
     // One from each stretch of the result; and the last element, where tiles are cut short.
@@ -191,10 +192,10 @@ void TuningTrial::Prepare() {
     const Index length = (i + 1) * total / count - start;
     const Index position = i + 1 == count ? total - 1 : start + RandomKey().Word(i) % length;
     chosen[i] = static_cast<std::int32_t>(position);
-    samples[i] = {position, Expected(position)};
+    expected[i] = Expected(position);
   }
   sample_positions_ = InFormat(ctx_, positions, positions.format());
-  samples_ = std::move(samples);
+  expected_samples_ = std::move(expected);
 }
 
 double TuningTrial::Expected(Index position) const {
@@ -230,7 +231,7 @@ void TuningTrial::RunForTime(Context& ctx, const tuning::Choice& choice) const {
 
 double TuningTrial::ErrorOf(Context& ctx, const ConvAlgorithm& algorithm,
                             std::span<const Index> variant) {
-  if (samples_.empty()) Prepare();
+  if (expected_samples_.empty()) Prepare();
   Epilogue epilogue = epilogue_;
   if (is_for_weights()) {
     epilogue.residual = result_;
@@ -251,7 +252,7 @@ double TuningTrial::ErrorOf(Context& ctx, const ConvAlgorithm& algorithm,
 }
 
 double TuningTrial::ErrorOfSamples() const {
-  const Index count = std::ssize(samples_);
+  const Index count = std::ssize(expected_samples_);
   const Tensor gathered = ctx_.Allocate({count}, ctx_.real_type());
   ctx_.Launch(kTrialGather, Specialization(result_.type()), Grid::Items(count), count,
               result_shape_[1], sample_positions_, result_, gathered);
@@ -259,7 +260,7 @@ double TuningTrial::ErrorOfSamples() const {
   const double rounding = RoundingOfType(result_.type());
   double error = 0;
   for (Index i = 0; i < count; ++i) {
-    const double expected = samples_[i].expected;
+    const double expected = expected_samples_[i];
     error = WorseError(error, std::abs(found[i] - expected) - rounding * std::abs(expected));
   }
   return error;

@@ -34,11 +34,6 @@ class TuningTrial {
   tuning::Rules rules();
 
  private:
-  struct Sample {
-    Index position;
-    double expected;
-  };
-
   /// A weight gradient is checked as it adds to an earlier one, and timed as it does not.
   bool is_for_weights() const { return task_.use.direction == ConvDirection::kWeightGradient; }
   ConvCall call(const Epilogue& epilogue, std::span<const Index> variant = {}) const;
@@ -65,9 +60,9 @@ class TuningTrial {
   /// The mean number of products in an element of the result.
   double terms_;
 
-  std::vector<Sample> samples_;
   Tensor sample_positions_;
-  Tensor reference_;
+  std::vector<double> expected_samples_;
+  Tensor reference_;  ///< The first result that passed.
 };
 
 }  // namespace caffe::ops
