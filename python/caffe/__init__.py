@@ -22,15 +22,11 @@ from ._caffe import (
     solver_count,
     solver_rank,
 )
-from .classifier import Classifier
-from .detector import Detector
-from .devices import Timer, enumerate_devices, select_device, set_devices
-from .layer import Layer, load_plugin
-from .net import Net
-from .net_spec import NetSpec, layers, params, to_proto
-from .parallel import NCCL, has_nccl
-from .proto.caffe_pb2 import TEST, TRAIN, SolverParameter
-from .solver import (
+from ._devices import Timer, enumerate_devices, select_device, set_devices
+from ._layer import Layer, load_plugin
+from ._net import Net
+from ._parallel import NCCL, has_nccl
+from ._solver import (
     AdaDeltaSolver,
     AdaGradSolver,
     AdamSolver,
@@ -41,6 +37,10 @@ from .solver import (
     get_solver,
     get_solver_from_file,
 )
+from .classifier import Classifier
+from .detector import Detector
+from .net_spec import NetSpec, layers, params, to_proto
+from .proto.caffe_pb2 import TEST, TRAIN, SolverParameter
 
 __all__ = [
     "NCCL",

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import SupportsIndex
 
+from ._layer import Layer
 from ._typing import Floats
-from .layer import Layer
 
 __version__: str
 

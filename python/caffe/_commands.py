@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from . import _caffe
 from ._curves import read_curves
-from .net import Net
+from ._net import Net
 from .proto import caffe_pb2
 
 

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterable
 
 from ._caffe import Blob, Error
-from .layer import Blobs, Layer
+from ._layer import Blobs, Layer
 from .proto import caffe_pb2
 
 

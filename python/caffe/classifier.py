@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from numpy.typing import ArrayLike
 
 from . import io
-from ._image_net import ImageNet
+from ._image_scorer import ImageScorer
 from ._typing import Array, Floats, Path
 
 
-class Classifier(ImageNet):
+class Classifier(ImageScorer):
     """Scores whole images: resizes them to `image_dims`, crops them to the net's input, and runs.
 
     `mean`, `input_scale`, `raw_scale` and `channel_swap` are as in `io.Transformer`.

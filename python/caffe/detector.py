@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import io
-from ._image_net import ImageNet
+from ._image_scorer import ImageScorer
 from ._typing import Array, Floats, Path
 
 
@@ -19,7 +19,7 @@ class Detection(TypedDict):
     prediction: Floats
 
 
-class Detector(ImageNet):
+class Detector(ImageScorer):
     """Scores windows of images as R-CNN does: each is warped to the net's input.
 
     A window is (ymin, xmin, ymax, xmax). `context_pad` is the width, in the net's input, of a

@@ -19,7 +19,7 @@ from google.protobuf.message import Message
 
 from .proto import caffe_pb2
 
-Node: TypeAlias = "Top | Function"
+_Node: TypeAlias = "Top | Function"
 
 # Layer type -> the field of LayerParameter that holds its settings.
 _SETTINGS_FIELD = {
@@ -79,7 +79,7 @@ class NetSpec:
     def __getitem__(self, name: str) -> Any:
         return self.tops[name]
 
-    def __setitem__(self, name: str, top: Node) -> None:
+    def __setitem__(self, name: str, top: _Node) -> None:
         self.tops[name] = top
 
     def __delitem__(self, name: str) -> None:
@@ -102,7 +102,7 @@ class NetSpec:
         return _write_net(self.tops.values(), {top: name for name, top in self.tops.items()})
 
 
-def to_proto(*tops: Node) -> caffe_pb2.NetParameter:
+def to_proto(*tops: _Node) -> caffe_pb2.NetParameter:
     """The net that computes `tops`. Blobs and layers are named by type: ReLU1, ReLU2."""
     return _write_net(tops, {})
 
@@ -140,7 +140,7 @@ def _assign_setting(layer: caffe_pb2.LayerParameter, kind: str, name: str, value
     raise AttributeError(f"a {kind} layer has no setting named {name!r}")
 
 
-def _in_order(nodes: Iterable[Node]) -> Iterator[Function]:
+def _in_order(nodes: Iterable[_Node]) -> Iterator[Function]:
     """Each layer behind `nodes` once, after those it reads. Depth is not limited by recursion."""
     done: set[Function] = set()
     stack = [node.fn if isinstance(node, Top) else node for node in nodes][::-1]
@@ -153,12 +153,12 @@ def _in_order(nodes: Iterable[Node]) -> Iterator[Function]:
             yield layer
 
 
-def _write_net(nodes: Iterable[Node], given_names: Mapping[Node, str]) -> caffe_pb2.NetParameter:
+def _write_net(nodes: Iterable[_Node], given_names: Mapping[_Node, str]) -> caffe_pb2.NetParameter:
     names = dict(given_names)
     counts: Counter[str] = Counter()
     blob_names: dict[Top, str] = {}
 
-    def name_of(node: Node, kind: str) -> str:
+    def name_of(node: _Node, kind: str) -> str:
         if node not in names:
             counts[kind] += 1
             names[node] = f"{kind}{counts[kind]}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import onnx
 
 from .. import _caffe
-from ..net import Net
+from .._net import Net
 from ..proto import caffe_pb2
 from . import _activations, _norms, _rearranging, _windows
 from ._graph import Converter, Graph, Inexpressible, Step

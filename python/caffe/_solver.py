@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from . import _caffe
+from ._net import Net
+from ._parallel import NCCL
 from ._typing import Path
-from .net import Net
-from .parallel import NCCL
 from .proto.caffe_pb2 import SolverParameter
 
 

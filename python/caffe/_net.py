@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _caffe
+from ._layer import Blobs, Layer
+from ._parallel import NCCL
 from ._typing import Array, Floats, Path
-from .layer import Blobs, Layer
-from .parallel import NCCL
 
 _Side = Literal["data", "diff"]
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._net import Net
 from ._typing import Array, Floats, Path
 from .io import Transformer
-from .net import Net
 from .proto.caffe_pb2 import TEST
 
 
-class ImageNet(Net):
+class ImageScorer(Net):
     """A trained net whose first input takes images, prepared by `transformer`."""
 
     def __init__(

@@ -4,7 +4,7 @@ import tempfile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .solver import Solver
+    from ._solver import Solver
 
 
 class NCCL:
