@@ -38,16 +38,20 @@ class Net:
         self,
         network_file: Path,
         phase: Any,
-        level: int = 0,
+        level: int | None = None,
         stages: Iterable[str] | None = None,
         weights: Path | None = None,
     ) -> None:
         """Build the net of a prototxt file for TRAIN or TEST, and load `weights` into it."""
         if isinstance(phase, str | os.PathLike):
+            if level is None:
+                raise TypeError(
+                    f"the net needs a phase: write Net(file, caffe.TEST, weights={phase!r})"
+                )
             weights, phase, level = phase, level, 0
         if isinstance(stages, str):
             raise TypeError(f"stages is a list of names: write stages=[{stages!r}]")
-        self._adopt(_caffe.Net(os.fspath(network_file), phase, level, list(stages or ())))
+        self._adopt(_caffe.Net(os.fspath(network_file), phase, level or 0, list(stages or ())))
         if weights is not None:
             self.copy_from(weights)
 
@@ -230,6 +234,8 @@ class Net:
         if len(lengths) != 1 or 0 in lengths:
             found = {name: len(array) for name, array in arrays.items()}
             raise ValueError(f"expected arrays of one length, at least 1, and got {found}")
+        if unknown := sorted(arrays.keys() - self.blobs.keys()):
+            raise ValueError(f"the net has no blobs named {unknown}. Its inputs are {self.inputs}")
         (length,) = lengths
         size = self.blobs[next(iter(arrays))].shape[0]
         for first in range(0, length, size):

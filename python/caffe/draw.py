@@ -1,6 +1,5 @@
 """Pictures of nets. Every format but DOT text needs Graphviz's `dot` program."""
 
-import os
 import pathlib
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +21,7 @@ _LAYER_COLORS = {
 
 
 def _runs_in(layer: caffe_pb2.LayerParameter, phase: int | None) -> bool:
-    """Whether the layer's rules admit `phase`, at some level and stage."""
+    """Whether the layer's rules admit `phase`. Their levels and stages are not looked at."""
     if phase is None:
         return True
     if layer.include:
@@ -156,5 +155,5 @@ def draw_net_to_file(
     caffe_net: caffe_pb2.NetParameter, filename: Path, rankdir: str = "LR", phase: int | None = None
 ) -> None:
     """Write the picture of a net in the format that the file's extension names."""
-    path = pathlib.Path(os.fspath(filename))
+    path = pathlib.Path(filename)
     path.write_bytes(draw_net(caffe_net, rankdir, path.suffix.lstrip("."), phase))
