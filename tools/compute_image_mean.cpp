@@ -30,8 +30,9 @@ class ImageSum {
     }
     const std::string& bytes = image.data();
     for (size_t i = 0; i < bytes.size(); ++i) sums_[i] += static_cast<unsigned char>(bytes[i]);
-    for (int i = 0; bytes.empty() && i < image.float_data_size(); ++i)
+    for (int i = 0; bytes.empty() && i < image.float_data_size(); ++i) {
       sums_[i] += image.float_data(i);
+    }
     ++count_;
   }
 
@@ -43,8 +44,9 @@ class ImageSum {
     mean.set_channels(static_cast<int>(shape_[0]));
     mean.set_height(static_cast<int>(shape_[1]));
     mean.set_width(static_cast<int>(shape_[2]));
-    for (const double sum : sums_)
+    for (const double sum : sums_) {
       mean.add_data(static_cast<float>(sum / static_cast<double>(count_)));
+    }
     return mean;
   }
 

@@ -1,10 +1,9 @@
-#include <charconv>
 #include <deque>
-#include <sstream>
 
 #include "caffe/base/error.hpp"
 #include "caffe/io/database.hpp"
 #include "caffe/net.hpp"
+#include "number_list.hpp"
 #include "run_tool.hpp"
 
 namespace caffe::tools {
@@ -17,20 +16,12 @@ usage: extract_features WEIGHTS MODEL BLOB[,BLOB...] DATABASE[,DATABASE...] BATC
 
 Each sample of each blob becomes a Datum of floats in the database named for that blob.)";
 
-std::vector<std::string> SplitAtCommas(const std::string& list) {
-  std::vector<std::string> parts;
-  std::istringstream stream(list);
-  for (std::string part; std::getline(stream, part, ',');) parts.push_back(part);
-  return parts;
-}
-
 int ParseAtLeast(int least, const std::string& text, std::string_view what) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < least) {
+  const std::optional<std::vector<int>> numbers = ParseNumbers<int>(text);
+  if (!numbers || numbers->size() != 1 || numbers->front() < least) {
     throw ConfigError(R"({} is "{}", but must be a whole number from {} on)", what, text, least);
   }
-  return value;
+  return numbers->front();
 }
 
 void ChooseDevice(const Arguments& arguments) {
@@ -59,16 +50,17 @@ void StoreSamples(const Blob<float>& blob, io::DatabaseWriter& database) {
 
 void ExtractFeatures(const Arguments& arguments) {
   if (arguments.size() < 6 || arguments.size() > 8) throw UsageError("expected 6 to 8 arguments");
-  const std::vector<std::string> blobs = SplitAtCommas(arguments[2]);
-  const std::vector<std::string> paths = SplitAtCommas(arguments[3]);
+  const std::vector<std::string> blobs = SplitList(arguments[2]);
+  const std::vector<std::string> paths = SplitList(arguments[3]);
   if (blobs.size() != paths.size()) {
     throw ConfigError("there are {} blobs and {} databases. Name one database for each blob.",
                       blobs.size(), paths.size());
   }
   const int batches = ParseAtLeast(1, arguments[4], "the number of batches");
   std::deque<io::DatabaseWriter> databases;
-  for (const std::string& path : paths)
+  for (const std::string& path : paths) {
     databases.emplace_back(io::ParseBackend(arguments[5]), path);
+  }
 
   ChooseDevice(arguments);
   Net<float> net(arguments[1], TEST);
@@ -76,8 +68,9 @@ void ExtractFeatures(const Arguments& arguments) {
   WithContext(arguments[1], [&] { net.KeepOnly(blobs); });
   for (int batch = 0; batch < batches; ++batch) {
     net.Forward();
-    for (size_t i = 0; i < blobs.size(); ++i)
+    for (size_t i = 0; i < blobs.size(); ++i) {
       StoreSamples(*net.blob_by_name(blobs[i]), databases[i]);
+    }
     LOG_IF(INFO, (batch + 1) % 100 == 0) << "Processed " << batch + 1 << " batches.";
   }
   for (size_t i = 0; i < blobs.size(); ++i) {

@@ -4,12 +4,15 @@
 #include <gflags/gflags.h>
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <new>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "caffe/error.hpp"
@@ -25,9 +28,20 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-/// The whole of a tool's main(): parses the flags, sends the log to stderr and runs `body`. An
-/// exception becomes one message on stderr and a failing exit status.
+/// To be asked before gflags, whose own help lists every flag of every library.
+inline bool AsksForHelp(std::span<char*> words) {
+  return std::ranges::any_of(words, [](std::string_view word) {
+    return word == "-h" || word == "-help" || word == "--help";
+  });
+}
+
+/// The whole of a tool's main(): answers -help with `usage`, or parses the flags, sends the log to
+/// stderr and runs `body`. An exception becomes one message on stderr and a failing exit status.
 inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const Arguments&)) {
+  if (AsksForHelp({argv + 1, argv + argc})) {
+    std::cout << usage << '\n';
+    return EXIT_SUCCESS;
+  }
   if (google::IsGoogleLoggingInitialized()) {  // By pycaffe, under a wheel's launcher.
     google::ShutdownGoogleLogging();
     FLAGS_logtostderr = false;

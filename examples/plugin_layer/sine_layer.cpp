@@ -1,7 +1,7 @@
-// A layer with a learned parameter, written as for Caffe and built as a shared library:
+// A layer with a learned parameter, written as for Caffe and built as a shared library. Try it:
 //
-//     caffe train -plugin build/examples/libsine_layer.so -solver
-//     examples/plugin_layer/solver.prototxt
+//     cd examples/plugin_layer
+//     caffe train -plugin ../../build/examples/libsine_layer.so -solver solver.prototxt
 #include <cmath>
 #include <vector>
 

@@ -48,7 +48,7 @@ def _export(
 ) -> None:
     file_format = _format_of(output, "onnx", "safetensors", "caffemodel")
     net = Net(model, caffe_pb2.TEST, int(level), filter(None, stages.split(",")))
-    for file in filter(None, weights.split(",")):
+    for file in filter(None, map(str.strip, weights.split(","))):
         net.copy_from(file)
     if file_format != "onnx":
         net.save(output)
@@ -57,7 +57,7 @@ def _export(
 
     if shape:
         if not net.inputs:
-            raise ValueError("-shape needs an Input layer")
+            raise ValueError("-shape needs an Input layer: edit the size of a MemoryData layer")
         first = net.blobs[net.inputs[0]]
         first.reshape(*first.shape[:1], *map(int, shape.split(",")))
     _caffe.write_file(os.fspath(output), to_onnx(net).SerializeToString())

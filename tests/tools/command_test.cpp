@@ -165,6 +165,7 @@ TEST_F(CommandTest, AMistakeGivesOneMessage) {
       {"train -solver run.prototxt -sigint_effect exit", "-sigint_effect is \"exit\""},
       {"time -model net.prototxt -gpu 0,1", "only `caffe train` uses several"},
       {"train -solver run.prototxt -gpu first", "-gpu is \"first\""},
+      {"train -solver run.prototxt -gpu ,", "-gpu is \",\""},
       {"train -solver run.prototxt -precision int8", "int8"},
       {"train -solver run.prototxt -plugin ./one.so -plugin ./two.so", "one.so"},
       {"test -model net.prototxt", "needs -weights FILE"},
@@ -173,8 +174,9 @@ TEST_F(CommandTest, AMistakeGivesOneMessage) {
       {"time -model net.prototxt -batch 2", "-batch resizes Input layers"},
       {"time -model net.prototxt -json absent/t.json", "absent/t.json"},
   };
-  for (const auto& [arguments, message] : cases)
+  for (const auto& [arguments, message] : cases) {
     ExpectLines(CommandOutput(arguments, 1), {message});
+  }
   EXPECT_EQ(SavedStates(), 0);
 }
 

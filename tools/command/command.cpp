@@ -1,14 +1,16 @@
 #include "command.hpp"
 
 #include <algorithm>
-#include <charconv>
 
+#include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
+#include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/solver_settings.hpp"
+#include "random_fill.hpp"
 
 DEFINE_string(gpu, "", "The device, from `caffe device_query`. For train also 0,1 or all.");
 DEFINE_string(precision, "", "fp32 (the default), tf32, bf16 or fp16. The CPU computes in fp32.");
@@ -18,7 +20,7 @@ DEFINE_string(model, "", "The net's prototxt file.");
 DEFINE_string(weights, "", ".caffemodel, HDF5 or .safetensors files, separated by commas.");
 DEFINE_int32(iterations, 50, "How many passes. Without it, test covers its whole set if it can.");
 DEFINE_string(phase, "", "TRAIN runs the net forward and backward, and TEST as for inference.");
-DEFINE_int32(batch, 0, "Replaces the first axis of every input, unless it is 0.");
+DEFINE_int32(batch, 0, "Replaces the first axis of every input.");
 DEFINE_int32(level, 0, "The level, for the layers' include and exclude rules.");
 DEFINE_string(stage, "", "The stages for those rules, separated by commas.");
 
@@ -33,17 +35,6 @@ std::vector<int> AllDeviceNumbers() {
     if (device.is_gpu == devices.front().is_gpu) numbers.push_back(device.number);
   }
   return numbers;
-}
-
-int ParseDeviceNumber(const std::string& text) {
-  int number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop != end) {
-    throw ConfigError(R"(-gpu is "{}", but takes a number from `caffe device_query`, or "all")",
-                      FLAGS_gpu);
-  }
-  return number;
 }
 
 /// Nobody hands arrays to a net that a command runs, so its MemoryData layers become inputs.
@@ -95,10 +86,14 @@ const std::string& RequiredFlag(std::string_view name, const std::string& value)
 bool IsFlagGiven(const char* name) { return !gflags::GetCommandLineFlagInfoOrDie(name).is_default; }
 
 std::vector<int> NamedDevices() {
+  if (FLAGS_gpu.empty()) return {};
   if (FLAGS_gpu == "all") return AllDeviceNumbers();
-  std::vector<int> numbers;
-  for (const std::string& item : SplitList(FLAGS_gpu)) numbers.push_back(ParseDeviceNumber(item));
-  return numbers;
+  const std::optional<std::vector<int>> numbers = ParseNumbers<int>(FLAGS_gpu);
+  if (!numbers) {
+    throw ConfigError(R"(-gpu is "{}", but takes a number from `caffe device_query`, or "all")",
+                      FLAGS_gpu);
+  }
+  return *numbers;
 }
 
 void ChooseDevice(std::optional<int> fallback) {
@@ -133,10 +128,14 @@ void SetLevelAndStages(NetState& state) {
   for (const std::string& stage : SplitList(FLAGS_stage)) state.add_stage(stage);
 }
 
-NetParameter ReadModel(Phase phase) {
+int NamedIterations() {
   if (FLAGS_iterations < 1) {
     throw ConfigError("-iterations is {}, but must be at least 1", FLAGS_iterations);
   }
+  return FLAGS_iterations;
+}
+
+NetParameter ReadModel(Phase phase) {
   NetParameter model = io::ReadNet(RequiredFlag("model", FLAGS_model));
   model.mutable_state()->set_phase(phase);
   SetLevelAndStages(*model.mutable_state());
@@ -173,6 +172,13 @@ std::unique_ptr<Net<float>> BuildModel(const NetParameter& model) {
   auto net = std::make_unique<Net<float>>(model, FLAGS_model);
   net->KeepOnly({});
   for (const std::string& path : SplitList(FLAGS_weights)) net->CopyTrainedLayersFrom(path);
+  return net;
+}
+
+std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model) {
+  std::unique_ptr<Net<float>> net = BuildModel(model);
+  FillInputs(net->engine().graph());
+  if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
   return net;
 }
 

@@ -15,7 +15,6 @@ DECLARE_string(gpu);
 DECLARE_string(precision);
 DECLARE_string(model);
 DECLARE_string(weights);
-DECLARE_int32(iterations);
 
 namespace caffe::tools {
 
@@ -57,8 +56,8 @@ bool IsFlagGiven(const char* name);
 /// The devices that -gpu names; for "all", the GPUs, or every device if none is a GPU.
 std::vector<int> NamedDevices();
 
-/// Has this thread run nets on `device`, or on the CPU without one, as the flags say; and logs
-/// that.
+/// Makes this thread run nets on `device`, or on the CPU without one, and logs which. Applies
+/// -precision, -engine and -threads.
 void UseDevice(std::optional<int> device);
 /// The same for the device that -gpu names, or else `fallback`. Throws Error if it names several.
 void ChooseDevice(std::optional<int> fallback = std::nullopt);
@@ -66,16 +65,21 @@ void ChooseDevice(std::optional<int> fallback = std::nullopt);
 /// Applies -level and -stage.
 void SetLevelAndStages(NetState& state);
 
+/// What -iterations says. Throws Error if that is less than 1.
+int NamedIterations();
+
 /// The net that -model names, in the state that the flags ask for.
 NetParameter ReadModel(Phase phase);
 /// What -phase says, if anything.
 std::optional<Phase> NamedPhase();
-/// ReadModel, with the batch size of -batch.
+/// ReadModel, with Inputs in place of MemoryData layers, and the batch size of -batch.
 NetParameter ReadResizedModel(Phase phase);
 /// The same in the phase of -phase. By default that is TRAIN if the net has a loss or forces
 /// backward, and TEST otherwise.
 NetParameter ReadModelInItsPhase();
 /// Builds it with the parameters of -weights, keeping only its outputs.
 std::unique_ptr<Net<float>> BuildModel(const NetParameter& model);
+/// The same with random inputs and, without -weights, random values for parameters left at zero.
+std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model);
 
 }  // namespace caffe::tools

@@ -4,10 +4,10 @@
 
 #include <numeric>
 
+#include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/datum.hpp"
 #include "caffe/io/transformer.hpp"
-#include "number_list.hpp"
 
 DEFINE_bool(rgb, false, "Gives the net red first. Caffe's own nets take blue first.");
 DEFINE_string(mean, "0", "Subtracted from pixels: a number, one for each channel, or a mean file.");

@@ -2,6 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iostream>
+#include <optional>
+#include <set>
 #include <span>
 
 #include "../run_tool.hpp"
@@ -52,18 +55,16 @@ std::string UsageOf(const Command& command) {
   for (const char* name : command.flags) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name);
     text += fmt::format("\n  -{:<15}{}", name, flag.description);
-    if (!flag.default_value.empty()) text += fmt::format(" Default: {}.", flag.default_value);
+    const std::string& value = flag.default_value;
+    const bool is_off = value.empty() || value == "0" || value == "false";
+    if (!is_off) text += fmt::format(" Default: {}.", value);
   }
   return text + fmt::format("{}\nexample: {}", command.flags.empty() ? "" : "\n", command.example);
 }
 
-/// Comes before gflags, whose own help lists every flag of every library.
 std::optional<std::string> RequestedHelp(std::span<char*> words) {
-  const auto asks_for_help = [](std::string_view word) {
-    return word == "-h" || word == "-help" || word == "--help";
-  };
   const bool is_help_command = !words.empty() && words.front() == std::string_view("help");
-  if (!is_help_command && std::ranges::none_of(words, asks_for_help)) return std::nullopt;
+  if (!is_help_command && !AsksForHelp(words)) return std::nullopt;
   for (const char* word : words) {
     if (const Command* command = FindCommand(word)) return UsageOf(*command);
   }

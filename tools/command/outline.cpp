@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
+#include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/transformer.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "command.hpp"
-#include "number_list.hpp"
 
 DEFINE_string(shape, "", "The shape of one sample of the first input or data layer, as 3,224,224.");
 

@@ -146,7 +146,7 @@ Command PredictCommand() {
           "Prints the best classes, or the detections, for each image.",
           "-model FILE -weights FILE [-mean B,G,R] [-labels FILE] IMAGE...",
           {"model", "weights", "mean", "scale", "rgb", "labels", "top", "threshold", "gpu",
-           "engine", "precision", "level", "stage", "plugin"},
+           "engine", "precision", "threads", "level", "stage", "plugin"},
           PredictImages,
           "caffe predict -model deploy.prototxt -weights net.caffemodel -mean 104,117,123 cat.jpg",
           true};

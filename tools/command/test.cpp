@@ -12,12 +12,13 @@ namespace {
 void Test() {
   const NetParameter model = ReadModel(TEST);
   RequiredFlag("weights", FLAGS_weights);
+  const int iterations = NamedIterations();
   ChooseDevice();
   const std::unique_ptr<Net<float>> net = BuildModel(model);
 
   const TestBatches batches =
       (IsFlagGiven("iterations") ? std::nullopt : PrepareOnePass(net->engine()))
-          .value_or(TestBatches{FLAGS_iterations});
+          .value_or(TestBatches{iterations});
   LOG(INFO) << "Running for " << batches.count << " iterations.";
   TerminalProgress progress([](std::string_view line) { return line.starts_with("Batch "); });
   Evaluation evaluation(net->engine());

@@ -2,7 +2,6 @@
 #include "caffe/base/atomic_file.hpp"
 #include "command.hpp"
 #include "measurement.hpp"
-#include "random_fill.hpp"
 #include "time_report.hpp"
 
 DEFINE_string(json, "", "Writes the figures to this file.");
@@ -13,19 +12,18 @@ namespace {
 
 void Time() {
   const NetParameter model = ReadResizedModel(NamedPhase().value_or(TRAIN));
+  const int iterations = NamedIterations();
   for (const std::string& path : {FLAGS_json, FLAGS_trace}) {
     if (!path.empty()) CheckWritable(path);
   }
   ChooseDevice();
-  const std::unique_ptr<Net<float>> net = BuildModel(model);
+  const std::unique_ptr<Net<float>> net = BuildModelOnRandomValues(model);
   const NetGraph& graph = net->engine().graph();
   LOG_IF(WARNING, graph.phase == TRAIN && graph.loss_terms.empty() && !model.force_backward())
       << "The net has no loss, so its backward pass does nothing. -phase TEST times inference.";
-  FillInputs(graph);
-  if (FLAGS_weights.empty()) FillUntrainedParameters(graph);
 
-  LOG(INFO) << "Testing for " << FLAGS_iterations << " iterations.";
-  const Measurement measurement = Measure(net->engine(), FLAGS_iterations);
+  LOG(INFO) << "Testing for " << iterations << " iterations.";
+  const Measurement measurement = Measure(net->engine(), iterations);
   PrintTables(measurement);
   LogSummary(measurement);
   if (!FLAGS_json.empty()) WriteFile(FLAGS_json, SummaryJson(measurement));

@@ -3,7 +3,6 @@
 
 #include "caffe/net/net_tuning.hpp"
 #include "command.hpp"
-#include "random_fill.hpp"
 
 DEFINE_double(seconds, 300, "How long to search at most. Another run goes on from there.");
 
@@ -13,9 +12,7 @@ namespace {
 void Tune() {
   const NetParameter model = ReadModelInItsPhase();
   ChooseDevice(0);
-  const std::unique_ptr<Net<float>> net = BuildModel(model);
-  FillInputs(net->engine().graph());
-  if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
+  const std::unique_ptr<Net<float>> net = BuildModelOnRandomValues(model);
   const Context ctx = Context::Current(DataType::kFloat);
   fmt::print("{}", TuneNet(net->engine(), ctx, FLAGS_seconds).ToString());
 }
@@ -26,8 +23,8 @@ Command TuneCommand() {
   return {"tune",
           "Finds and stores the fastest kernels for a net's convolutions on a device.",
           "-model FILE [-gpu N] [-seconds N]",
-          {"model", "gpu", "seconds", "precision", "engine", "phase", "batch", "weights", "level",
-           "stage", "plugin"},
+          {"model", "gpu", "seconds", "precision", "engine", "threads", "phase", "batch", "weights",
+           "level", "stage", "plugin"},
           Tune,
           "caffe tune -model deploy.prototxt -gpu 0 -precision bf16 -seconds 60"};
 }

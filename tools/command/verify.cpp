@@ -4,9 +4,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/verify/report.hpp"
 #include "command.hpp"
-#include "random_fill.hpp"
 
-DECLARE_string(model);
 DEFINE_string(only, "", "Runs only the checks with this in their name: Pooling, FFT, solvers...");
 
 namespace caffe::tools {
@@ -19,9 +17,7 @@ verify::Verdict VerifyModel() {
   model.clear_reduced_memory_inference();
   if (model.state().phase() == TEST) model.set_force_backward(true);
   const auto make_net = [&](const Context& /*ctx*/) {
-    const std::shared_ptr<Net<float>> net = BuildModel(model);
-    FillInputs(net->engine().graph());
-    if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
+    const std::shared_ptr<Net<float>> net = BuildModelOnRandomValues(model);
     return std::shared_ptr<NetEngine>(net, &net->engine());
   };
   return verify::VerifyNet(make_net, Context::Current(DataType::kFloat));
@@ -57,8 +53,8 @@ Command VerifyCommand() {
   return {"verify",
           "Compares a device with the host: every op, engine and precision, or one net.",
           "[-gpu N] [-model FILE [-weights FILE]]",
-          {"gpu", "precision", "only", "model", "weights", "engine", "phase", "batch", "level",
-           "stage", "plugin"},
+          {"gpu", "precision", "threads", "only", "model", "weights", "engine", "phase", "batch",
+           "level", "stage", "plugin"},
           Verify,
           "caffe verify -gpu 0"};
 }
