@@ -1,4 +1,9 @@
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
 #include <filesystem>
+#include <utility>
 
 #include "caffe/solver/snapshot_files.hpp"
 #include "solver/solver_fixture.hpp"
@@ -73,6 +78,61 @@ TEST_P(SnapshotFilesTest, AnUnwritableDestinationIsFoundBeforeTraining) {
   EXPECT_EQ(solver->iter(), 0);
 }
 
+TEST_P(SnapshotFilesTest, ANetTooLargeForTheBinaryFormatIsFoundBeforeTraining) {
+  // The weights would fit, but not Adam's history. Memory that nothing touches costs nothing.
+  const auto solver = MakeSolver(ClassifierText(), kResumableRun + "type: 'Adam'");
+  solver->net()->params()[0]->Reshape(std::vector{300'000'000});
+  EXPECT_ERROR(solver->Solve(), "limit is 2 GiB. Set snapshot_format: HDF5");
+}
+
+TEST_P(SnapshotFilesTest, NamesakesThatHdf5CannotHoldAreFoundBeforeTraining) {
+  REQUIRE_OPTION("USE_HDF5");
+  const std::string net = ClassifierText() + LayerText("score", "PReLU", "score", "other");
+  EXPECT_ERROR(MakeSolver(net, kResumableRun + "snapshot: 3 snapshot_format: HDF5"),
+               "layer \"score\" (PReLU): an earlier layer has the same name");
+}
+
+/// Each step by which `action` changes what the working directory shows: "+NAME" for a file that
+/// appears or is replaced, and "-NAME" for one that goes.
+template <typename Action>
+std::vector<std::string> VisibleChangesBy(const Action& action) {
+  const int watcher = inotify_init1(IN_NONBLOCK);
+  EXPECT_GE(inotify_add_watch(watcher, ".", IN_CREATE | IN_MOVE | IN_DELETE), 0);
+  action();
+  alignas(inotify_event) std::array<char, 1 << 14> events{};
+  const ssize_t size = read(watcher, events.data(), events.size());
+  close(watcher);
+  std::vector<std::string> changes;
+  for (size_t at = 0; std::cmp_less(at, size);) {
+    const auto* const event = reinterpret_cast<const inotify_event*>(&events[at]);
+    const std::string name(&events[at + sizeof(inotify_event)]);
+    const bool appears = (event->mask & (IN_CREATE | IN_MOVED_TO)) != 0;
+    if (!name.starts_with('.')) changes.push_back((appears ? "+" : "-") + name);
+    at += sizeof(inotify_event) + event->len;
+  }
+  return changes;
+}
+
+// A kill can come between any two of the steps.
+TEST_P(SnapshotFilesTest, AStateNeverLiesBesideTheWeightsOfAnotherRun) {
+  using Changes = std::vector<std::string>;
+  const auto first = MakeSolver(ClassifierText(), kResumableRun);
+  first->Step(2);
+  EXPECT_EQ(VisibleChangesBy([&] { first->Snapshot(); }),
+            (Changes{"+solver_iter_2.caffemodel", "+solver_iter_2.solverstate"}));
+
+  const auto second = MakeSolver(ClassifierText(), kResumableRun + "iter_size: 2");
+  second->Step(2);
+  ASSERT_NE(WeightsOf(*second), WeightsOf(*first));
+  EXPECT_EQ(VisibleChangesBy([&] { second->Snapshot(); }),
+            (Changes{"-solver_iter_2.solverstate", "+solver_iter_2.caffemodel",
+                     "+solver_iter_2.solverstate"}));
+  EXPECT_EQ(NamesIn(), (Changes{"net.prototxt", "solver.prototxt", "solver_iter_2.caffemodel",
+                                "solver_iter_2.solverstate"}));
+  first->Restore("solver_iter_2.solverstate");
+  EXPECT_EQ(WeightsOf(*first), WeightsOf(*second));
+}
+
 TEST_P(SnapshotFilesTest, AStateThatDoesNotFitChangesNothing) {
   MakeSolver(ClassifierText(), kResumableRun)->Solve();
   const auto adam = MakeSolver(ClassifierText(), kResumableRun + "type: 'Adam'");
@@ -92,6 +152,15 @@ TEST_P(SnapshotFilesTest, WeightsStartARun) {
   EXPECT_EQ(tuned->iter(), 0);
 }
 
+TEST_P(SnapshotFilesTest, LayersThatTheWeightsLeaveOutGetAWarning) {
+  MakeSolver(ClassifierText(), kResumableRun)->Snapshot();
+  ::testing::internal::CaptureStderr();
+  MakeSolver(ClassifierText() + DenseText("added", "score"),
+             kResumableRun + "weights: 'solver_iter_0.caffemodel'");
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "in solver_iter_0.caffemodel for \"added\"",
+                      ::testing::internal::GetCapturedStderr());
+}
+
 TEST_P(SnapshotFilesTest, TheLatestStateHasTheHighestIteration) {
   fs::create_directory("out");
   const auto solver = MakeSolver(ClassifierText(), kResumableRun + "snapshot_prefix: 'out'");
@@ -101,6 +170,12 @@ TEST_P(SnapshotFilesTest, TheLatestStateHasTheHighestIteration) {
     WriteFile(std::string("out/") + name, "");
   }
   EXPECT_EQ(FindLatestSolverState(solver->param()), "out/solver_iter_10.solverstate.h5");
+
+  WriteFile("out/solver_iter_10.solverstate", "");
+  SolverParameter settings = solver->param();
+  EXPECT_EQ(FindLatestSolverState(settings), "out/solver_iter_10.solverstate");
+  settings.set_snapshot_format(SolverParameter::HDF5);
+  EXPECT_EQ(FindLatestSolverState(settings), "out/solver_iter_10.solverstate.h5");
 }
 
 INSTANTIATE_TEST_SUITE_P(, SnapshotFilesTest, ::testing::Values(Caffe::CPU));

@@ -1,21 +1,81 @@
 #include "caffe/solver/snapshot_files.hpp"
 
+#include <fcntl.h>
+#include <glog/logging.h>
 #include <google/protobuf/text_format.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
+#include <utility>
+#include <vector>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/config.hpp"
+#include "caffe/io/file_contents.hpp"
 #include "caffe/io/hdf5.hpp"
 #include "caffe/io/proto_files.hpp"
+#include "caffe/net/trained_weights.hpp"
+#include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
 namespace {
 
 /// The HDF5 dataset with the fields that Caffe 1.0 does not have, as the text of a SolverState.
 constexpr const char* kExactResumeDataset = "exact_resume";
+
+struct SnapshotPaths {
+  std::string weights;
+  std::string state;
+};
+
+bool SnapshotsAreHdf5(const SolverParameter& settings) {
+  return settings.snapshot_format() == SolverParameter::HDF5;
+}
+
+SnapshotPaths SnapshotPathsOf(const SolverParameter& settings, int iteration) {
+  const std::string stem = fmt::format("{}_iter_{}", settings.snapshot_prefix(), iteration);
+  const char* const suffix = SnapshotsAreHdf5(settings) ? ".h5" : "";
+  return {stem + ".caffemodel" + suffix, stem + ".solverstate" + suffix};
+}
+
+void CheckFitsBinarySnapshots(const SolverParameter& settings, const NetGraph& graph) {
+  const auto bytes_of = [](const std::vector<Variable*>& parameters) {
+    Index bytes = 0;
+    for (const Variable* values : parameters) bytes += values->count() * SizeOf(values->type());
+    return bytes;
+  };
+  const Index largest = std::max(
+      bytes_of(graph.params.all) * (settings.snapshot_diff() ? 2 : 1),
+      bytes_of(graph.params.learnable) * ops::HistoryDepth(RuleOfSolverType(settings.type())));
+  if (std::cmp_greater(largest, io::kMaxFileBytes)) {
+    throw FileError(
+        "{}: a file of its snapshots would take {} bytes, and the binary format's limit is 2 GiB. "
+        "Set snapshot_format: HDF5",
+        graph.source, largest);
+  }
+}
+
+void CheckFitsHdf5Snapshots(const NetGraph& graph) {
+  if (CAFFE_HAS_HDF5 == 0) {
+    throw FileError("snapshot_format is HDF5, but this build has USE_HDF5 off. Use BINARYPROTO");
+  }
+  std::set<std::pair<std::string, int>> datasets;
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    const Node& node = graph.nodes[i];
+    for (int index = 0; index < node.layer->num_params(); ++index) {
+      const bool is_shared = graph.params.owners[node.first_param + index] >= 0;
+      if (is_shared || datasets.emplace(graph.layer_names[i], index).second) continue;
+      throw FileError(
+          "{}: an earlier layer has the same name, and HDF5 snapshots keep parameters by name. "
+          "Rename one of them",
+          graph.PlaceOf(i));
+    }
+  }
+}
 
 std::string ExactResumeText(const SolverState& state) {
   SolverState fields;
@@ -67,20 +127,69 @@ std::optional<int> IterationOfStateName(std::string_view name, std::string_view 
   return error == std::errc() && is_state ? std::optional(iteration) : std::nullopt;
 }
 
-}  // namespace
-
-SnapshotPaths SnapshotPathsOf(const SolverParameter& settings, int iteration) {
-  const std::string stem = fmt::format("{}_iter_{}", settings.snapshot_prefix(), iteration);
-  const char* const suffix = settings.snapshot_format() == SolverParameter::HDF5 ? ".h5" : "";
-  return {stem + ".caffemodel" + suffix, stem + ".solverstate" + suffix};
+/// Whether new weights would, by themselves, become those of a state that is already on disk.
+/// Weights that go to a pipe or a device are nobody's.
+bool ReplacesSnapshot(const SnapshotPaths& paths) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(paths.state, absent) &&
+         !std::filesystem::is_other(paths.weights, absent);
 }
 
-void CheckSnapshotsWritable(const SolverParameter& settings) {
-  if (settings.snapshot_format() == SolverParameter::HDF5 && CAFFE_HAS_HDF5 == 0) {
-    throw FileError("snapshot_format is HDF5, but this build has USE_HDF5 off. Use BINARYPROTO");
+/// Removes the file that `path` leads to, such that no later change reaches the disk before it.
+void RemoveDurably(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path file = std::filesystem::canonical(path, error);
+  if (!error) std::filesystem::remove(file, error);
+  if (error) throw FileError("{}: cannot replace it: {}", path, error.message());
+  // The file is gone, so the caller had better go on even if this fails.
+  const int folder = open(file.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+void CheckSnapshotsWritable(const SolverParameter& settings, const NetGraph& graph) {
+  if (SnapshotsAreHdf5(settings)) {
+    CheckFitsHdf5Snapshots(graph);
+  } else {
+    CheckFitsBinarySnapshots(settings, graph);
   }
   WithContext(fmt::format("snapshot_prefix \"{}\"", settings.snapshot_prefix()),
               [&] { CheckWritable(SnapshotPathsOf(settings, settings.max_iter()).state); });
+}
+
+void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, SolverState state) {
+  const SnapshotPaths paths = SnapshotPathsOf(settings, state.iter());
+  state.set_learned_net(paths.weights);
+  const bool is_hdf5 = SnapshotsAreHdf5(settings);
+  const char* const format = is_hdf5 ? "HDF5" : "binary proto";
+  const auto write_weights = [&](const std::string& path) {
+    LOG(INFO) << "Snapshotting to " << format << " file " << paths.weights;
+    if (is_hdf5) return SaveWeightsHdf5(graph, settings.snapshot_diff(), path);
+    io::WriteBinaryProto(SaveWeights(graph, settings.snapshot_diff()), path);
+  };
+  const auto write_state = [&](const std::string& path) {
+    LOG(INFO) << "Snapshotting solver state to " << format << " file " << paths.state;
+    if (!is_hdf5) return io::WriteBinaryProto(state, path);
+    io::Hdf5Group::WriteFile(path, [&](io::Hdf5Group& root) { WriteStateHdf5(state, root); });
+  };
+  if (!ReplacesSnapshot(paths)) {
+    write_weights(paths.weights);
+    write_state(paths.state);
+    return;
+  }
+
+  // Two files cannot be replaced at once. The old state goes first and the new one comes last, and
+  // nothing is touched until both new files are on disk.
+  PendingPath new_weights(paths.weights);
+  PendingPath new_state(paths.state);
+  WithContext(paths.weights, [&] { write_weights(new_weights.temporary()); });
+  WithContext(paths.state, [&] { write_state(new_state.temporary()); });
+  RemoveDurably(paths.state);
+  new_weights.Commit();
+  new_state.Commit();
 }
 
 std::optional<std::string> FindLatestSolverState(const SolverParameter& settings) {
@@ -93,18 +202,14 @@ std::optional<std::string> FindLatestSolverState(const SolverParameter& settings
     const std::filesystem::path name = entry.path().filename();
     const std::optional<int> iteration =
         IterationOfStateName(name.string(), stem.filename().string());
-    if (iteration > highest) {
+    if (!iteration) continue;
+    const bool has_own_format = (name.extension() == ".h5") == SnapshotsAreHdf5(settings);
+    if (iteration > highest || (iteration == highest && has_own_format)) {
       highest = iteration;
       latest = (stem.parent_path() / name).string();
     }
   }
   return latest;
-}
-
-void WriteSolverState(const SolverState& state, SolverParameter::SnapshotFormat format,
-                      const std::string& path) {
-  if (format == SolverParameter::BINARYPROTO) return io::WriteBinaryProto(state, path);
-  io::Hdf5Group::WriteFile(path, [&](io::Hdf5Group& root) { WriteStateHdf5(state, root); });
 }
 
 SolverState ReadSolverState(const std::string& path) {

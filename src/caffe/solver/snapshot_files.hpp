@@ -1,30 +1,27 @@
-// The pair of files that makes a snapshot. Every function throws FileError, naming the file.
+// The pair of files that makes a snapshot: PREFIX_iter_N.caffemodel and PREFIX_iter_N.solverstate,
+// with ".h5" after them for HDF5. Every function throws FileError, naming the file.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "caffe/net/graph.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
 
-struct SnapshotPaths {
-  std::string weights;
-  std::string state;
-};
+/// Throws unless a snapshot of the training net `graph` could be written now: the folder must take
+/// files, and the format must hold the net and its history.
+void CheckSnapshotsWritable(const SolverParameter& settings, const NetGraph& graph);
 
-/// PREFIX_iter_N.caffemodel and PREFIX_iter_N.solverstate, with ".h5" after them for HDF5.
-SnapshotPaths SnapshotPathsOf(const SolverParameter& settings, int iteration);
+/// Writes the parameters of `graph`, and `state` with their file as its `learned_net`. Each file
+/// appears whole and durably, or not at all. However the call ends, a state on disk lies beside the
+/// weights that were written with it; and a write that fails leaves an older pair as it was.
+void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, SolverState state);
 
-/// Throws unless a snapshot could be written now.
-void CheckSnapshotsWritable(const SolverParameter& settings);
-
-/// The solver state with this `snapshot_prefix` and the highest iteration, in either format.
+/// The solver state with this `snapshot_prefix` and the highest iteration, in either format. If
+/// that iteration has both, the one in the `snapshot_format`.
 std::optional<std::string> FindLatestSolverState(const SolverParameter& settings);
-
-/// The file appears whole and durably, or not at all.
-void WriteSolverState(const SolverState& state, SolverParameter::SnapshotFormat format,
-                      const std::string& path);
 
 /// Reads either format. If the weights now lie beside the file, `learned_net` names them there.
 SolverState ReadSolverState(const std::string& path);

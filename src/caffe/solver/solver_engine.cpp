@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "caffe/base/error.hpp"
-#include "caffe/io/proto_files.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/solver/layer_progress.hpp"
 #include "caffe/solver/parameter_checks.hpp"
@@ -27,9 +26,8 @@ void LogNetOutputs(std::string_view phase, const std::vector<Score>& scores) {
 void WarnIfRanksDiffer(const SolverState& state, int ranks) {
   LOG_IF(WARNING, state.has_solver_count() && state.solver_count() != ranks) << fmt::format(
       "The snapshot was taken by {} rank(s), and this run has {}. The weights, the solver's "
-      "history "
-      "and the position in the data are kept. The combined batch size is not, unless batch_size "
-      "or iter_size makes up for it, and neither are each rank's random numbers.",
+      "history and the position in the data are kept. The combined batch size is not, unless "
+      "batch_size or iter_size makes up for it, and neither are each rank's random numbers.",
       state.solver_count(), ranks);
 }
 
@@ -42,7 +40,7 @@ SolverEngine::SolverEngine(SolverParameter settings, DataType real_type,
       nets_(std::move(nets)),
       hooks_(std::move(hooks)) {
   if (!is_root()) return;
-  if (settings_.snapshot() > 0) CheckSnapshotsWritable(settings_);
+  if (settings_.snapshot() > 0) CheckSnapshotsWritable(settings_, training_net().graph());
   for (const std::string& list : settings_.weights()) {
     for (const std::string& path : SplitList(list)) {
       LOG(INFO) << "Finetuning from " << path;
@@ -81,7 +79,9 @@ void SolverEngine::Join(std::shared_ptr<Communicator> ranks) {
 
 void SolverEngine::Solve() {
   team_.Guard([&] {
-    if (is_root() && settings_.snapshot_after_train()) CheckSnapshotsWritable(settings_);
+    if (is_root() && settings_.snapshot_after_train()) {
+      CheckSnapshotsWritable(settings_, training_net().graph());
+    }
     if (is_root()) WarnIfNothingLearns(training_net().graph(), settings_);
     LOG_IF(INFO, is_root()) << "Solving " << training_net().graph().name;
     LOG_IF(INFO, is_root()) << "Learning Rate Policy: " << settings_.lr_policy();
@@ -256,8 +256,9 @@ void SolverEngine::Report(const TrainingReport& report) const {
 }
 
 void SolverEngine::ReportProgress() const {
-  for (TrainingListener* listener : listeners_)
+  for (TrainingListener* listener : listeners_) {
     listener->OnProgress(iteration_, losses_.smoothed());
+  }
 }
 
 void SolverEngine::SnapshotTogether() {
@@ -275,29 +276,14 @@ void SolverEngine::Snapshot() {
   for (TrainingListener* listener : listeners_) listener->BeforeSnapshot();
   // The last update can have diverged without any loss showing it yet.
   RequireFiniteParameters(training_net().graph(), iteration_);
-  const SnapshotPaths paths = SnapshotPathsOf(settings_, iteration_);
-  const bool is_hdf5 = settings_.snapshot_format() == SolverParameter::HDF5;
-  const char* const format = is_hdf5 ? "HDF5" : "binary proto";
-
-  // The weights come first, so that a state on disk always has them.
-  LOG(INFO) << "Snapshotting to " << format << " file " << paths.weights;
-  const NetGraph& graph = training_net().graph();
-  if (is_hdf5) {
-    SaveWeightsHdf5(graph, settings_.snapshot_diff(), paths.weights);
-  } else {
-    io::WriteBinaryProto(SaveWeights(graph, settings_.snapshot_diff()), paths.weights);
-  }
-
   SolverState state;
   state.set_iter(iteration_);
-  state.set_learned_net(paths.weights);
   state.set_current_step(schedule_.step());
   optimizer_.Save(state);
   losses_.Save(state);
   SaveLayerProgress(nets_, state);
   team_.AddPooled(state);
-  LOG(INFO) << "Snapshotting solver state to " << format << " file " << paths.state;
-  WriteSolverState(state, settings_.snapshot_format(), paths.state);
+  WriteSnapshot(settings_, training_net().graph(), std::move(state));
   saved_iteration_ = iteration_;
 }
 

@@ -27,6 +27,7 @@ fault(
 
 # Other states and settings.
 fault("disk-full-overwriting", disk_full, overwrite=True)
+fault("disk-full-between-the-files", disk_full, solver(type='"Adam"'), overwrite=True)
 fault("sigterm-hdf5", stopped, solver(snapshot_format="HDF5"), by=signal.SIGTERM)
 fault(
     "sigint-without-final-snapshot", stopped, solver(snapshot_after_train="false"), by=signal.SIGINT

@@ -100,15 +100,18 @@ def continues(suite, given):
 
 
 def disk_full(suite, given, overwrite=False):
-    """A snapshot cannot be written whole: say so, keep the old files, leave no partial one."""
+    """A snapshot cannot be written whole: say so, keep the old files, leave no partial one.
+
+    The room is three quarters of the larger file. With Adam, that is enough for the weights.
+    """
     box = suite.clean(
         object(), lambda: suite.box(LARGE, given, solver(max_iter=2, snapshot=2), tool(TRAIN))
     )
     suite.clean(object(), lambda: loads_all(box))
     before = {name: (box.path / name).read_bytes() for name in box.snapshots()}
     command = TRAIN if overwrite else f"{TRAIN} -snapshot {box.snapshots('solverstate')[0]}"
-    result = box.apply(solver(max_iter=4)).run(
-        command, file_limit=min(map(len, before.values())) * 3 // 4
+    result = box.apply(solver(max_iter=4, random_seed=6)).run(
+        command, file_limit=max(map(len, before.values())) * 3 // 4
     )
     for name, data in before.items():
         require(
