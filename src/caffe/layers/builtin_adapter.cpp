@@ -1,5 +1,6 @@
 #include "caffe/layers/builtin_adapter.hpp"
 
+#include <algorithm>
 #include <boost/make_shared.hpp>
 
 #include "caffe/layers/lent_memory.hpp"
@@ -39,11 +40,11 @@ class BuiltinAdapter final : public Layer<Dtype> {
     if (traits().is_loss && this->layer_param_.loss_weight_size() == 0) {
       for (size_t i = 0; i < top.size(); ++i) this->layer_param_.add_loss_weight(i == 0 ? 1 : 0);
     }
-    layer_->SetUp(BlobSpan(Untyped(bottom)), BlobSpan(Untyped(top)));
+    layer_->RunSetUp(BlobSpan(Untyped(bottom)), BlobSpan(Untyped(top)));
   }
 
   void Reshape(TypedBlobs bottom, TypedBlobs top) override {
-    layer_->Reshape(BlobSpan(Untyped(bottom)), BlobSpan(Untyped(top)));
+    layer_->RunReshape(BlobSpan(Untyped(bottom)), BlobSpan(Untyped(top)));
   }
 
   void RunForward(Context& ctx, BlobSpan bottom, BlobSpan top) override {
@@ -85,8 +86,9 @@ class BuiltinAdapter final : public Layer<Dtype> {
     Context ctx = Context::Current(DataTypeOf<Dtype>());
     ctx.scope = this->layer_param_.name();
     RefreshLentMemory(ctx, Untyped(bottom), Untyped(top));
-    for (int i = 0; ctx.fast_host && i < layer_->num_params(); ++i)
+    for (int i = 0; ctx.fast_host && i < layer_->num_params(); ++i) {
       RefreshLentMemory(layer_->param(i));
+    }
     pass(ctx);
     RefreshLentMemory(ctx, Untyped(bottom), Untyped(top));
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <boost/shared_ptr.hpp>
-#include <string>
 
 #include "caffe/layers/builtin_layer.hpp"
 

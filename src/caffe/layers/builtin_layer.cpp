@@ -14,6 +14,28 @@ constexpr std::uint64_t kFirstRankStream = 1;
 
 }  // namespace
 
+void BuiltinLayer::RunSetUp(Blobs bottom, Blobs top) {
+  declared_params_ = 0;
+  SetUp(bottom, top);
+  // As in Caffe, a layer that has no use for any parameter carries them along.
+  if (declared_params_ > 0 && num_params() > declared_params_) {
+    throw ConfigError(
+        "was given {} parameter blobs, but its settings call for {}. Remove the others, or check "
+        "bias_term.",
+        num_params(), declared_params_);
+  }
+}
+
+void BuiltinLayer::RunReshape(Blobs bottom, Blobs top) {
+  bottom_shapes_.resize(bottom.size());
+  for (int i = 0; i < bottom.size(); ++i) {
+    if (bottom_shapes_[i] == bottom[i].shape()) continue;
+    bottom_shapes_[i] = bottom[i].shape();
+    DropSaved();
+  }
+  Reshape(bottom, top);
+}
+
 void BuiltinLayer::Backward(Context& /*ctx*/, Blobs /*top*/, Flags propagate_down,
                             Blobs /*bottom*/) {
   if (std::find(propagate_down.begin(), propagate_down.end(), true) != propagate_down.end()) {
@@ -27,8 +49,13 @@ std::vector<std::uint64_t> BuiltinLayer::SaveProgress() const {
 }
 
 void BuiltinLayer::RestoreProgress(std::span<const std::uint64_t> counters) {
-  if (counters.empty()) keys_drawn_ = 0;
-  if (counters.size() != 2) return;
+  if (counters.empty()) {
+    keys_drawn_ = 0;
+    return;
+  }
+  if (counters.size() != 2) {
+    throw ConfigError("the snapshot's counters were not saved by a layer of this type");
+  }
   random_key_ = RandomKey::FromBits(counters[0]);
   keys_drawn_ = counters[1];
 }
@@ -57,7 +84,9 @@ void BuiltinLayer::Save(int slot, Tensor tensor) {
 }
 
 const Tensor& BuiltinLayer::saved(int slot) const {
-  if (slot >= std::ssize(saved_)) throw ConfigError("backward needs a forward pass before it");
+  if (slot >= std::ssize(saved_)) {
+    throw ConfigError("backward needs a forward pass before it, with the present shapes");
+  }
   return saved_[slot];
 }
 

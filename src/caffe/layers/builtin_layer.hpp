@@ -66,7 +66,7 @@ struct LayerTraits {
   bool runs_on_fast_host = false;
 };
 
-/// Errors need not name the layer: the caller adds that.
+/// One thread at a time uses a layer. Its errors need not name it: the caller adds that.
 class BuiltinLayer {
  public:
   /// `owner` is the public Layer, which holds the settings and the parameters.
@@ -76,11 +76,10 @@ class BuiltinLayer {
   BuiltinLayer& operator=(const BuiltinLayer&) = delete;
   virtual ~BuiltinLayer() = default;
 
-  /// Called once, before the first Reshape: declares the parameters.
-  virtual void SetUp(Blobs /*bottom*/, Blobs /*top*/) {}
-  /// Checks the bottoms' shapes and shapes the tops. A top that aliases a bottom is shared here,
-  /// and again in Forward.
-  virtual void Reshape(Blobs bottom, Blobs top) = 0;
+  /// Calls SetUp, and throws if the layer came with more parameters than that declares.
+  void RunSetUp(Blobs bottom, Blobs top);
+  /// Calls Reshape. If a bottom has a new shape, drops what Forward saved for the old one.
+  void RunReshape(Blobs bottom, Blobs top);
   virtual void Forward(Context& ctx, Blobs bottom, Blobs top) = 0;
   /// Overwrites the diffs of the chosen bottoms and adds to those of the parameters that learn.
   /// By default, throws if any gradient is wanted.
@@ -93,6 +92,7 @@ class BuiltinLayer {
   /// The counters that a snapshot needs for the layer to go on as it would have: random keys,
   /// positions in data. Empty for a layer that has none.
   virtual std::vector<std::uint64_t> SaveProgress() const;
+  /// Throws ConfigError, and changes nothing, for counters that this layer cannot have saved.
   virtual void RestoreProgress(std::span<const std::uint64_t> counters);
 
   const LayerParameter& settings() const { return owner_.layer_param(); }
@@ -106,7 +106,13 @@ class BuiltinLayer {
   void DropSaved() { saved_.clear(); }
 
  protected:
-  /// Declares the next parameter and fills it. One that came with the prototxt is checked instead.
+  /// Called before the first Reshape: declares the parameters. A C++ program may call it again.
+  virtual void SetUp(Blobs /*bottom*/, Blobs /*top*/) {}
+  /// Checks the bottoms' shapes and shapes the tops. A top that aliases a bottom is shared here,
+  /// and again in Forward.
+  virtual void Reshape(Blobs bottom, Blobs top) = 0;
+
+  /// Declares the next parameter and fills it. One that the layer has already is checked instead.
   void DeclareParam(const Shape& shape, const FillerParameter& filler);
 
   /// Keeps a tensor from Forward for Backward, under a small number of the layer's choice.
@@ -122,6 +128,7 @@ class BuiltinLayer {
   LayerTraits traits_;
   int declared_params_ = 0;
   std::vector<Tensor> saved_;
+  std::vector<Shape> bottom_shapes_;  ///< As of the last Reshape.
   /// Drawn when the layer is made, so that it does not depend on which thread runs the layer.
   RandomKey random_key_ = DrawRandomKey();
   std::uint64_t keys_drawn_ = 0;

@@ -106,6 +106,11 @@ const LayerCase kInnerProductCases[] = {
     {.name = "from_axis_zero",
      .settings = WithGaussians("inner_product_param", "num_output: 5 axis: 0 bias_term: false"),
      .bottoms = {{.shape = {3, 4}}}},
+    {.name = "a_bias_without_bias_term",
+     .settings = "inner_product_param { num_output: 1 bias_term: false } "
+                 "blobs { shape { dim: [1, 1] } data: 2 } blobs { shape { dim: 1 } data: 7 }",
+     .bottoms = {{.shape = {3, 1}}},
+     .error = "given 2 parameter blobs, but its settings call for 1"},
     {.name = "no_outputs", .bottoms = {{.shape = {3, 4}}}, .error = "num_output of at least 1"},
 };
 LAYER_TESTS(InnerProduct, kInnerProductCases);

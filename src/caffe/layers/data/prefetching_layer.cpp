@@ -34,6 +34,7 @@ void PrefetchingLayer::SetKey(RandomKey key) {
 }
 
 void PrefetchingLayer::SetUp(Blobs /*bottom*/, Blobs top) {
+  prefetcher_.reset();  // It may be reading the source of an earlier SetUp.
   source_ = OpenSource();
   // One sample tells the shapes, so a batch that is too large is refused before any is gathered.
   BatchPlan one_sample = next_;
