@@ -1,5 +1,7 @@
 // What the table tests cannot show: ties, random masks, and layers that work on each other's blobs.
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "caffe/layers/shape/common_format.hpp"
 #include "support/modes.hpp"
@@ -53,6 +55,14 @@ TEST_P(GradientRouteTest, AnActivationOutlivesTheOverwritingOfItsTop) {
              LayerText("stretch", "Power", "y", "y", "power_param { scale: 8 }"));
   EXPECT_EQ(Data("y"), Values(4, 4));
   EXPECT_EQ(Diff("x"), Values(4, 2));
+}
+
+TEST_P(GradientRouteTest, SoftmaxOutlivesTheOverwritingOfItsTop) {
+  // The derivative of the sum of log(p) is 1 - 2p.
+  RunNet({{"x", {0, std::log(3)}}},
+         LayerText("prob", "Softmax", "x", "y", "softmax_param { axis: 0 }") +
+             LayerText("log", "Log", "y", "y"));
+  EXPECT_TRUE(AllClose(Diff("x"), Values{0.5, -0.5}, ToleranceFor(DataType::kFloat)));
 }
 
 TEST_P(GradientRouteTest, SplitSkipsTopsWithoutAGradient) {

@@ -5,8 +5,8 @@ namespace caffe {
 namespace {
 
 /// With the gates z[t] = (i, f, o, g) of RecurrentLayer, the states h and c are
-/// c[t] = cont[t] * sigmoid(f) * c[t - 1] + sigmoid(i) * tanh(g) and h[t] = sigmoid(o) *
-/// tanh(c[t]). The output is h.
+/// c[t] = cont[t] * sigmoid(f) * c[t - 1] + sigmoid(i) * tanh(g) and
+/// h[t] = sigmoid(o) * tanh(c[t]). The output is h.
 class LstmLayer final : public RecurrentLayer {
  public:
   explicit LstmLayer(LayerBase& owner) : RecurrentLayer(owner, /*gates=*/4, /*states=*/2) {}
@@ -25,10 +25,10 @@ class LstmLayer final : public RecurrentLayer {
     ops::LstmCellGradient(ctx, CellAt(t), gradients, t + 1 < steps() ? carried : Tensor(), carried);
   }
 
-  void Output(Context& ctx, const Tensor& h, const Tensor& y) override { Transfer(ctx, h, y); }
+  void Output(Context& ctx, const Tensor& h, Array& y) override { Transfer(ctx, h, y.Write(ctx)); }
 
-  Tensor OutputGradient(Context& ctx, const Tensor& /*h*/, const Variable& y) override {
-    return y.diff().Read(ctx);
+  Tensor OutputGradient(Context& /*ctx*/, const Tensor& /*h*/, const Tensor& dy) override {
+    return dy;
   }
 };
 

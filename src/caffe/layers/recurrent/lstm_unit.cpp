@@ -12,7 +12,8 @@ class LstmUnitLayer final : public BuiltinLayer {
   explicit LstmUnitLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.bottoms = Arity::Exactly(3),
                              .tops = Arity::Exactly(2),
-                             .first_bottom_without_gradient = kCont}) {}
+                             .first_bottom_without_gradient = kCont,
+                             .backward_reads_tops = false}) {}
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& state = bottom[kLastCell].shape();
@@ -29,10 +30,11 @@ class LstmUnitLayer final : public BuiltinLayer {
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const ops::GateTerms z{.input = bottom[kGates].data().Read(ctx),
                            .cont = bottom[kCont].data().Read(ctx)};
-    Save(0, ctx.AllocateLike(z.input));
-    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(0),
+    Save(kGateValues, ctx.AllocateLike(z.input));
+    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(kGateValues),
                                top[0].data().Write(ctx)};
     ops::LstmCell(ctx, z, state, top[1].data().Write(ctx));
+    Save(kCell, top[0].data().Snapshot(ctx));
   }
 
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
@@ -42,8 +44,8 @@ class LstmUnitLayer final : public BuiltinLayer {
       return propagate_down[i] ? bottom[i].diff().Write(ctx)
                                : ctx.Allocate(bottom[i].shape(), bottom[i].type());
     };
-    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(0),
-                               top[0].data().Read(ctx)};
+    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(kGateValues),
+                               saved(kCell)};
     const ops::StepGradients gradients{.dh = top[1].diff().Read(ctx),
                                        .cont = bottom[kCont].data().Read(ctx),
                                        .dz = gradient(kGates)};
@@ -52,6 +54,7 @@ class LstmUnitLayer final : public BuiltinLayer {
 
  private:
   enum Bottom { kLastCell, kGates, kCont };
+  enum Slot { kGateValues, kCell };
 };
 
 CAFFE_REGISTER_LAYER(LSTMUnit, LstmUnitLayer);

@@ -18,7 +18,8 @@ int ExposedStates(const LayerBase& owner, int states) {
 
 LayerTraits RecurrentTraits(int exposed_states) {
   return {.bottoms = {2 + exposed_states, 3 + exposed_states},
-          .tops = Arity::Exactly(1 + exposed_states)};
+          .tops = Arity::Exactly(1 + exposed_states),
+          .backward_reads_tops = false};
 }
 
 void CheckSequence(const Shape& x, const Shape& cont) {
@@ -83,8 +84,9 @@ void RecurrentLayer::Reshape(Blobs bottom, Blobs top) {
   CheckShapes(bottom);
   const Shape& x = bottom[kSequenceBottom].shape();
   CheckFeatures("first bottom", x, 2, param(kInputWeights));
-  if (has_static_)
+  if (has_static_) {
     CheckFeatures("static input", bottom[kStaticBottom].shape(), 1, param(kStaticWeights));
+  }
   if (x[1] != streams_) carried_over_.clear();
   steps_ = x[0];
   streams_ = x[1];
@@ -123,7 +125,7 @@ void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
     Step(ctx, t, z);
   }
 
-  Output(ctx, saved(kHistory).Slice(1, steps_), top[0].data().Write(ctx));
+  Output(ctx, saved(kHistory).Slice(1, steps_), top[0].data());
   for (int k = 0; k < states_; ++k) {
     Array& last = exposed ? top[1 + k].data() : carried_over_[k];
     Transfer(ctx, StateBefore(k, steps_), last.Write(ctx));
@@ -131,7 +133,7 @@ void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
 }
 
 void RecurrentLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
-  const Tensor dh = OutputGradient(ctx, saved(kHistory).Slice(1, steps_), top[0]);
+  const Tensor dh = OutputGradient(ctx, saved(kHistory).Slice(1, steps_), top[0].diff().Read(ctx));
   const Tensor dz = Unroll(ctx, dh, bottom[kContBottom].data().Read(ctx));
   LearnBias(ctx, kGateBias, dz);
 

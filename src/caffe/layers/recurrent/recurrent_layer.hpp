@@ -29,7 +29,7 @@ class RecurrentLayer : public BuiltinLayer {
 
  protected:
   /// The slots of saved(). State k of every step, the initial one first, is in kHistory + k.
-  enum Slot { kGateValues, kHistory };
+  enum Slot { kGateValues, kOutput, kHistory };
 
   /// A cell has `gates` gates and `states` states for each hidden unit.
   RecurrentLayer(LayerBase& owner, int gates, int states);
@@ -40,8 +40,8 @@ class RecurrentLayer : public BuiltinLayer {
   virtual void StepGradient(Context& ctx, Index t, const ops::StepGradients& gradients,
                             const Tensor& carried) = 0;
   /// Computes the output from h, and back: returns the gradient of h.
-  virtual void Output(Context& ctx, const Tensor& h, const Tensor& y) = 0;
-  virtual Tensor OutputGradient(Context& ctx, const Tensor& h, const Variable& y) = 0;
+  virtual void Output(Context& ctx, const Tensor& h, Array& y) = 0;
+  virtual Tensor OutputGradient(Context& ctx, const Tensor& h, const Tensor& dy) = 0;
 
   Index steps() const { return steps_; }
   /// State `k` before step `t`.

@@ -28,14 +28,16 @@ class RnnLayer final : public RecurrentLayer {
     ops::TanhCellGradient(ctx, StateBefore(0, t + 1), gradients);
   }
 
-  void Output(Context& ctx, const Tensor& h, const Tensor& y) override {
+  void Output(Context& ctx, const Tensor& h, Array& output) override {
+    const Tensor y = output.Write(ctx);
     Project(ctx, output_weights(), h, y);
     ops::TanhCell(ctx, {.input = y, .bias = param(output_bias()).data().Read(ctx)}, y);
+    Save(kOutput, output.Snapshot(ctx));
   }
 
-  Tensor OutputGradient(Context& ctx, const Tensor& h, const Variable& y) override {
+  Tensor OutputGradient(Context& ctx, const Tensor& h, const Tensor& dy) override {
     const Tensor dz = ctx.AllocateLike(h);
-    ops::TanhCellGradient(ctx, y.data().Read(ctx), {.dh = y.diff().Read(ctx), .dz = dz});
+    ops::TanhCellGradient(ctx, saved(kOutput), {.dh = dy, .dz = dz});
     LearnWeights(ctx, output_weights(), h, dz);
     LearnBias(ctx, output_bias(), dz);
     Tensor dh = ctx.AllocateLike(h);
