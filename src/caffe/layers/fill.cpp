@@ -1,7 +1,13 @@
 #include "caffe/layers/fill.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
@@ -127,6 +133,12 @@ void FillArray(const FillerParameter& filler, RandomKey key, Array& values) {
   }
   throw ConfigError("unknown filler type \"{}\".{}", filler.type(),
                     DidYouMean(filler.type(), known));
+}
+
+FillerParameter FillerOfConstant(float value) {
+  FillerParameter filler;
+  filler.set_value(value);
+  return filler;
 }
 
 }  // namespace caffe

@@ -11,4 +11,7 @@ class FillerParameter;
 /// Throws ConfigError for an unknown type, or settings that do not suit the shape.
 void FillArray(const FillerParameter& filler, RandomKey key, Array& values);
 
+/// For a parameter whose default is not zero.
+FillerParameter FillerOfConstant(float value);
+
 }  // namespace caffe

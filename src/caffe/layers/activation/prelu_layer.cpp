@@ -1,4 +1,5 @@
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/fill.hpp"
 #include "caffe/layers/norm/channel_view.hpp"
 #include "caffe/ops/norm/prelu.hpp"
 
@@ -17,9 +18,8 @@ class PReLULayer final : public BuiltinLayer {
         given_(settings().prelu_param()) {}
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
-    FillerParameter quarter;
-    quarter.set_value(0.25F);
-    DeclareParam(SlopesShape(bottom[0].shape()), given_.has_filler() ? given_.filler() : quarter);
+    DeclareParam(SlopesShape(bottom[0].shape()),
+                 given_.has_filler() ? given_.filler() : FillerOfConstant(0.25F));
   }
 
   void Reshape(Blobs bottom, Blobs top) override {

@@ -40,7 +40,7 @@ class DatabaseSource final : public ImageSource {
   }
 
   Datum Read(Index sample) const override {
-    try {
+    try {  // Not WithContext, which would spell out the name of every record.
       return io::ParseDatum(batch_[sample].value, transformer().colour());
     } catch (Error& error) {
       error.AddContext(NameOf(sample));

@@ -1,18 +1,15 @@
 #include "caffe/io/hdf5.hpp"
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/gradientless_layer.hpp"
 
 namespace caffe {
 namespace {
 
 /// Appends its bottoms to the datasets "data" and "label" of a new HDF5 file, which is complete and
 /// closed after every pass. In a parallel run, only rank 0 writes.
-class Hdf5OutputLayer final : public BuiltinLayer {
+class Hdf5OutputLayer final : public GradientlessLayer {
  public:
   explicit Hdf5OutputLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.bottoms = Arity::Exactly(2),
-                             .tops = Arity::Exactly(0),
-                             .first_bottom_without_gradient = 0,
-                             .backward_reads_bottoms = false}) {}
+      : GradientlessLayer(owner, {.bottoms = Arity::Exactly(2), .tops = Arity::Exactly(0)}) {}
 
   void SetUp(Blobs /*bottom*/, Blobs /*top*/) override {
     if (writes_) io::Hdf5Group::WriteFile(path(), [](io::Hdf5Group& /*root*/) {});
@@ -36,13 +33,6 @@ class Hdf5OutputLayer final : public BuiltinLayer {
       root.AppendTensor("data", data);
       root.AppendTensor("label", labels);
     });
-  }
-
-  /// Nothing depends on the file, so the gradients are zero.
-  void Backward(Context& /*ctx*/, Blobs /*top*/, Flags propagate_down, Blobs bottom) override {
-    for (int i = 0; i < bottom.size(); ++i) {
-      if (propagate_down[i]) bottom[i].diff().SetZero();
-    }
   }
 
  private:

@@ -18,7 +18,7 @@ void ImageSource::Load(const BatchPlan& plan, std::span<const Tensor> tops) {
   loop_.Run(plan.size, [&](Index sample) {
     const Datum image = sample == 0 ? std::move(first_) : Read(sample);
     SetLabel(tops[1], sample, image.label());
-    try {
+    try {  // Not WithContext, which would spell out the name of every sample.
       transformer_.Apply(image, plan.KeyOf(sample), tops[0].Slice(sample, 1));
     } catch (Error& error) {
       error.AddContext(NameOf(sample));

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "caffe/base/error.hpp"
-#include "caffe/base/shape.hpp"
 
 namespace caffe {
 
@@ -23,13 +22,6 @@ inline std::span<const float> PositiveSettings(std::string_view name, const auto
 inline double OverlapSetting(std::string_view name, double value) {
   if (value >= 0) return value;
   throw ConfigError("{} is {:g}, but must not be negative", name, value);
-}
-
-/// `role` says which bottom `shape` is of.
-inline void RequireImageAxes(std::string_view role, const Shape& shape) {
-  if (shape.rank() == 4) return;
-  throw ConfigError("{} is {}, but must have 4 axes: images, channels, height and width", role,
-                    shape);
 }
 
 }  // namespace caffe

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "caffe/layers/detection/checks.hpp"
-#include "caffe/layers/detection/gradientless_layer.hpp"
+#include "caffe/layers/gradientless_layer.hpp"
 #include "caffe/ops/detect/candidates.hpp"
 
 namespace caffe {

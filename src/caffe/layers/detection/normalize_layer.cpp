@@ -1,4 +1,5 @@
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/fill.hpp"
 #include "caffe/layers/norm/channel_view.hpp"
 #include "caffe/ops/norm/unit_length.hpp"
 
@@ -17,10 +18,8 @@ class NormalizeLayer final : public BuiltinLayer {
         given_(settings().norm_param()) {}
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
-    FillerParameter ones;
-    ones.set_value(1);
     DeclareParam(ScaleShapeFor(bottom[0].shape()),
-                 given_.has_scale_filler() ? given_.scale_filler() : ones);
+                 given_.has_scale_filler() ? given_.scale_filler() : FillerOfConstant(1));
   }
 
   void Reshape(Blobs bottom, Blobs top) override {

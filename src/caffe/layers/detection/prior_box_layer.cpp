@@ -1,7 +1,8 @@
 #include <optional>
 
 #include "caffe/layers/detection/checks.hpp"
-#include "caffe/layers/detection/gradientless_layer.hpp"
+#include "caffe/layers/gradientless_layer.hpp"
+#include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/detect/anchors.hpp"
 
 namespace caffe {
@@ -59,7 +60,7 @@ class PriorBoxLayer final : public GradientlessLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& map = bottom[0].shape();
-    RequireImageAxes("the feature map", map);
+    RequirePlanes(map, "the feature map");
     grid_.rows = map[2];
     grid_.columns = map[3];
     grid_.image = image_ ? *image_ : ImageIn(bottom);
@@ -103,7 +104,7 @@ class PriorBoxLayer final : public GradientlessLayer {
 
   static ops::BoxSize ImageIn(Blobs bottom) {
     if (bottom.size() < 2) throw ConfigError("needs the image as a second bottom, or img_size");
-    RequireImageAxes("the image", bottom[1].shape());
+    RequirePlanes(bottom[1].shape(), "the image");
     return PixelsOf(bottom[1].shape());
   }
 

@@ -1,7 +1,8 @@
 #include <optional>
 
 #include "caffe/layers/detection/checks.hpp"
-#include "caffe/layers/detection/gradientless_layer.hpp"
+#include "caffe/layers/gradientless_layer.hpp"
+#include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/detect/anchors.hpp"
 #include "caffe/ops/detect/candidates.hpp"
 
@@ -37,7 +38,7 @@ class ProposalLayer final : public GradientlessLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& scores = bottom[0].shape();
-    RequireImageAxes("the first bottom", scores);
+    RequirePlanes(scores, "the first bottom");
     const Index anchors = anchors_->shape()[0];
     if (scores[1] != 2 * anchors ||
         bottom[1].shape() != Shape{scores[0], 4 * anchors, scores[2], scores[3]}) {

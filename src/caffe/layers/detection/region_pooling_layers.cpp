@@ -1,5 +1,6 @@
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/detection/checks.hpp"
+#include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/detect/region_pool.hpp"
 
 namespace caffe {
@@ -11,7 +12,7 @@ class RegionPoolingLayer : public BuiltinLayer {
  public:
   void Reshape(Blobs bottom, Blobs top) final {
     const Shape& regions = bottom[1].shape();
-    RequireImageAxes("the first bottom", bottom[0].shape());
+    RequirePlanes(bottom[0].shape(), "the first bottom");
     if (regions.rank() < 2 || regions.count(1) != 5) {
       throw ConfigError(
           "the regions are {}, but must be rows of 5: image, left, top, right and bottom", regions);

@@ -1,5 +1,6 @@
 #include "caffe/core/transfer.hpp"
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/fill.hpp"
 #include "caffe/ops/norm/channel_norm.hpp"
 
 namespace caffe {
@@ -55,8 +56,7 @@ class BNLayer final : public BuiltinLayer {
   void SetUp(Blobs bottom, Blobs /*top*/) override {
     const Shape shape = ParamShape(bottom[0].shape());
     const FillerParameter zeros;
-    FillerParameter ones;
-    ones.set_value(1);
+    const FillerParameter ones = FillerOfConstant(1);
     if (!keeps_averages_) {
       DeclareParam(shape, given_.has_scale_filler() ? given_.scale_filler() : ones);
       DeclareParam(shape, given_.shift_filler());

@@ -1,4 +1,5 @@
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/fill.hpp"
 #include "caffe/layers/norm/broadcast.hpp"
 
 namespace caffe {
@@ -18,10 +19,8 @@ class ScaleLayer final : public BuiltinLayer {
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
     if (bottom.size() == 1) {
-      FillerParameter ones;
-      ones.set_value(1);
       DeclareParam(BroadcastOperandShape(bottom[0].shape(), given_.axis(), given_.num_axes()),
-                   given_.has_filler() ? given_.filler() : ones);
+                   given_.has_filler() ? given_.filler() : FillerOfConstant(1));
     }
     if (given_.bias_term()) DeclareParam(factors(bottom).shape(), given_.bias_filler());
   }

@@ -1,4 +1,4 @@
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/gradientless_layer.hpp"
 #include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/affinity/components.hpp"
 
@@ -7,12 +7,9 @@ namespace {
 
 /// Gives each 4-connected region of one non-zero label a number of its own, plane by plane. Works
 /// on the host in either mode, as does MalisLoss, which reads the result. The gradient is zero.
-class ConnectedComponentLayer final : public BuiltinLayer {
+class ConnectedComponentLayer final : public GradientlessLayer {
  public:
-  explicit ConnectedComponentLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.first_bottom_without_gradient = 0,
-                             .backward_reads_bottoms = false,
-                             .backward_reads_tops = false}) {}
+  explicit ConnectedComponentLayer(LayerBase& owner) : GradientlessLayer(owner, {}) {}
 
   void Reshape(Blobs bottom, Blobs top) override {
     RequirePlanes(bottom[0].shape());
@@ -21,10 +18,6 @@ class ConnectedComponentLayer final : public BuiltinLayer {
 
   void Forward(Context& /*ctx*/, Blobs bottom, Blobs top) override {
     ops::NumberComponents(bottom[0].data().ReadHost(), top[0].data().WriteHost());
-  }
-
-  void Backward(Context& /*ctx*/, Blobs /*top*/, Flags propagate_down, Blobs bottom) override {
-    if (propagate_down[0]) bottom[0].diff().SetZero();
   }
 };
 

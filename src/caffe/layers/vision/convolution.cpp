@@ -48,8 +48,7 @@ class ConvolutionLayer : public LinearLayer {
       throw ConfigError("group: {} does not divide num_output ({}). Choose a group that does.",
                         settings_.group(), settings_.num_output());
     }
-    DeclareParam(MappingFor(bottom[0].shape()).problem.weight_shape(), settings_.weight_filler());
-    if (settings_.bias_term()) DeclareParam({settings_.num_output()}, settings_.bias_filler());
+    DeclareWeightsAndBias(MappingFor(bottom[0].shape()), settings_);
   }
 
   void Reshape(Blobs bottom, Blobs top) override {
@@ -77,8 +76,8 @@ class ConvolutionLayer : public LinearLayer {
   }
 
  protected:
-  /// A subclass may complete them before SetUp.
-  ConvolutionParameter& geometry() { return settings_; }
+  /// This layer's copy of its settings, which a subclass may complete before SetUp.
+  ConvolutionParameter& mutable_settings() { return settings_; }
 
  private:
   Mapping MappingFor(const Shape& bottom) const {
@@ -117,7 +116,7 @@ class DepthwiseConvolutionLayer final : public ConvolutionLayer {
   explicit DepthwiseConvolutionLayer(LayerBase& owner) : ConvolutionLayer(owner) {}
 
   void SetUp(Blobs bottom, Blobs top) override {
-    ConvolutionParameter& given = geometry();
+    ConvolutionParameter& given = mutable_settings();
     const Shape& shape = bottom[0].shape();
     const auto channels = static_cast<std::uint32_t>(shape[shape.CanonicalAxis(given.axis())]);
     if (given.has_group() && given.group() != channels) {

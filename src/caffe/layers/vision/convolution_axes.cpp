@@ -56,7 +56,7 @@ Shape CheckedAxisValues(const AxisSetting& setting, int axes) {
   return values;
 }
 
-/// Leaves the inputs at 1.
+/// Fills in all but each axis's `input`.
 std::vector<ops::ConvAxis> ReadConvAxes(const ConvolutionParameter& s, int count) {
   const Shape kernels =
       CheckedAxisValues({"kernel_size", s.kernel_size(), 1, std::nullopt, "kernel",

@@ -15,8 +15,7 @@ class InnerProductLayer final : public LinearLayer {
   }
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
-    DeclareParam(MappingFor(bottom[0].shape()).problem.weight_shape(), settings_.weight_filler());
-    if (settings_.bias_term()) DeclareParam({settings_.num_output()}, settings_.bias_filler());
+    DeclareWeightsAndBias(MappingFor(bottom[0].shape()), settings_);
   }
 
   void Reshape(Blobs bottom, Blobs top) override {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/ops/conv/fast_host/cache.hpp"
 
@@ -41,6 +43,13 @@ class LinearLayer : public BuiltinLayer, public LinearMap {
   LinearLayer(LayerBase& owner, Arity blobs, const Tail& tail);
 
   const Tail& tail() const { return tail_; }
+
+  /// For SetUp. `given` is a ConvolutionParameter or an InnerProductParameter.
+  template <typename Settings>
+  void DeclareWeightsAndBias(const Mapping& first_mapping, const Settings& given) {
+    DeclareParam(first_mapping.problem.weight_shape(), given.weight_filler());
+    if (given.bias_term()) DeclareParam({given.num_output()}, given.bias_filler());
+  }
 
   void set_mapping(Mapping mapping) { mapping_ = std::move(mapping); }
 

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <string_view>
+
 #include "caffe/base/error.hpp"
 #include "caffe/base/shape.hpp"
 
 namespace caffe {
 
-/// Throws ConfigError unless a bottom of this shape is a batch of 2-D images.
-inline void RequirePlanes(const Shape& bottom) {
+/// Throws ConfigError unless a bottom of this shape is a batch of 2-D images. `role` says which
+/// bottom it is.
+inline void RequirePlanes(const Shape& bottom, std::string_view role = "the bottom") {
   if (bottom.rank() != 4) {
-    throw ConfigError("the bottom ({}) must have 4 axes: batch, channels, rows and columns",
-                      bottom);
+    throw ConfigError("{} ({}) must have 4 axes: batch, channels, rows and columns", role, bottom);
   }
 }
 

@@ -53,7 +53,7 @@ struct PoolSetting {
   }
 };
 
-/// Leaves the outputs at 1.
+/// Fills in all but each axis's `output`.
 std::vector<ops::PoolAxis> ReadPoolAxes(const PoolingParameter& s, const Shape& image) {
   const PoolSetting kernel{"kernel_size",
                            s.kernel_sizes(),

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// A layer whose tops count as constants: the gradient of every bottom is zero.
+/// A layer whose tops, if any, count as constants: the gradient of every bottom is zero.
 class GradientlessLayer : public BuiltinLayer {
  public:
   void Backward(Context& /*ctx*/, Blobs /*top*/, Flags propagate_down, Blobs bottom) final {
