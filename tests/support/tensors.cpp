@@ -68,7 +68,9 @@ double ToleranceFor(DataType type) {
            << actual.size() << " values, expected " << expected.size();
   }
   double scale = 1e-6;
-  for (const double value : expected) scale = std::max(scale, std::abs(value));
+  for (const double value : expected) {
+    if (std::isfinite(value)) scale = std::max(scale, std::abs(value));
+  }
   size_t wrong = 0;
   size_t first = 0;
   for (size_t i = 0; i < actual.size(); ++i) {

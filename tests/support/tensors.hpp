@@ -27,7 +27,7 @@ Values ValuesOf(const Tensor& tensor);
 /// The error that one rounding to `type`, after sums of moderate length in `real`, stays within.
 double ToleranceFor(DataType type);
 
-/// Whether max |actual - expected| <= tolerance * max |expected|. NaN fails.
+/// Whether max |actual - expected| <= tolerance * max |expected|. NaN and infinity fail.
 ::testing::AssertionResult AllClose(std::span<const double> actual,
                                     std::span<const double> expected, double tolerance);
 

@@ -9,7 +9,7 @@ namespace {
 using std::numbers::e;
 using std::numbers::ln2;
 
-/// Values worked out by hand. Kinks are among them, so finite differences are left to Smooth.
+/// Known values. Kinks are among them, so finite differences are left to Smooth.
 LayerCase Maps(std::string name, std::string settings, const Values& x, const Values& y) {
   return {.name = std::move(name),
           .settings = std::move(settings),

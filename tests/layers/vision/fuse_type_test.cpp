@@ -1,4 +1,4 @@
-// OpenCL Caffe's `fuse_type`, against values worked out by hand and against the separate layers.
+// OpenCL Caffe's `fuse_type`, against known values and against the separate layers.
 #include <fmt/format.h>
 
 #include <string>
