@@ -138,6 +138,8 @@ using BuiltinFactory = std::unique_ptr<BuiltinLayer> (*)(LayerBase& owner);
 
 /// Makes `type` known to LayerRegistry, for float and double.
 bool RegisterBuiltinLayer(const std::string& type, BuiltinFactory factory);
+/// Null if there is none. A creator that a program registers under the same name does not count.
+BuiltinFactory FindBuiltinLayer(const std::string& type);
 
 /// Registers a class, constructed from `LayerBase&`, for layers of type "Type".
 #define CAFFE_REGISTER_LAYER(Type, Class)                                                 \

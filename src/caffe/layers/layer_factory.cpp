@@ -46,6 +46,12 @@ class LayerMakers {
   std::map<std::string, Maker> makers_;
 };
 
+/// Written only while the library is being loaded, and so needs no lock.
+std::map<std::string, BuiltinFactory>& BuiltinFactories() {
+  static std::map<std::string, BuiltinFactory> factories;
+  return factories;
+}
+
 template <typename Dtype>
 void AddBuiltinMaker(const std::string& type, BuiltinFactory factory) {
   LayerMakers<Dtype>::Instance().Add(
@@ -55,9 +61,15 @@ void AddBuiltinMaker(const std::string& type, BuiltinFactory factory) {
 }  // namespace
 
 bool RegisterBuiltinLayer(const std::string& type, BuiltinFactory factory) {
+  BuiltinFactories()[type] = factory;
   AddBuiltinMaker<float>(type, factory);
   AddBuiltinMaker<double>(type, factory);
   return true;
+}
+
+BuiltinFactory FindBuiltinLayer(const std::string& type) {
+  const auto found = BuiltinFactories().find(type);
+  return found == BuiltinFactories().end() ? nullptr : found->second;
 }
 
 template <typename Dtype>
