@@ -136,6 +136,7 @@ TEST_P(ProcessTest, AForkedChildComputesOnTheCpuAndIsRefusedADevice) {
     solver.reset();
     Caffe::set_mode(Caffe::CPU);
     MakeNet(text)->Forward();
+    MakeFedSolver()->Step(1);
     return is_as_promised && feed_refuses;
   });
   EXPECT_EQ(status, 0);

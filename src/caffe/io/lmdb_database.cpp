@@ -12,6 +12,8 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <tuple>
+#include <utility>
 
 namespace caffe::io {
 namespace {
@@ -24,25 +26,27 @@ std::optional<struct stat> StatusOfDataFile(const std::string& path) {
   return status;
 }
 
-/// An open database. LMDB's locks break if a process opens one twice, so its users share this.
+/// An open database. LMDB's locks break if a process opens one twice, so its users share this. A
+/// forked child opens its own, since LMDB forbids the use of an inherited one.
 class LmdbEnvironment {
  public:
   static std::shared_ptr<LmdbEnvironment> Open(const std::string& path, bool writable) {
     static std::mutex mutex;
-    static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<LmdbEnvironment>> by_file;
+    static std::map<std::tuple<pid_t, dev_t, ino_t>, std::weak_ptr<LmdbEnvironment>> by_file;
     const std::scoped_lock lock(mutex);
     std::erase_if(by_file, [](const auto& entry) { return entry.second.expired(); });
     std::shared_ptr<LmdbEnvironment> environment;
     if (const auto file = StatusOfDataFile(path)) {
-      environment = by_file[{file->st_dev, file->st_ino}].lock();
+      environment = by_file[{getpid(), file->st_dev, file->st_ino}].lock();
     }
     if (environment && writable && !environment->writable_) {
       throw FileError("{}: cannot be written while this process is reading it", path);
     }
     if (environment) return environment;
     environment = std::make_shared<LmdbEnvironment>(path, writable);
-    if (const auto file = StatusOfDataFile(path))
-      by_file[{file->st_dev, file->st_ino}] = environment;
+    if (const auto file = StatusOfDataFile(path)) {
+      by_file[{getpid(), file->st_dev, file->st_ino}] = environment;
+    }
     return environment;
   }
 
