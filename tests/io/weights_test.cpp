@@ -97,22 +97,22 @@ TEST_F(WeightsTest, Hdf5HoldsDiffsApart) {
 
 TEST_F(Hdf5Test, RoundTripsEachKindOfValue) {
   REQUIRE_OPTION("USE_HDF5");
-  const std::vector<std::uint64_t> counters = {0, UINT64_MAX};
+  const auto pair = FromText<BlobProto>("shape { dim: 2 } double_data: [0.1, -2]");
   io::Hdf5Group::WriteFile("f", [&](io::Hdf5Group& root) {
     root.WriteInt("iter", -3);
     root.WriteString("net", "a b");
-    root.WriteCounters("deep/down/counters", counters);
-    root.WriteCounters("none", {});
+    root.WriteBlob("deep/down/pair", pair);
+    root.WriteBlob("none", FromText<BlobProto>("shape { dim: 0 }"));
   });
   const io::Hdf5Group root = io::Hdf5Group::OpenFile("f");
   EXPECT_EQ(root.Names(), (std::vector<std::string>{"deep", "iter", "net", "none"}));
   EXPECT_EQ(root.ReadInt("iter"), -3);
   EXPECT_EQ(root.ReadString("net"), "a b");
-  EXPECT_EQ(root.OpenGroup("deep").ReadCounters("down/counters"), counters);
-  EXPECT_TRUE(root.ReadCounters("none").empty());
+  EXPECT_EQ(root.OpenGroup("deep").ReadBlob("down/pair").DebugString(), pair.DebugString());
+  EXPECT_TRUE(root.ReadBlob("none").data().empty());
   EXPECT_FALSE(root.Has("no/such"));
   EXPECT_ERROR(root.OpenGroup("deep").ReadInt("x"), R"(f: cannot open the dataset "deep/x")");
-  EXPECT_ERROR(root.ReadInt("deep/down/counters"), "is 2, where 1 elements");
+  EXPECT_ERROR(root.ReadInt("deep/down/pair"), "is 2, where 1 elements");
   EXPECT_ERROR(root.ReadInt("net"), "cannot read numbers");
   EXPECT_ERROR(root.ReadString("iter"), "not one string");
 }

@@ -4,22 +4,13 @@
 #include <sys/stat.h>
 
 #include <climits>
+#include <cstdint>
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/variable.hpp"
 #include "caffe/io/file_contents.hpp"
 
 namespace caffe::io {
-namespace {
-
-int CountForBlob(const std::string& name, const Shape& shape) {
-  if (shape.count() > INT_MAX) {
-    throw FileError(R"(the HDF5 dataset "{}" ({}) has 2^31 elements or more)", name, shape);
-  }
-  return static_cast<int>(shape.count());
-}
-
-}  // namespace
 
 void Hdf5Group::ReadTensor(const std::string& name, const Tensor& values) const {
   WithRealType(values.type(), [&]<typename T>(T) {
@@ -30,7 +21,10 @@ void Hdf5Group::ReadTensor(const std::string& name, const Tensor& values) const 
 
 BlobProto Hdf5Group::ReadBlob(const std::string& name) const {
   const Shape shape = ShapeOf(name);
-  const int count = CountForBlob(name, shape);
+  if (shape.count() > INT_MAX) {
+    throw FileError(R"(the HDF5 dataset "{}" ({}) has 2^31 elements or more)", name, shape);
+  }
+  const int count = static_cast<int>(shape.count());
   BlobProto blob;
   blob.mutable_shape()->mutable_dim()->Add(shape.begin(), shape.end());
   if (HoldsDoubles(name)) {
@@ -61,18 +55,6 @@ int Hdf5Group::ReadInt(const std::string& name) const {
 
 void Hdf5Group::WriteInt(const std::string& name, int value) {
   Write(name, {1}, Element::kInt32, 1, &value);
-}
-
-std::vector<std::uint64_t> Hdf5Group::ReadCounters(const std::string& name) const {
-  const int count = CountForBlob(name, ShapeOf(name));
-  std::vector<std::uint64_t> values(count);
-  Read(name, Element::kUint64, count, values.data());
-  return values;
-}
-
-void Hdf5Group::WriteCounters(const std::string& name, std::span<const std::uint64_t> values) {
-  const auto count = static_cast<Index>(values.size());
-  Write(name, {count}, Element::kUint64, count, values.data());
 }
 
 bool IsHdf5File(const std::string& path) {

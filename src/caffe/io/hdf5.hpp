@@ -1,10 +1,8 @@
 // HDF5 files. Every function throws FileError, naming the file and the object in it.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -48,11 +46,9 @@ class Hdf5Group {
   void WriteInt(const std::string& name, int value);
   std::string ReadString(const std::string& name) const;
   void WriteString(const std::string& name, const std::string& value);
-  std::vector<std::uint64_t> ReadCounters(const std::string& name) const;
-  void WriteCounters(const std::string& name, std::span<const std::uint64_t> values);
 
  private:
-  enum class Element { kFloat, kDouble, kInt32, kUint64 };
+  enum class Element { kFloat, kDouble, kInt32 };
   struct State;
 
   explicit Hdf5Group(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
@@ -84,8 +85,7 @@ struct Hdf5Group::State {
   }
 
   static hid_t TypeOf(Element element) {
-    const hid_t types[] = {H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT32,
-                           H5T_NATIVE_UINT64};
+    const hid_t types[] = {H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT32};
     return types[static_cast<int>(element)];
   }
 

@@ -3,14 +3,13 @@
 #include <google/protobuf/unknown_field_set.h>
 
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <string_view>
 
 #include "caffe/base/data_type.hpp"
 #include "caffe/base/error.hpp"
+#include "caffe/io/half_bits.hpp"
 
 namespace caffe::io {
 namespace {
@@ -37,18 +36,6 @@ const UnknownField* FindForkField(const BlobProto& blob, int number, UnknownFiel
     if (field.number() == number && field.type() == type) return &field;
   }
   return nullptr;
-}
-
-float WidenHalf(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1f;
-  const auto fraction = static_cast<float>(bits & 0x3ff);
-  float magnitude =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 0x1f) {
-    using Limits = std::numeric_limits<float>;
-    magnitude = fraction == 0 ? Limits::infinity() : Limits::quiet_NaN();
-  }
-  return bits >> 15 != 0 ? -magnitude : magnitude;
 }
 
 template <typename Stored, typename Add>
@@ -82,7 +69,7 @@ void UnpackAs(const Packing& packing, BlobProto& blob) {
                       NameOf(type));
   }
   if (type == DataType::kHalf) {
-    ForEachPacked<std::uint16_t>(bytes, [&](auto bits) { blob.add_data(WidenHalf(bits)); });
+    ForEachPacked<std::uint16_t>(bytes, [&](auto bits) { blob.add_data(FloatOfHalfBits(bits)); });
   } else if (type == DataType::kFloat) {
     ForEachPacked<float>(bytes, [&](float value) { blob.add_data(value); });
   } else {

@@ -6,13 +6,17 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
+#include <utility>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/base/shape.hpp"
 #include "caffe/io/file_contents.hpp"
+#include "caffe/io/half_bits.hpp"
 
 namespace caffe::io {
 namespace {
@@ -22,18 +26,6 @@ using google::protobuf::Value;
 
 static_assert(std::endian::native == std::endian::little, "as the format is");
 using HeaderLength = std::uint64_t;
-
-float FloatOfHalfBits(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 0x1f;
-  const auto fraction = static_cast<float>(bits & 0x3ff);
-  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
-float FloatOfBFloat16Bits(std::uint16_t bits) {
-  return std::bit_cast<float>(std::uint32_t{bits} << 16);
-}
 
 const Value& HeaderField(const Value& entry, const std::string& name) {
   const auto& fields = entry.struct_value().fields();

@@ -33,7 +33,7 @@ class Mean {
 };
 
 /// result = (image - mean) * scale, then cropped and mirrored. The crop is random in phase TRAIN
-/// and central in TEST; mirroring is random in both. Thread-safe; every error is a ConfigError.
+/// and central in TEST; mirroring is random in both. Thread-safe.
 class Transformer {
  public:
   Transformer(const TransformationParameter& settings, Phase phase);

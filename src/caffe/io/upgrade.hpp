@@ -6,8 +6,8 @@
 
 namespace caffe::io {
 
-/// V0 and V1 `layers` become `layer`s, a data layer's own scale, mean, crop and mirror become its
-/// `transform_param`, `input` fields become an Input layer, and BatchNorm's statistics stop
+/// V0 and V1 `layers` become `layer`s, such a data layer's own scale, mean, crop and mirror become
+/// its `transform_param`, `input` fields become an Input layer, and BatchNorm's statistics stop
 /// learning.
 bool UpgradeNet(NetParameter& net);
 

@@ -1,6 +1,7 @@
 #include "caffe/solver/divergence.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "caffe/core/transfer.hpp"

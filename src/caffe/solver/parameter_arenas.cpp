@@ -150,8 +150,9 @@ void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Traine
     for (size_t i = 0; i < places.size(); ++i) {
       // Only matrices and filters are read in 16 bits.
       Array& values = trainees[i].parameter->data();
-      if (values.shape().rank() >= 2)
+      if (values.shape().rank() >= 2) {
         places[i].narrow_values = move(i, values, block.narrow_values);
+      }
     }
   }
   for (size_t k = 0; k < 2 && trainees[0].history[k] != nullptr; ++k) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <chrono>
 #include <cstdint>
 #include <thread>
@@ -140,7 +141,13 @@ class SocketCommunicator final : public Communicator {
       return caller.get() >= 0;
     });
     std::array<int, 2> greeting{};
-    recv(caller.get(), greeting.data(), sizeof(greeting), MSG_WAITALL);
+    ssize_t received = 0;
+    do {
+      received = recv(caller.get(), greeting.data(), sizeof(greeting), MSG_WAITALL);
+    } while (received < 0 && errno == EINTR);
+    if (std::cmp_not_equal(received, sizeof(greeting))) {
+      throw PeerError("a rank ended while the ranks were meeting");
+    }
     const auto [peer, count] = greeting;
     if (count != size()) throw PeerError("another rank's solver_count is not {}", size());
     peers_.at(peer) = std::move(caller);

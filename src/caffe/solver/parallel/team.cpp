@@ -164,7 +164,8 @@ void Team::AlignParameters() {
 
 SolverAction::Enum Team::Agree(SolverAction::Enum own) {
   if (is_alone()) return own;
-  // Nearly always there is nothing to say, which costs one round of messages less.
+  // An action is told by the length of a word. NONE, the usual one, then costs one round of
+  // messages and not two.
   const auto word = [](SolverAction::Enum action) { return std::string(action, '!'); };
   const std::vector<std::string> words = ranks_->AllGather(word(own));
   for (const SolverAction::Enum action : {SolverAction::STOP, SolverAction::SNAPSHOT}) {
