@@ -129,6 +129,19 @@ TEST_F(DeviceFaultTest, ASteadyPassNeitherWaitsNorAllocatesNorAsksForEvents) {
   EXPECT_EQ(after.allocations, before.allocations);
 }
 
+TEST_F(DeviceFaultTest, AConvolutionDoesNotUnfoldItsFrame) {
+  constexpr Index kUnfoldedBytes = Index{4} * 64 * 128 * 128 * 5 * 5;
+  const auto net = MakeNet(
+      "force_backward: true " + InputText("x", {1, 64, 128, 128}) +
+      LayerText("y", "Convolution", "x", "y",
+                "loss_weight: 1 convolution_param { num_output: 8 kernel_size: 5 pad: 2 }"));
+  Context ctx(device_.get(), DataType::kFloat);
+  net->engine().Forward(ctx);
+  net->engine().Backward(ctx);
+  device_->Finish();
+  EXPECT_LT(device_->statistics().peak_reserved_bytes, kUnfoldedBytes / 2);
+}
+
 TEST_F(DeviceFaultTest, EmptyBlobsLaunchNothing) {
   const auto net = MakeNet(
       "force_backward: true " + InputText("x", {0, 4, 6, 6}) +
