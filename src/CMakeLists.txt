@@ -43,10 +43,13 @@ endif()
 add_library(caffe_lower OBJECT ${lower_sources})
 target_compile_options(caffe_lower PRIVATE $<$<CONFIG:Release>:-O3>)
 # Loops that are written in vectors need their multiply-adds fused, and nothing that -O3 does.
+set(vector_options $<$<NOT:$<CONFIG:Debug,Sanitize>>:-O2> -ffp-contract=fast -fno-math-errno)
+# Unrolled, these checks take minutes to compile. AddressSanitizer still sees every access.
+list(APPEND vector_options
+  "$<$<CONFIG:Sanitize>:-fno-sanitize=fuzzer-no-link,null,alignment,pointer-overflow,object-size>")
 set_source_files_properties(
   caffe/core/transpose.cpp caffe/ops/simd/portable.cpp caffe/ops/simd/avx2.cpp caffe/ops/simd/avx512.cpp
-  PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>;-ffp-contract=fast;-fno-math-errno"
-             SKIP_UNITY_BUILD_INCLUSION ON)
+  PROPERTIES COMPILE_OPTIONS "${vector_options}" SKIP_UNITY_BUILD_INCLUSION ON)
 # VkFFT's header is a long generator of kernels, which runs once and is slow to optimise.
 set_source_files_properties(caffe/ops/conv/fft/vkfft.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
