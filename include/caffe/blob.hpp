@@ -12,8 +12,10 @@ constexpr int kMaxBlobAxes = 32;
 namespace caffe {
 
 class Variable;
+template <typename Dtype>
+class Blob;
 
-/// The part of a Blob that does not depend on its element type.
+/// The members of a Blob that do not depend on its element type. The class's own name is internal.
 class BlobBase {
  public:
   BlobBase(const BlobBase&) = delete;
@@ -54,14 +56,16 @@ class BlobBase {
   void FromProto(const BlobProto& proto, bool reshape = true);
   void ToProto(BlobProto* proto, bool write_diff = false) const;
 
-  /// For the library's own use; Variable is not part of the API.
+  /// Internal: not part of the API.
   Variable& variable() const { return *variable_; }
 
- protected:
+ private:
+  template <typename Dtype>
+  friend class Blob;
+
   enum class Element { kFloat, kDouble, kInteger };
   explicit BlobBase(Element element);
 
- private:
   std::unique_ptr<Variable> variable_;
 };
 
@@ -69,7 +73,8 @@ class BlobBase {
 ///
 /// The host always sees row-major Dtype, wherever and however a device holds the values. A pointer
 /// stays valid until the blob grows, but shows a device's results only after the accessor is called
-/// again. Reading from several threads is safe; writing is not.
+/// again. Reading from several threads is safe; writing is not. Dtype is float, double, int or
+/// unsigned int.
 template <typename Dtype>
 class Blob : public BlobBase {
  public:

@@ -14,7 +14,8 @@ enum class Engine {
   kFft,      ///< Products in the frequency domain.
 };
 
-/// Reads a name of the prototxt's `engine:` field, in either case. Throws Error for anything else.
+/// Reads a name of the prototxt's `engine:` field, in either case; CUDNN gives kDefault. Throws
+/// Error for anything else.
 Engine ParseEngine(std::string_view name);
 
 std::string_view EngineName(Engine engine);

@@ -16,7 +16,7 @@ namespace caffe {
 class BuiltinLayer;
 class Context;
 
-/// The part of a Layer that does not depend on its element type.
+/// The members of a Layer that do not depend on its element type. The class's own name is internal.
 class LayerBase {
  public:
   LayerBase(const LayerBase&) = delete;
@@ -46,7 +46,7 @@ class LayerBase {
   bool param_propagate_down(int param_id) const;
   void set_param_propagate_down(int param_id, bool value);
 
-  /// The rest is for the library's own use, and not part of the API.
+  // Internal, down to `protected`: how a net drives a layer. Not part of the API.
   using BlobSpan = std::span<BlobBase* const>;
   /// Null for a layer that is not built in.
   virtual BuiltinLayer* builtin() { return nullptr; }
@@ -62,26 +62,30 @@ class LayerBase {
                            BlobSpan bottom) = 0;
 
  protected:
+  LayerParameter layer_param_;
+  Phase phase_;
+  std::vector<bool> param_propagate_down_;
+
+ private:
+  template <typename Dtype>
+  friend class Layer;
+
   explicit LayerBase(const LayerParameter& param) : layer_param_(param), phase_(param.phase()) {}
 
   /// Throws Error unless the numbers of bottoms and tops are within the limits above.
   void CheckBlobCounts(int bottoms, int tops) const;
-
-  LayerParameter layer_param_;
-  Phase phase_;
-  std::vector<bool> param_propagate_down_;
 };
 
 /// A step of a net. Subclass it with Reshape, Forward_cpu and Backward_cpu, and register it with
 /// REGISTER_LAYER_CLASS: it then runs in any net on any device, with its blobs brought to the host.
+/// One thread at a time may use a layer.
 template <typename Dtype>
 class Layer : public LayerBase {
  public:
   /// Takes the parameters that `param` holds, if any.
   explicit Layer(const LayerParameter& param);
 
-  /// Checks the blob counts, calls LayerSetUp and Reshape, and puts loss weights in the tops'
-  /// diffs.
+  /// Checks the blob counts, calls LayerSetUp and Reshape, and puts loss weights in top diffs.
   void SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
   /// Called once: reads the settings and creates the parameters.
   virtual void LayerSetUp(const vector<Blob<Dtype>*>& /*bottom*/,
@@ -102,6 +106,7 @@ class Layer : public LayerBase {
   Dtype loss(int top_index) const;
   void set_loss(int top_index, Dtype value);
 
+  // Internal, down to `protected`: see LayerBase.
   int num_params() const final { return static_cast<int>(blobs_.size()); }
   BlobBase& param(int index) const final { return *blobs_[index]; }
   BlobBase& AddParam() final;

@@ -52,15 +52,17 @@ class Net {
   void Update();
 
   /// Keeps only the inputs, the outputs and the named blobs readable after a pass. The others may
-  /// be fused away or share memory, and reading one throws. A new net keeps all blobs.
+  /// be fused away or share memory, and reading one throws. A new net keeps all blobs, unless its
+  /// prototxt sets `reduced_memory_inference`.
   void KeepOnly(const vector<string>& blob_names);
   void KeepAll();
 
   /// Uses the parameter data of the same-named layers of `other` from now on.
   void ShareTrainedLayersWith(const Net* other);
-  /// Takes the parameters of same-named layers; throws Error if their shapes differ.
+  /// Takes the parameters of same-named layers; throws Error, before it changes anything, if
+  /// their shapes differ or none matches.
   void CopyTrainedLayersFrom(const NetParameter& param);
-  /// Reads a .caffemodel or an HDF5 file.
+  /// Reads a .caffemodel or an HDF5 file, whatever its name, or a file named *.safetensors.
   void CopyTrainedLayersFrom(const string& trained_filename);
   void CopyTrainedLayersFromBinaryProto(const string& trained_filename) {
     CopyTrainedLayersFrom(trained_filename);
@@ -135,7 +137,7 @@ class Net {
   void add_before_backward(Callback* callback);
   void add_after_backward(Callback* callback);
 
-  /// For the library's own use; NetEngine is not part of the API.
+  /// Internal: not part of the API.
   NetEngine& engine() const { return *engine_; }
 
  private:

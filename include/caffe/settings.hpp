@@ -8,7 +8,8 @@ namespace caffe {
 /// Where and how nets run; read at the start of every pass, so it may be set at any time.
 ///
 /// A thread keeps each setting that it has made itself, and otherwise follows the latest one made
-/// by any thread. Only SetDevice, CheckDevice, FindDevice and DeviceQuery load OpenCL's drivers.
+/// by any thread. Of these functions, only SetDevice, CheckDevice, FindDevice and DeviceQuery load
+/// OpenCL's drivers.
 class Caffe {
  public:
   enum Brew { CPU, GPU };
@@ -21,7 +22,7 @@ class Caffe {
   /// Throws Error if there is no such device.
   static void SetDevice(int device_id);
   static bool CheckDevice(int device_id);
-  /// The first device from `start_id` on, or -1.
+  /// `start_id` if there is such a device, else -1: devices are numbered without gaps.
   static int FindDevice(int start_id = 0);
   /// Logs a description of the current device.
   static void DeviceQuery();

@@ -1,6 +1,6 @@
 // The six update rules. In each, g is the gradient (clipped, averaged over `iter_size`, with weight
 // decay added), r is the learning rate times `lr_mult`, and the update u is subtracted from the
-// parameter.
+// parameter. A subclass cannot change its rule.
 #pragma once
 
 #include <string>
@@ -21,6 +21,7 @@ class SGDSolver : public Solver<Dtype> {
   const vector<shared_ptr<Blob<Dtype>>>& history();
 
  protected:
+  /// Internal: for the classes below.
   SGDSolver(const SolverParameter& param, const string& type) : Solver<Dtype>(param, type) {}
   SGDSolver(const string& param_file, const string& type) : Solver<Dtype>(param_file, type) {}
 

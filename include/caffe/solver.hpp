@@ -29,6 +29,11 @@ using ActionCallback = std::function<SolverAction::Enum()>;
 /// Trains a net, tests it and takes snapshots. It runs where `Caffe::mode()` says, whatever the
 /// `solver_mode` of its settings. One thread at a time may use a solver and its nets.
 ///
+/// In a process that an MPI launcher such as `mpirun` started with others, every solver joins the
+/// job by itself as it is made, and trains together with those of the other ranks. All ranks must
+/// then make the same calls of Solve, Step, ApplyUpdate and Restore, and only rank 0 writes
+/// snapshots. `CAFFE_MPI=0` in the environment keeps the processes apart.
+///
 /// Make one with SolverRegistry::CreateSolver or a class of caffe/sgd_solvers.hpp.
 template <typename Dtype>
 class Solver {
@@ -79,11 +84,12 @@ class Solver {
   const vector<Callback*>& callbacks() const { return callbacks_; }
   void add_callback(Callback* callback);
 
-  /// For the library's own use; SolverEngine is not part of the API.
+  /// Internal: not part of the API.
   SolverEngine& engine() const { return *engine_; }
 
  protected:
-  /// `type` overrides the type that the settings name.
+  /// Internal: for the classes of caffe/sgd_solvers.hpp. `type` overrides the type that the
+  /// settings name.
   Solver(const SolverParameter& param, const string& type);
   Solver(const string& param_file, const string& type);
 

@@ -1,3 +1,4 @@
+// Internal: what the classes of the other headers in this folder, such as ReLULayer, are made of.
 #pragma once
 
 #include <string>

@@ -18,7 +18,8 @@ class FatalMessage {
  public:
   FatalMessage(const char* file, int line) : file_(file), line_(line) {}
 
-  /// `comparison` is what glog has written about a failed CHECK_EQ or the like; it is ours to free.
+  /// `comparison` is glog's CheckOpString for a failed CHECK_EQ or the like. Its text is ours to
+  /// free: a raw pointer up to glog 0.6, and from 0.7 on a unique_ptr, in another namespace.
   template <typename Comparison>
   FatalMessage(const char* file, int line, Comparison&& comparison) : FatalMessage(file, line) {
     const std::unique_ptr<std::string> text(std::move(comparison.str_));
@@ -42,8 +43,9 @@ class FatalMessage {
 
 template <typename Pointer>
 Pointer NotNull(const char* file, int line, const char* name, Pointer&& pointer) {
-  if (pointer == nullptr)
+  if (pointer == nullptr) {
     FatalMessage(file, line).stream() << "Check failed: " << name << " is null";
+  }
   return std::forward<Pointer>(pointer);
 }
 

@@ -26,6 +26,8 @@
   STUB_GPU_FORWARD(classname, Forward) \
   STUB_GPU_BACKWARD(classname, Backward)
 
+// The rest is internal: it serves INSTANTIATE_CLASS.
+
 /// Lets caffe::classname link and load when its two methods are defined only in a .cu file that
 /// nobody compiles. The vtable still names them, and C++ cannot make the members of somebody else's
 /// class weak, so this tells the assembler, in the names that the Itanium ABI gives them.

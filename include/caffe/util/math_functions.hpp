@@ -16,24 +16,27 @@
 
 namespace caffe {
 
+namespace internal {
 /// A scalar argument, which converts to the element type of the arrays.
 template <typename Dtype>
-using ScalarOf = std::type_identity_t<Dtype>;
+using Scalar = std::type_identity_t<Dtype>;
+}  // namespace internal
 
 /// c = alpha op(a) op(b) + beta c, where op(a) is m x k and op(b) is k x n.
 template <typename Dtype>
 void caffe_cpu_gemm(CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n, int k,
-                    ScalarOf<Dtype> alpha, const Dtype* a, const Dtype* b, ScalarOf<Dtype> beta,
-                    Dtype* c);
+                    internal::Scalar<Dtype> alpha, const Dtype* a, const Dtype* b,
+                    internal::Scalar<Dtype> beta, Dtype* c);
 
 /// y = alpha op(a) x + beta y, where a is m x n.
 template <typename Dtype>
-void caffe_cpu_gemv(CBLAS_TRANSPOSE trans_a, int m, int n, ScalarOf<Dtype> alpha, const Dtype* a,
-                    const Dtype* x, ScalarOf<Dtype> beta, Dtype* y);
+void caffe_cpu_gemv(CBLAS_TRANSPOSE trans_a, int m, int n, internal::Scalar<Dtype> alpha,
+                    const Dtype* a, const Dtype* x, internal::Scalar<Dtype> beta, Dtype* y);
 
 /// y = alpha x + beta y. With beta 0, y is not read.
 template <typename Dtype>
-void caffe_cpu_axpby(int n, ScalarOf<Dtype> alpha, const Dtype* x, ScalarOf<Dtype> beta, Dtype* y);
+void caffe_cpu_axpby(int n, internal::Scalar<Dtype> alpha, const Dtype* x,
+                     internal::Scalar<Dtype> beta, Dtype* y);
 
 template <typename Dtype>
 Dtype caffe_cpu_strided_dot(int n, const Dtype* x, int x_stride, const Dtype* y, int y_stride);
@@ -49,19 +52,19 @@ Dtype caffe_cpu_dot(int n, const Dtype* x, const Dtype* y) {
 
 /// y += alpha x.
 template <typename Dtype>
-void caffe_axpy(int n, ScalarOf<Dtype> alpha, const Dtype* x, Dtype* y) {
+void caffe_axpy(int n, internal::Scalar<Dtype> alpha, const Dtype* x, Dtype* y) {
   caffe_cpu_axpby(n, alpha, x, 1, y);
 }
 
 /// y = alpha x.
 template <typename Dtype>
-void caffe_cpu_scale(int n, ScalarOf<Dtype> alpha, const Dtype* x, Dtype* y) {
+void caffe_cpu_scale(int n, internal::Scalar<Dtype> alpha, const Dtype* x, Dtype* y) {
   std::transform(x, x + n, y, [alpha](Dtype value) { return alpha * value; });
 }
 
 /// x *= alpha. With alpha 0, x is cleared whatever it held.
 template <typename Dtype>
-void caffe_scal(int n, ScalarOf<Dtype> alpha, Dtype* x) {
+void caffe_scal(int n, internal::Scalar<Dtype> alpha, Dtype* x) {
   std::transform(x, x + n, x, [alpha](Dtype value) { return alpha == 0 ? alpha : alpha * value; });
 }
 
@@ -71,20 +74,20 @@ void caffe_copy(int n, const Dtype* x, Dtype* y) {
 }
 
 template <typename Dtype>
-void caffe_set(int n, ScalarOf<Dtype> value, Dtype* y) {
+void caffe_set(int n, internal::Scalar<Dtype> value, Dtype* y) {
   std::fill_n(y, n, value);
 }
 
 inline void caffe_memset(size_t bytes, int value, void* y) { std::memset(y, value, bytes); }
 
 template <typename Dtype>
-void caffe_add_scalar(int n, ScalarOf<Dtype> alpha, Dtype* y) {
+void caffe_add_scalar(int n, internal::Scalar<Dtype> alpha, Dtype* y) {
   std::transform(y, y + n, y, [alpha](Dtype value) { return value + alpha; });
 }
 
 /// y = x ^ power.
 template <typename Dtype>
-void caffe_powx(int n, const Dtype* x, ScalarOf<Dtype> power, Dtype* y) {
+void caffe_powx(int n, const Dtype* x, internal::Scalar<Dtype> power, Dtype* y) {
   std::transform(x, x + n, y, [power](Dtype value) { return std::pow(value, power); });
 }
 
@@ -129,9 +132,10 @@ Dtype caffe_nextafter(Dtype value) {
 /// These draw from the calling thread's generator, which `Caffe::set_random_seed` restarts.
 unsigned int caffe_rng_rand();
 template <typename Dtype>
-void caffe_rng_uniform(int n, ScalarOf<Dtype> low, ScalarOf<Dtype> high, Dtype* y);
+void caffe_rng_uniform(int n, internal::Scalar<Dtype> low, internal::Scalar<Dtype> high, Dtype* y);
 template <typename Dtype>
-void caffe_rng_gaussian(int n, ScalarOf<Dtype> mean, ScalarOf<Dtype> deviation, Dtype* y);
+void caffe_rng_gaussian(int n, internal::Scalar<Dtype> mean, internal::Scalar<Dtype> deviation,
+                        Dtype* y);
 /// 1 with the given probability, else 0.
 template <typename Dtype>
 void caffe_rng_bernoulli(int n, Dtype probability, int* y);

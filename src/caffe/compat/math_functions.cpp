@@ -9,7 +9,11 @@ namespace {
 /// The one of two BLAS routines that takes Dtype.
 template <typename Dtype, typename ForFloat, typename ForDouble>
 auto BlasRoutine(ForFloat for_float, ForDouble for_double) {
-  return std::get < std::is_same_v<Dtype, float> ? 0 : 1 > (std::pair(for_float, for_double));
+  if constexpr (std::is_same_v<Dtype, float>) {
+    return for_float;
+  } else {
+    return for_double;
+  }
 }
 
 /// Fills y with `draw(sequence)`, from a stream of its own.
@@ -23,8 +27,8 @@ void FillWithDraws(int n, Element* y, const Draw& draw) {
 
 template <typename Dtype>
 void caffe_cpu_gemm(CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n, int k,
-                    ScalarOf<Dtype> alpha, const Dtype* a, const Dtype* b, ScalarOf<Dtype> beta,
-                    Dtype* c) {
+                    internal::Scalar<Dtype> alpha, const Dtype* a, const Dtype* b,
+                    internal::Scalar<Dtype> beta, Dtype* c) {
   // BLAS refuses a pitch of 0, even in an empty matrix.
   const int a_pitch = std::max(1, trans_a == CblasNoTrans ? k : m);
   const int b_pitch = std::max(1, trans_b == CblasNoTrans ? n : k);
@@ -33,14 +37,15 @@ void caffe_cpu_gemm(CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int
 }
 
 template <typename Dtype>
-void caffe_cpu_gemv(CBLAS_TRANSPOSE trans_a, int m, int n, ScalarOf<Dtype> alpha, const Dtype* a,
-                    const Dtype* x, ScalarOf<Dtype> beta, Dtype* y) {
+void caffe_cpu_gemv(CBLAS_TRANSPOSE trans_a, int m, int n, internal::Scalar<Dtype> alpha,
+                    const Dtype* a, const Dtype* x, internal::Scalar<Dtype> beta, Dtype* y) {
   BlasRoutine<Dtype>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, trans_a, m, n, alpha, a,
                                                std::max(1, n), x, 1, beta, y, 1);
 }
 
 template <typename Dtype>
-void caffe_cpu_axpby(int n, ScalarOf<Dtype> alpha, const Dtype* x, ScalarOf<Dtype> beta, Dtype* y) {
+void caffe_cpu_axpby(int n, internal::Scalar<Dtype> alpha, const Dtype* x,
+                     internal::Scalar<Dtype> beta, Dtype* y) {
   if (beta == 0) return caffe_cpu_scale(n, alpha, x, y);
   std::transform(x, x + n, y, y, [=](Dtype p, Dtype q) { return alpha * p + beta * q; });
 }
@@ -58,16 +63,18 @@ Dtype caffe_cpu_asum(int n, const Dtype* x) {
 unsigned int caffe_rng_rand() { return DrawRandomKey().Word(0); }
 
 template <typename Dtype>
-void caffe_rng_uniform(int n, ScalarOf<Dtype> low, ScalarOf<Dtype> high, Dtype* y) {
+void caffe_rng_uniform(int n, internal::Scalar<Dtype> low, internal::Scalar<Dtype> high, Dtype* y) {
   if (low > high) throw ConfigError("caffe_rng_uniform: {} exceeds the upper bound {}", low, high);
   FillWithDraws(
       n, y, [=](RandomSequence& random) { return low + (double{high} - low) * random.Uniform(); });
 }
 
 template <typename Dtype>
-void caffe_rng_gaussian(int n, ScalarOf<Dtype> mean, ScalarOf<Dtype> deviation, Dtype* y) {
-  if (deviation < 0)
+void caffe_rng_gaussian(int n, internal::Scalar<Dtype> mean, internal::Scalar<Dtype> deviation,
+                        Dtype* y) {
+  if (deviation < 0) {
     throw ConfigError("caffe_rng_gaussian: the deviation {} is negative", deviation);
+  }
   FillWithDraws(n, y, [=](RandomSequence& random) { return mean + deviation * random.Gaussian(); });
 }
 

@@ -10,6 +10,8 @@
 namespace caffe {
 namespace {
 
+static_assert(kMaxBlobAxes == Variable::kMaxAxes);
+
 /// Users' layers keep indices and masks in blobs of integers. Those never leave the host.
 template <typename T>
 std::span<T> ElementsOf(const Tensor& tensor) {
