@@ -103,6 +103,21 @@ TEST_F(NetEngineTest, OnlyKeptBlobsCanBeRead) {
   EXPECT_NO_THROW(net_->blob_by_name("act")->cpu_data());
 }
 
+TEST_F(NetEngineTest, ATopThatGetsNoGradientMayHaveBeenFreed) {
+  const auto net =
+      MakeNet(InputText("x", {3, 4}) + DenseText("y", "x") + LayerText("cut", "Slice", "y", "a b") +
+              LayerText("best", "ArgMax", "b", "best") +
+              LayerText("loss", "Power", "a", "loss", "loss_weight: 1"));
+  net->KeepOnly({});
+  NetEngine& engine = net->engine();
+  engine.Forward(host_);
+  engine.Backward(host_);
+  engine.AddCallback(Moment::kAfterBackward, [](int /*layer*/) {});
+  engine.Forward(host_);
+  engine.Backward(host_);
+  EXPECT_EQ(ValuesOf(net->params()[1]->variable().diff()), (Values{6, 6, 0, 0}));
+}
+
 TEST_F(NetEngineTest, ReducedMemoryInferenceKeepsOnlyOutputs) {
   const auto reduced = MakeNet("reduced_memory_inference: true " + kSummedNet, TEST);
   reduced->engine().Forward(host_);

@@ -17,6 +17,26 @@ void DiscardAll(const std::vector<Array*>& arrays) {
   for (Array* array : arrays) array->Discard();
 }
 
+bool GetsGradientFromBeyond(const NetGraph& graph, int blob, LayerSpan span) {
+  for (int layer = span.last + 1; layer < graph.num_layers(); ++layer) {
+    if (!graph.layer_need_backward[layer]) continue;
+    const std::vector<int>& bottoms = graph.nodes[layer].bottom_ids;
+    for (size_t i = 0; i < bottoms.size(); ++i) {
+      if (bottoms[i] == blob && graph.bottom_need_backward[layer][i]) return true;
+    }
+  }
+  return false;
+}
+
+/// A top whose reader passes no gradient back has a gradient of zero, even if its diff was freed.
+/// A freed diff that a layer beyond the span should have left stays an error to read.
+void ZeroUnwrittenTopDiffs(const NetGraph& graph, int layer, LayerSpan span) {
+  for (const int blob : graph.nodes[layer].top_ids) {
+    Array& diff = graph.blob(blob).diff();
+    if (diff.is_discarded() && !GetsGradientFromBeyond(graph, blob, span)) diff.SetZero();
+  }
+}
+
 }  // namespace
 
 Executor::Executor(const NetGraph& graph, const Observers& observers)
@@ -185,10 +205,8 @@ void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
   for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
     const int last = step->layers.back();
     if (!graph_.layer_need_backward[last]) continue;
-    // A top whose reader passed no gradient back has a gradient of zero.
-    for (const BlobBase* top : graph_.nodes[step->joined_by >= 0 ? step->joined_by : last].tops) {
-      if (top->variable().diff().is_discarded()) top->variable().diff().SetZero();
-    }
+    const int writer = step->joined_by >= 0 ? step->joined_by : last;
+    ZeroUnwrittenTopDiffs(graph_, writer, graph_.all_layers());
     RunBackward(ctx, *step);
     DiscardAll(step->diffs_dead_after_backward);
   }
@@ -213,6 +231,7 @@ void Executor::BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_gro
           Unfuse(ctx, *group);
         }
       }
+      ZeroUnwrittenTopDiffs(graph_, layer, span);
       RunBackward(ctx, step);
     }
     observers_.Notify(Moment::kAfterBackward, layer);
