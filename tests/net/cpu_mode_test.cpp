@@ -57,6 +57,17 @@ TEST(CpuModeTest, ALayerOutsideANetFillsAKeptPointer) {
   EXPECT_EQ(seen, ValuesOf(top.variable().data()));
 }
 
+TEST(CpuModeTest, AFoldedScaleFollowsAReplacedBlob) {
+  const auto net = MakeNet(
+      InputText("x", {1, 4}) + DenseText("y", "x") + LayerText("scale", "Scale", "y", "y"), TEST);
+  Context ctx = FastHostContext();
+  net->engine().Forward(ctx);
+  ASSERT_NE(ValuesOf(BlobOf(*net, "y").data()), Values(4));
+  net->layer_by_name("scale")->blobs()[0].reset(new Blob<float>(std::vector<int>{4}));
+  net->engine().Forward(ctx);
+  EXPECT_EQ(ValuesOf(BlobOf(*net, "y").data()), Values(4));
+}
+
 TEST(CpuModeTest, ResultsRepeatForOneNumberOfThreads) {
   const auto reference = MakeNet(CpuModeNetText());
   RunPlainly(*reference);

@@ -68,9 +68,9 @@ FusedGroup::FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_k
     output_diff_ = OutputDiff::kRectified;
   }
 
-  if (HasParam(linear_, 1)) transform_sources_.push_back(&linear_->param(1).data());
+  if (HasParam(linear_, 1)) transform_sources_.push_back({linear_, 1});
   for (const BuiltinLayer* layer : {normalize_, scale_}) {
-    for (int i = 0; HasParam(layer, i); ++i) transform_sources_.push_back(&layer->param(i).data());
+    for (int i = 0; HasParam(layer, i); ++i) transform_sources_.push_back({layer, i});
   }
 }
 
@@ -105,14 +105,16 @@ ops::RunningStatistics FusedGroup::Statistics(const Context& ctx) const {
 
 const ops::ChannelTransform& FusedGroup::FixedTransform(Context& ctx) {
   if (transform_device_ == ctx.device() &&
-      std::ranges::equal(transform_sources_, transform_versions_, {}, &Array::version)) {
+      std::ranges::equal(transform_sources_, transform_versions_, {}, &LayerParam::version)) {
     return fixed_transform_;
   }
   fixed_transform_ = ops::TransformFromRunning(ctx, output_.shape()[1], ReadAffine(ctx),
                                                normalization_.epsilon, Statistics(ctx));
   transform_device_ = ctx.device();
   transform_versions_.clear();
-  for (const Array* source : transform_sources_) transform_versions_.push_back(source->version());
+  for (const LayerParam& source : transform_sources_) {
+    transform_versions_.push_back(source.version());
+  }
   return fixed_transform_;
 }
 

@@ -61,8 +61,7 @@ class FusedGroup {
   /// can be freed first. If `gradient_to_extend` is given, its values move to the input's diff and
   /// are added to.
   void StartBackward(Context& ctx, Array* gradient_to_extend, bool drop_saved);
-  /// The rest. If `postponed` is given, finishes that group too, by adding to this one's input
-  /// diff.
+  /// The rest. Finishes `postponed` too, if it is given, by adding to this group's input diff.
   void FinishBackward(Context& ctx, FusedGroup* postponed);
 
   /// Repeats the last Forward layer by layer, so that each can run its own Backward. The output and
@@ -91,6 +90,14 @@ class FusedGroup {
     Tensor residual;
     /// For a rectifier with no transform before it.
     Tensor output;
+  };
+
+  /// Looked up on each use, as a program may give a layer another blob at any time.
+  struct LayerParam {
+    const BuiltinLayer* layer;
+    int index;
+
+    std::uint64_t version() const { return layer->param(index).data().version(); }
   };
 
   bool has_transform() const { return normalize_ != nullptr || scale_ != nullptr; }
@@ -143,7 +150,7 @@ class FusedGroup {
   bool adds_to_input_ = false;
 
   /// The transform that the parameters last gave, and what it was computed from.
-  std::vector<const Array*> transform_sources_;
+  std::vector<LayerParam> transform_sources_;
   std::vector<std::uint64_t> transform_versions_;
   const Device* transform_device_ = nullptr;
   ops::ChannelTransform fixed_transform_;
