@@ -8,7 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "caffe/runtime/memory.hpp"
+
 namespace caffe::opencl {
+
+inline cl_mem HandleOf(const Memory& memory) { return static_cast<cl_mem>(memory.handle()); }
 
 /// "CL_OUT_OF_RESOURCES (-5)".
 std::string DescribeStatus(cl_int status);

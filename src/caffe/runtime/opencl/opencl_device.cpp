@@ -1,3 +1,4 @@
+// The Device of an OpenCL driver: its queues, its memory, and what its errors say.
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
@@ -10,13 +11,13 @@
 #include "caffe/runtime/opencl/api.hpp"
 #include "caffe/runtime/opencl/fault_records.hpp"
 #include "caffe/runtime/opencl/kernel_store.hpp"
+#include "caffe/runtime/opencl/launch.hpp"
 #include "caffe/runtime/opencl/launch_journal.hpp"
 #include "caffe/runtime/opencl/staging.hpp"
 
 namespace caffe::opencl {
 namespace {
 
-constexpr Index kDefaultGroupSize = 256;
 /// Drivers may hold commands back until a flush.
 constexpr Index kLaunchesPerFlush = 32;
 /// Writes up to this size are copied aside, so that the caller need not wait for the queue.
@@ -26,42 +27,10 @@ constexpr std::string_view kOutOfMemoryAdvice =
     "Try a smaller batch (with iter_size to make up for it) or a 16-bit precision, or stop other "
     "programs that use the device.";
 
-cl_mem HandleOf(const Memory& memory) { return static_cast<cl_mem>(memory.handle()); }
-
 bool AsksForBlockingLaunches() {
   const char* setting = std::getenv("CAFFE_LAUNCH_BLOCKING");
   return setting != nullptr && std::string_view(setting) == "1";
 }
-
-/// Waits. A command that ends abnormally leaves its error code as its event's status.
-cl_int OutcomeOf(const cl::Event& event) {
-  const cl_int waited = event.wait();
-  const cl_int outcome = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
-  return outcome < 0 ? outcome : waited;
-}
-
-Index BytesOfBuffers(const Arguments& arguments) {
-  Index bytes = 0;
-  for (const Arguments::Entry& entry : arguments.entries()) {
-    if (entry.buffer != nullptr) bytes += entry.buffer->bytes();
-  }
-  return bytes;
-}
-
-/// A grid as the driver takes it: in whole groups.
-struct NdRange {
-  NdRange(const Grid& grid, Index max_group_size) {
-    for (int axis = 0; axis < 3; ++axis) {
-      const Index usual = axis == 0 ? std::min(kDefaultGroupSize, max_group_size) : 1;
-      const Index size = grid.group[axis] > 0 ? grid.group[axis] : usual;
-      group[axis] = size;
-      items[axis] = RoundUp(grid.items[axis], size);
-    }
-  }
-
-  std::array<size_t, 3> items{};
-  std::array<size_t, 3> group{};
-};
 
 class OpenClDevice final : public Device {
  public:
@@ -145,7 +114,7 @@ class OpenClDevice final : public Device {
     // A kernel that fails mostly does so at once, so its first launch runs alone and is waited for.
     const bool blocks = !built.is_proven || launches_block_;
     if (blocks) Drain(queue_);
-    SetArguments(name, built.kernel, arguments);
+    SetArguments(*this, name, built.kernel, arguments);
     cl::Event event;
     cl_int status = EnqueueWithRoom(queue_, [&] {
       return clEnqueueNDRangeKernel(queue_(), built.kernel(), 3, nullptr, range.items.data(),
@@ -202,25 +171,10 @@ class OpenClDevice final : public Device {
     const std::lock_guard lock(mutex_);
     tracing_ = false;
     ReplaceQueue(0);
-    std::vector<TracedLaunch> launches;
-    for (const TracedEvent& traced : std::exchange(trace_, {})) {
-      const cl_ulong start = traced.before() != nullptr
-                                 ? traced.before.getProfilingInfo<CL_PROFILING_COMMAND_END>()
-                                 : traced.event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
-      launches.push_back({traced.kernel, traced.scope, start,
-                          traced.event.getProfilingInfo<CL_PROFILING_COMMAND_END>()});
-    }
-    return launches;
+    return TimesOf(std::exchange(trace_, {}));
   }
 
  private:
-  struct TracedEvent {
-    std::string kernel;
-    std::string scope;
-    cl::Event before;  ///< For another library's work, which lies between two markers.
-    cl::Event event;
-  };
-
   struct DeferredWrite {
     std::vector<std::byte> bytes;
     cl::Event done;
@@ -342,28 +296,7 @@ class OpenClDevice final : public Device {
     writes_.push_back(std::move(write));
   }
 
-  // The three below are called with the lock held.
-
-  void SetArguments(const KernelName& name, const cl::Kernel& kernel, const Arguments& arguments) {
-    cl_uint index = 0;
-    for (const Arguments::Entry& entry : arguments.entries()) {
-      if (entry.buffer != nullptr && entry.buffer->device() != this) {
-        throw DeviceError(
-            "kernel {} was given memory of another device or of the host. After changing the mode "
-            "or the device, run forward again before backward.",
-            name.name);
-      }
-      cl_mem buffer = entry.buffer != nullptr ? HandleOf(*entry.buffer) : nullptr;
-      const cl_int status =
-          entry.size > 0
-              ? clSetKernelArg(kernel(), index, entry.size, arguments.bytes() + entry.offset)
-              : clSetKernelArg(kernel(), index, sizeof(cl_mem), &buffer);
-      if (status != CL_SUCCESS) {
-        Check(status, fmt::format("setting argument {} of kernel {}", index, name.name));
-      }
-      ++index;
-    }
-  }
+  // The two below are called with the lock held.
 
   cl::Event Mark() {
     cl::Event event;
@@ -380,7 +313,7 @@ class OpenClDevice final : public Device {
   const DeviceInfo info_;
   cl::Device device_;
   cl::Context context_;
-  cl::CommandQueue queue_;
+  cl::CommandQueue queue_;  ///< For kernels, Read and Write. The other three serve Stagings.
   cl::CommandQueue batch_queue_;
   cl::CommandQueue upload_queue_;
   cl::CommandQueue download_queue_;

@@ -46,8 +46,8 @@ class MappedStaging final : public Staging {
     if (host_.empty()) return;
     check_(kernels_done_.wait(), "waiting");
     cl::Event done;
-    check_(clEnqueueWriteBuffer(queue_(), static_cast<cl_mem>(buffer_->handle()), CL_FALSE, 0,
-                                host_.size(), host_.data(), 0, nullptr, &done()),
+    check_(clEnqueueWriteBuffer(queue_(), HandleOf(*buffer_), CL_FALSE, 0, host_.size(),
+                                host_.data(), 0, nullptr, &done()),
            "copying to the device");
     // A blocking write promises only that the source is free, and kernels are on another queue.
     check_(done.wait(), "copying to the device");
@@ -57,8 +57,8 @@ class MappedStaging final : public Staging {
     RefuseAfterFork();
     if (host_.empty()) return;
     check_(kernels_done_.wait(), "waiting");
-    check_(clEnqueueReadBuffer(download_queue_(), static_cast<cl_mem>(buffer_->handle()), CL_TRUE,
-                               0, host_.size(), host_.data(), 0, nullptr, nullptr),
+    check_(clEnqueueReadBuffer(download_queue_(), HandleOf(*buffer_), CL_TRUE, 0, host_.size(),
+                               host_.data(), 0, nullptr, nullptr),
            "copying from the device");
   }
 
