@@ -141,8 +141,9 @@ std::unique_ptr<Net<float>> Build(const SmallNet& small, Phase phase, const char
 std::string GroupsOf(const Net<float>& net, const Context& ctx) {
   std::vector<std::string> groups;
   for (const StepSummary& step : net.engine().Steps(ctx)) {
-    if (step.layers.size() > 1)
+    if (step.layers.size() > 1) {
       groups.push_back(fmt::format("{}:{}", step.name, step.layers.size()));
+    }
   }
   return fmt::format("{}", fmt::join(groups, " "));
 }

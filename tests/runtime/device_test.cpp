@@ -66,8 +66,9 @@ TEST(DeviceTest, UseAfterForkIsAnError) {
   REQUIRE_DEVICE();
   Device* device = TestDevice();
   const pid_t child = fork();
-  if (child == 0)
+  if (child == 0) {
     _exit(ErrorOf([&] { device->Allocate(4); }).find("fork") == std::string::npos ? 1 : 0);
+  }
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);

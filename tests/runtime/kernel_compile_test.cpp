@@ -53,8 +53,9 @@ std::vector<Specialization> SpecializationsOf(std::string_view text, const Devic
     for (const WordList& variant : variants) all.push_back(Specialized(type, variant));
     for (const WordList& line : Directives(text, "//! ptx:")) {
       const bool suits = line[0] == "sm_90a" ? device.ptx_arch == 90 : device.ptx_arch >= 80;
-      if (suits && line[1] == NameOf(type))
+      if (suits && line[1] == NameOf(type)) {
         all.push_back(Specialized(type, std::span(line).subspan(2)));
+      }
     }
   }
   return all;

@@ -85,7 +85,7 @@ void Array::Borrow(void* elements) {
   storage_->Borrow(elements);
 }
 
-void Array::Place(const Context& ctx, const Tensor& home) { storage_->Place(ctx, home); }
-void Array::MarkCurrent(const Tensor& home) { storage_->MarkCurrent(home); }
+void Array::Place(const Context& ctx, const Tensor& place) { storage_->Place(ctx, place); }
+void Array::MarkCurrent(const Tensor& place) { storage_->MarkCurrent(place); }
 
 }  // namespace caffe

@@ -60,8 +60,8 @@ class Array {
   /// ReadHost and ModifyHost, for a program that may keep the address.
   Tensor LendForReading() const;
   Tensor LendForWriting();
-  /// If the home was lent, brings the values there; if for writing, also takes them to have
-  /// changed.
+  /// Brings the values to a home that was lent. One that was lent for writing then counts as
+  /// written, as its holder may change it at any time.
   void RefreshLent();
 
   /// Takes the values of an array of the same count. The two share a replica, if there is one,
@@ -91,11 +91,11 @@ class Array {
   /// Takes `elements`, the caller's count() values on the host, as the values and as their place.
   void Borrow(void* elements);
 
-  /// Makes `home`, a device tensor of this shape, the replica in its format, with the present
-  /// values. This is how many arrays come to lie in one buffer.
-  void Place(const Context& ctx, const Tensor& home);
-  /// Declares that the replica placed at `home` was written together with the last Write or Modify.
-  void MarkCurrent(const Tensor& home);
+  /// Makes `place`, a device tensor of this shape, the replica in its format, with the present
+  /// values. This lets many arrays lie in one buffer.
+  void Place(const Context& ctx, const Tensor& place);
+  /// Declares that the replica at `place` was written together with the last Write or Modify.
+  void MarkCurrent(const Tensor& place);
 
  private:
   DataType type_;

@@ -96,6 +96,7 @@ class Context {
   std::string_view scope;
   /// False when no backward pass will follow this forward pass, so nothing need be kept for one.
   bool backward_follows = true;
+  /// Where Note records, if anywhere.
   std::vector<WorkNote>* notes = nullptr;
 
  private:

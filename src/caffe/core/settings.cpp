@@ -90,7 +90,8 @@ void Caffe::set_multiprocess(bool multiprocess) { MultiprocessSetting::Set(multi
 
 void GlobalInit(int* argc, char*** argv) {
   gflags::ParseCommandLineFlags(argc, argv, true);
-  google::InitGoogleLogging((*argv)[0]);
+  // glog ends the process if it is started twice.
+  if (!google::IsGoogleLoggingInitialized()) google::InitGoogleLogging((*argv)[0]);
 }
 
 }  // namespace caffe

@@ -192,12 +192,12 @@ void Storage::Borrow(void* elements) {
   loan_ = Loan::kForWriting;
 }
 
-void Storage::Place(const Context& ctx, const Tensor& home) {
+void Storage::Place(const Context& ctx, const Tensor& place) {
   const std::lock_guard lock(mutex_);
-  const Replica placed{std::make_shared<Tensor>(home), state_ != State::kDiscarded, true};
-  if (placed.current) Load(ctx, home);
+  const Replica placed{std::make_shared<Tensor>(place), state_ != State::kDiscarded, true};
+  if (placed.current) Load(ctx, place);
   const auto former = std::ranges::find_if(replicas_, [&](const Replica& replica) {
-    return LiesAs(*replica.tensor, home.device(), home.shape(), home.format());
+    return LiesAs(*replica.tensor, place.device(), place.shape(), place.format());
   });
   const bool takes_over = former != replicas_.end() && former->current;
   if (takes_over) {
@@ -208,12 +208,13 @@ void Storage::Place(const Context& ctx, const Tensor& home) {
   replicas_.push_back(placed);
 }
 
-void Storage::MarkCurrent(const Tensor& home) {
+void Storage::MarkCurrent(const Tensor& place) {
   const std::lock_guard lock(mutex_);
   for (Replica& replica : replicas_) {
     const Tensor& tensor = *replica.tensor;
-    if (tensor.memory() == home.memory() && tensor.offset() == home.offset())
+    if (tensor.memory() == place.memory() && tensor.offset() == place.offset()) {
       replica.current = true;
+    }
   }
 }
 

@@ -39,8 +39,8 @@ class Storage {
   void SetZero();
   void Discard();
   void Borrow(void* elements);
-  void Place(const Context& ctx, const Tensor& home);
-  void MarkCurrent(const Tensor& home);
+  void Place(const Context& ctx, const Tensor& place);
+  void MarkCurrent(const Tensor& place);
 
  private:
   enum class State { kZero, kWritten, kDiscarded };

@@ -137,8 +137,9 @@ void TransposeOnHost(Index rows, Index columns, const Tensor& from, const Tensor
 void CopyOnHost(const Tensor& from, const Tensor& to) {
   const Arrangement source(from);
   const Arrangement target(to);
-  if (source != target && source.is_row_major())
+  if (source != target && source.is_row_major()) {
     return TransposeOnHost(target.channels, target.pixels, from, to);
+  }
   if (source != target) return TransposeOnHost(source.pixels, source.channels, from, to);
   if (from.type() == to.type()) {
     const std::byte* const bytes = HostBytes(from).data();

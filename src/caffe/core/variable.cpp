@@ -40,8 +40,9 @@ void Variable::Reshape(const Shape& shape) {
   // The other axes of an empty blob are multiplied too, so they are held to the limit alike.
   Index span = 1;
   for (const Index extent : shape) {
-    if (extent < 0)
+    if (extent < 0) {
       throw ConfigError("a blob cannot have the shape {}: an extent is negative", shape);
+    }
     if (extent > INT_MAX / span) {
       throw ConfigError("a blob of shape {} is too large: the limit is {} elements", shape,
                         INT_MAX);

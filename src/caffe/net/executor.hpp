@@ -12,7 +12,8 @@
 
 namespace caffe {
 
-/// Keeps the plans of a graph, and runs them.
+/// Keeps the plans of a graph, and runs them. The graph and the observers outlive it. For one
+/// thread at a time.
 class Executor {
  public:
   Executor(const NetGraph& graph, const Observers& observers);

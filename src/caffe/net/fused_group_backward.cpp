@@ -30,8 +30,9 @@ Tensor FusedGroup::BackwardThroughTransform(Context& ctx, Saved& state, Array& r
   if (!state.raw) {
     expects_backward_ = true;
     ComputeRaw(ctx, state);
-    if (state.residual)
+    if (state.residual) {
       ApplyTransform(ctx, state, state.residual, ctx.AllocateLike(state.raw), true);
+    }
   }
 
   const Tensor dy = ReadOutputGradient(ctx, state.format);

@@ -70,8 +70,8 @@ struct LossTerm {
   Variable* values;
 };
 
-/// Layers and blobs are named by their positions. Splits are in place, so each value that a layer
-/// writes has at most one reader.
+/// Layers and blobs are named by their positions. Splits have been inserted, so each value that a
+/// layer writes has at most one reader.
 struct NetGraph {
   std::string name;
   /// The file that errors name; may be empty.

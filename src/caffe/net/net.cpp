@@ -57,8 +57,9 @@ template <typename Dtype>
 Net<Dtype>::Net(const NetParameter& param, const string& source)
     : engine_(std::make_unique<NetEngine>(param, kNetParts<Dtype>, source)) {
   const NetGraph& graph = engine_->graph();
-  for (const auto& blob : graph.blobs)
+  for (const auto& blob : graph.blobs) {
     blobs_.push_back(boost::static_pointer_cast<Blob<Dtype>>(blob));
+  }
   const auto blobs_at = [&](const vector<int>& ids) {
     vector<Blob<Dtype>*> blobs;
     blobs.reserve(ids.size());

@@ -33,8 +33,6 @@ class NetEngine {
   /// Names, wiring, `params.learnable` with their multipliers, and `loss_terms`.
   const NetGraph& graph() const { return graph_; }
   LayerSpan all_layers() const { return graph_.all_layers(); }
-  /// Names the file in later errors, for a net that was built from a message.
-  void set_source(const std::string& source) { graph_.source = source; }
 
   /// Enqueue a pass, and never wait for the device. Clear `ctx.backward_follows` for a Forward that
   /// only infers: it then keeps nothing for a Backward.
@@ -75,7 +73,9 @@ class NetEngine {
  private:
   void CheckSpan(LayerSpan span) const;
   Context ForPass(Context ctx) const;
+  /// Fills a loss term's diff with its weight, from which Backward starts.
   void SeedLossGradient(size_t term);
+  /// Seeds those again that a Reshape or a Backward may have changed.
   void RenewLossGradients();
 
   NetGraph graph_;

@@ -50,12 +50,15 @@ std::optional<std::string> BinaryCache::Find(std::string_view key) const {
 
 void BinaryCache::Store(std::string_view key, std::string_view binary) const {
   if (!is_on()) return;
-  std::error_code ignored;
-  std::filesystem::create_directories(folder_, ignored);
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
   const std::string path = PathOf(key);
   const std::string draft = fmt::format("{}.{:08x}", path, std::random_device{}());
-  std::ofstream(draft, std::ios::binary) << EntryHeader(key, binary) << binary;
-  std::filesystem::rename(draft, path, ignored);
+  std::ofstream file(draft, std::ios::binary);
+  file << EntryHeader(key, binary) << binary;
+  file.close();
+  if (file) std::filesystem::rename(draft, path, error);
+  if (!file || error) std::filesystem::remove(draft, error);
 }
 
 }  // namespace caffe

@@ -25,6 +25,7 @@ class BufferPool {
 
   /// Throws DeviceError if the buffers in use leave no room.
   std::shared_ptr<Memory> Allocate(Index bytes);
+  /// Gives the idle buffers back to the driver.
   void Trim();
 
   Index reserved_bytes() const;

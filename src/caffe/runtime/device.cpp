@@ -53,11 +53,12 @@ Device& OpenDevice(int number) {
 }
 
 std::string NoDeviceAdvice() {
-  if (!kHasOpenCl)
+  if (!kHasOpenCl) {
     return "This build has no OpenCL: configure it without CPU_ONLY, or use CPU mode.";
-  return "No OpenCL device was found. Use CPU mode, or install a driver: nvidia-opencl-icd "
-         "(NVIDIA), "
-         "mesa-opencl-icd or ROCm (AMD), intel-opencl-icd (Intel), or pocl-opencl-icd (any CPU).";
+  }
+  return "No OpenCL device was found. Use CPU mode, or install a driver: "
+         "nvidia-opencl-icd (NVIDIA), mesa-opencl-icd or ROCm (AMD), intel-opencl-icd (Intel), "
+         "or pocl-opencl-icd (any CPU).";
 }
 
 }  // namespace caffe

@@ -18,6 +18,7 @@ namespace caffe {
 
 class Memory;
 
+/// Both strings must last as long as the process: a device keeps its kernels under them.
 struct KernelName {
   std::string_view file;  ///< Relative to src/caffe, such as "ops/pool/pool.cl".
   std::string_view name;

@@ -75,8 +75,8 @@ class ChainFinder {
     }
   }
 
-  /// Only the backward pass of a linear layer and a rectifier gains, by overwriting the pooled
-  /// diff.
+  /// A pooling joins only a linear layer and a rectifier, and only for their backward pass, which
+  /// then works on the pooled diff and overwrites it.
   bool SavesWorkByPooling(const Chain& chain) const {
     const std::vector<int>& layers = chain.layers;
     return layers.size() == 3 && stages_[layers[0]] == Stage::kLinear &&

@@ -55,8 +55,9 @@ void FreeDeadValues(const PlanInputs& inputs, Plan& plan) {
   for (Step& step : plan) {
     if (!inputs.request.backward_follows || !graph.layer_need_backward[step.layers[0]]) continue;
     step.drops_saved = !keeps_all;
-    for (const int blob : BlobsReadInBackward(graph, step))
+    for (const int blob : BlobsReadInBackward(graph, step)) {
       use_data(blob, step.data_dead_in_backward);
+    }
     for (const int blob : BlobsAtEdges(graph, step)) {
       if (!diff_lives_on[blob]) step.diffs_dead_after_backward.push_back(&graph.blob(blob).diff());
       diff_lives_on[blob] = true;

@@ -5,7 +5,7 @@
 
 namespace caffe {
 
-/// Replaces chains of [Linear] [BatchNorm] [Scale] [Sum] [Rectifier] by fused groups.
+/// Replaces chains of [Linear] [BatchNorm] [Scale] [Sum] [Rectifier] [MaxPool] by fused groups.
 void FuseLayers(const PlanInputs& inputs, Plan& plan);
 
 /// Lets the groups that compute a Concat's bottoms write into its top instead.
@@ -15,7 +15,7 @@ void ConcatenateInPlace(const PlanInputs& inputs, Plan& plan);
 /// or nothing to sum.
 void ChainGradientSums(const PlanInputs& inputs, Plan& plan);
 
-/// Frees each value that is not kept after its last use, so that the device's pool reuses it.
+/// Frees each value that is not kept after its last use, so that the pool reuses its buffer.
 void FreeDeadValues(const PlanInputs& inputs, Plan& plan);
 
 }  // namespace caffe

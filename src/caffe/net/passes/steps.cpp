@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "caffe/net/fused_group.hpp"
+#include "caffe/net/reshaper.hpp"
 
 namespace caffe {
 namespace {
