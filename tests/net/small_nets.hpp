@@ -1,0 +1,135 @@
+// Small nets that between them have every pattern that the plan's passes look for.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <memory>
+#include <ostream>
+#include <string>
+
+#include "support/nets.hpp"
+
+namespace caffe::testing {
+
+inline std::string Conv(const std::string& name, const std::string& bottom, bool bias = false,
+                        const std::string& settings = "") {
+  return LayerText(
+      name, "Convolution", bottom, name,
+      fmt::format("{} convolution_param {{ num_output: 8 kernel_size: 1 bias_term: {} }}", settings,
+                  bias));
+}
+inline std::string Norm(const std::string& bottom, const std::string& top) {
+  return LayerText(top + "_bn", "BatchNorm", bottom, top);
+}
+inline std::string Affine(const std::string& bottom, const std::string& top) {
+  return LayerText(top + "_scale", "Scale", bottom, top, "scale_param { bias_term: true }");
+}
+inline std::string Bn(const std::string& blob, const std::string& fields) {
+  return LayerText(blob + "_bn", "BN", blob, blob, "bn_param { " + fields + " }");
+}
+inline std::string Relu(const std::string& bottom, const std::string& top) {
+  return LayerText(top + "_relu", "ReLU", bottom, top);
+}
+inline std::string MaxPool(const std::string& bottom, const std::string& top) {
+  return LayerText(top, "Pooling", bottom, top, "pooling_param { kernel_size: 2 }");
+}
+inline std::string ConvNorm(const std::string& name, const std::string& bottom, bool bias = false) {
+  return Conv(name, bottom, bias) + Norm(name, name) + Affine(name, name);
+}
+inline std::string SumRelu(const std::string& name, const std::string& bottoms) {
+  return LayerText(name, "Eltwise", bottoms, name) + Relu(name, name);
+}
+inline std::string DenseBlock(const std::string& name, const std::string& bottom) {
+  return Norm(bottom, name + "n") + Affine(name + "n", name + "n") + Relu(name + "n", name + "n") +
+         Conv(name + "c", name + "n") + LayerText(name, "Concat", bottom + " " + name + "c", name);
+}
+
+/// A net from the images "x" to the blob "y".
+struct SmallNet {
+  std::string name;
+  std::string layers;
+  /// The fused steps of a training pass, with all blobs kept and with only the outputs.
+  std::string groups_keeping_all;
+  std::string groups_keeping_outputs;
+  bool on_host = false;
+};
+
+inline void PrintTo(const SmallNet& net, std::ostream* out) { *out << net.name; }
+
+inline const SmallNet kSmallNets[] = {
+    {"residual",
+     ConvNorm("stem", "x", true) + Relu("stem", "stem") + ConvNorm("a", "stem") +
+         SumRelu("block", "stem a") + ConvNorm("skip", "block") + ConvNorm("b", "block") +
+         SumRelu("y", "b skip"),
+     "stem:4 a:3 block:2 skip:3 b:3 y:2", "stem:4 a:5 skip:3 b:5"},
+    {"bottleneck",
+     Conv("stem", "x") + ConvNorm("a", "stem") + Relu("a", "a") + ConvNorm("b", "a") +
+         LayerText("y", "Eltwise", "stem b", "y"),
+     "a:4 b:3", "a:4 b:4"},
+    {"inception",
+     Conv("stem", "x", true) + Relu("stem", "stem") + Conv("a", "stem", true) + Relu("a", "a") +
+         Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
+         LayerText("y", "Concat", "a b c", "y"),
+     "stem:2 a:2 c:2", "stem:2 a:2 c:2"},
+    {"inception_with_pooling",
+     Conv("stem", "x") + Conv("a", "stem") + Relu("a", "a") + Conv("b", "stem") + Conv("c", "b") +
+         LayerText("pool", "Pooling", "stem", "pool", "pooling_param { kernel_size: 3 pad: 1 }") +
+         Conv("d", "pool") + LayerText("y", "Concat", "a c d", "y"),
+     "a:2", "a:2"},
+    {"normalized_inception",
+     ConvNorm("a", "x") + Relu("a", "a") + Conv("b", "x") + LayerText("c", "AbsVal", "b", "c") +
+         ConvNorm("d", "x", true) + LayerText("y", "Concat", "d c a", "y") +
+         LayerText("squash", "TanH", "y", "y"),
+     "a:4 d:3", "a:4 d:3"},
+    {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"),
+     "an_scale:2 yn_scale:2", "an_bn:3 yn_bn:3"},
+    {"separate_tops",
+     Conv("a", "x") + Norm("a", "b") + Affine("b", "c") + Relu("c", "d") + Conv("e", "d", true) +
+         LayerText("f", "Eltwise", "e d", "f") + Relu("f", "y"),
+     "", "a:4 e:3"},
+    {"in_place_without_a_map",
+     Conv("a", "x") + LayerText("y", "AbsVal", "a", "y") + Norm("y", "y") + Affine("y", "y") +
+         Relu("y", "y"),
+     "y_bn:3", "y_bn:3"},
+    {"interleaved_branches",
+     Conv("a", "x") + Conv("b", "x") + Norm("a", "a") + Norm("b", "b") + Relu("a", "a") +
+         SumRelu("y", "a b"),
+     "b:2 a:3 y:2", "a:3 b:4"},
+    {"frozen_start",
+     Conv("a", "x", false, "param { lr_mult: 0 }") + Affine("a", "a") + Relu("a", "a") +
+         Conv("y", "a", true, "param { lr_mult: 0 }") + Relu("y", "y"),
+     "y:2", "y:2"},
+    {"pooled",
+     Conv("a", "x", true) + Relu("a", "a") + MaxPool("a", "b") + ConvNorm("c", "b") +
+         Relu("c", "c") + MaxPool("c", "y"),
+     "a:2 c:4", "a:3 c:4"},
+    {"mobile",
+     LayerText("a", "DepthwiseConvolution", "x", "a", "convolution_param { kernel_size: 1 }") +
+         Norm("a", "a") + Affine("a", "a") + LayerText("cap", "ReLU6", "a", "a") +
+         LayerText("y", "ShuffleChannel", "a", "y", "shuffle_channel_param { group: 2 }"),
+     "a:4", "a:4"},
+    {"both_kinds_of_bn",
+     Conv("a", "x", true) + Bn("a", "momentum: 0.5") + Relu("a", "a") + Conv("b", "a") +
+         Bn("b", "bn_mode: LEARN") + Affine("b", "b") + Conv("c", "b") + Bn("c", "frozen: true") +
+         LayerText("d", "Eltwise", "a c", "d") + Conv("y", "d") + Bn("y", "bn_mode: INFERENCE"),
+     "a:3 b:2 c:2 y:2", "a:3 b:2 c:3 y:2"},
+    {"through_aliases",
+     Conv("a", "x", true) + Relu("a", "a") + LayerText("flat", "Flatten", "a", "flat") +
+         DenseText("b", "flat") + DenseText("c", "a") + SumRelu("y", "b c"),
+     "a:2 y:2", "a:2 c:3"},
+};
+
+/// The net with a loss after it, planned without the `disabled` passes.
+inline std::unique_ptr<Net<float>> Build(const SmallNet& small, Phase phase,
+                                         const char* disabled = "") {
+  setenv("CAFFE_DISABLE_PASSES", disabled, 1);
+  auto net = MakeNet(InputText("x", {3, 8, 5, 3}) + small.layers + DenseText("score", "y") +
+                         InputText("target", {3, 4}) +
+                         LayerText("loss", "EuclideanLoss", "score target", "loss"),
+                     phase);
+  unsetenv("CAFFE_DISABLE_PASSES");
+  return net;
+}
+
+}  // namespace caffe::testing
