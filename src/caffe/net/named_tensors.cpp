@@ -1,5 +1,7 @@
 #include "caffe/net/named_tensors.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
