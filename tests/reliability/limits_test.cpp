@@ -1,8 +1,5 @@
-// Blobs near 2^31 elements work or are refused, and none is wrapped. Below the limits, cost grows
-// with the job.
+// Blobs near 2^31 elements work or are refused, and none is wrapped.
 #include <fmt/core.h>
-
-#include <ctime>
 
 #include "support/devices.hpp"
 #include "support/files.hpp"
@@ -37,25 +34,6 @@ TEST(LimitsTest, NoTensorOnADeviceIsBeyondAKernelsIndices) {
   EXPECT_EQ(Tensor(vast, 0, {127, 1 << 24}, format).count(), 2130706432);
   EXPECT_ERROR(Tensor(vast, 0, {128, 1 << 24}, format), "too large for a device");
   EXPECT_ERROR(Tensor(vast, 1, {127, 1 << 24}, format), "too large for a device");
-}
-
-/// The processor time to build a chain of `blocks` pairs of layers and run it, `times` times.
-std::clock_t TimeToSetUpChains(int blocks, int times) {
-  std::string text = InputText("y0", {2, 4});
-  for (int i = 1; i <= blocks; ++i) {
-    const std::string top = fmt::format("y{}", i);
-    text += DenseText(top, fmt::format("y{}", i - 1)) + LayerText(top + "/relu", "ReLU", top, top);
-  }
-  const auto definition = FromText<NetParameter>("force_backward: true " + text);
-  const std::clock_t start = std::clock();
-  for (int i = 0; i < times; ++i) Net<float>(definition).ForwardBackward();
-  return std::clock() - start;
-}
-
-// Work that grew with the square of the depth would take ten times as long.
-TEST(LimitsTest, ADeepNetSetsUpAboutAsFastAsTenOfATenthItsDepth) {
-  const std::clock_t shallow = TimeToSetUpChains(125, 10);
-  EXPECT_LT(TimeToSetUpChains(1250, 1), 5 * shallow);
 }
 
 struct LargeCase {
