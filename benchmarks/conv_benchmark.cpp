@@ -1,5 +1,6 @@
 // Times each distinct convolution and inner product of some nets, beside its roofline.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gflags/gflags.h>
 
 #include <algorithm>

@@ -51,6 +51,7 @@ Vector Gated(const GatedGradient& g, Index row, Index c, Lanes lanes, Vector& ce
   const Vector x = g.x.data != nullptr ? lanes.Get(g.x[row] + c) : Vector{};
   const Vector dy = lanes.Get(g.dy[row] + c);
   centred = x - lanes.Get(g.mean + c);
+  if (g.bend.is_identity()) return dy;
   if (g.gate.data != nullptr) {
     Bytes passes = {};
     std::memcpy(&passes, g.gate[row] + c, lanes.count);

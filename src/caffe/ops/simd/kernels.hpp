@@ -36,6 +36,8 @@ struct Rows {
 struct Bend {
   float slope = 1;
   float ceiling = std::numeric_limits<float>::infinity();
+
+  bool is_identity() const { return slope == 1 && ceiling == Bend{}.ceiling; }
 };
 
 /// Where sums go: result = bend(sum * scale[column] + shift[column] + residual). All but the result

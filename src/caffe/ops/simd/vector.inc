@@ -92,7 +92,7 @@ void Finish(const Output& output, Index row, Index column, Lanes lanes, Vector (
     const Vector ceiling = Splat(output.bend.ceiling);
     CAFFE_UNROLLED
     for (Vector& sum : sums) sum = Min(ceiling, Max(Vector{}, sum));
-  } else if (output.bend.slope != 1 || output.bend.ceiling != Bend{}.ceiling) {
+  } else if (!output.bend.is_identity()) {
     CAFFE_UNROLLED
     for (Vector& sum : sums) sum = Bent(output.bend, sum);
   }

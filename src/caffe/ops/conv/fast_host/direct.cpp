@@ -40,8 +40,8 @@ class DirectHostRun {
     const Index count = problem_.groups * panels_;
     Tensor packed = ctx.Allocate({count + 1, panel_size_}, DataType::kFloat);
     float* const to = FloatsOf(packed);
-    std::fill_n(to + count * panel_size_, panel_size_,
-                0.0F);  // Fetches of unmapped pages are slow.
+    // The last panel's look-ahead fetches from here, and would be slow on unmapped pages.
+    std::fill_n(to + count * panel_size_, panel_size_, 0.0F);
     ForEachRange(count, panel_size_, [&](IndexRange range) {
       for (Index i = range.first; i < range.last; ++i) {
         const Index first = i % panels_ * kernels_.panel;

@@ -79,7 +79,7 @@ void ConvolveOnFastHost(Context& ctx, const ConvCall& call) {
   if (engine == Engine::kCaffe && call.problem.groups > 1 && !HostDepthwise().Refusal(ctx, call)) {
     engine = Engine::kDefault;
   }
-  if (engine != Engine::kDefault || call.first.count() == 0 || call.second.count() == 0) {
+  if (engine != Engine::kDefault || !call.has_terms()) {
     return ConvolveRowMajorCopies(ctx, call, engine);
   }
   const auto is_chosen = [&](const ConvAlgorithm* algorithm) {
