@@ -1,5 +1,6 @@
 // Layers written in the ways that forks of Caffe write theirs, run by the common harness.
 #include "caffe/filler.hpp"
+#include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/inner_product_layer.hpp"
 #include "caffe/layers/loss_layer.hpp"
 #include "caffe/layers/sigmoid_layer.hpp"
@@ -134,6 +135,17 @@ const LayerCase kForkDenseCases[] = {
      .expected = {{7, 15}}},
 };
 LAYER_TESTS(ForkDense, kForkDenseCases);
+
+TEST(WrappedLayerTest, MayReplaceTheBuiltInLayerThatItWraps) {
+  LayerRegistry<float>::AddCreator("Sigmoid", [](const LayerParameter& param) {
+    return shared_ptr<Layer<float>>(new SigmoidLayer<float>(param));
+  });
+  LayerParameter settings;
+  settings.set_type("Sigmoid");
+  const shared_ptr<Layer<float>> layer = LayerRegistry<float>::CreateLayer(settings);
+  RegisterBuiltinLayer("Sigmoid", FindBuiltinLayer("Sigmoid"));
+  EXPECT_NE(dynamic_cast<SigmoidLayer<float>*>(layer.get()), nullptr);
+}
 
 }  // namespace
 }  // namespace testing

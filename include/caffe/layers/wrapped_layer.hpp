@@ -12,7 +12,7 @@ namespace caffe {
 template <typename Dtype>
 class WrappedLayer : public Layer<Dtype> {
  public:
-  /// Makes a layer of `type` with the other settings of `param`.
+  /// Makes the built-in layer of `type` with the other settings of `param`.
   WrappedLayer(const LayerParameter& param, const std::string& type);
 
   const char* type() const override { return inner_->type(); }

@@ -1,5 +1,7 @@
 #include "caffe/layers/wrapped_layer.hpp"
 
+#include "caffe/layers/builtin_adapter.hpp"
+
 namespace caffe {
 
 template <typename Dtype>
@@ -10,7 +12,10 @@ WrappedLayer<Dtype>::WrappedLayer(const LayerParameter& param, const std::string
   settings.set_type(type);
   settings.clear_blobs();
   settings.clear_loss_weight();
-  inner_ = LayerRegistry<Dtype>::CreateLayer(settings);
+  // Not through LayerRegistry, where a program may have given the name to this very class.
+  const BuiltinFactory factory = FindBuiltinLayer(type);
+  if (factory == nullptr) throw ConfigError("there is no built-in layer of type \"{}\"", type);
+  inner_ = AdaptBuiltin<Dtype>(settings, factory);
 }
 
 template <typename Dtype>
