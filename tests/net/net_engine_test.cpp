@@ -71,6 +71,16 @@ TEST_F(NetEngineTest, ForwardFollowsTheInputsShape) {
   EXPECT_EQ(OutputBiasGradient(), 10);
 }
 
+TEST_F(NetEngineTest, BackwardRefusesBlobsThatWereReshapedSinceForward) {
+  engine_.Forward(host_);
+  BlobOf(*net_, "x").Reshape({5, 4});
+  EXPECT_ERROR(engine_.Backward(host_), "reshaped after its last forward pass");
+  engine_.Reshape();
+  EXPECT_ERROR(engine_.Backward(host_), "reshaped after its last forward pass");
+  RunBothPasses();
+  EXPECT_EQ(OutputBiasGradient(), 10);
+}
+
 TEST_F(NetEngineTest, StaysUsableAfterAnError) {
   BlobOf(*net_, "x").Reshape({3, 5});
   for (int attempt = 0; attempt < 2; ++attempt) {

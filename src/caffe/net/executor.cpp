@@ -17,6 +17,14 @@ void DiscardAll(const std::vector<Array*>& arrays) {
   for (Array* array : arrays) array->Discard();
 }
 
+std::vector<int> BlobCountsOf(const Node& node) {
+  std::vector<int> counts;
+  counts.reserve(node.bottoms.size() + node.tops.size());
+  for (const BlobBase* blob : node.bottoms) counts.push_back(blob->count());
+  for (const BlobBase* blob : node.tops) counts.push_back(blob->count());
+  return counts;
+}
+
 bool GetsGradientFromBeyond(const NetGraph& graph, int blob, LayerSpan span) {
   for (int layer = span.last + 1; layer < graph.num_layers(); ++layer) {
     if (!graph.layer_need_backward[layer]) continue;
@@ -45,7 +53,8 @@ Executor::Executor(const NetGraph& graph, const Observers& observers)
       planner_(graph),
       reshaper_(graph),
       wanted_(graph.num_blobs(), true),
-      last_runs_(graph.num_layers()) {}
+      last_runs_(graph.num_layers()),
+      counts_after_forward_(graph.num_layers()) {}
 
 void Executor::set_wanted_blobs(std::vector<bool> wanted) {
   if (wanted == wanted_) return;
@@ -103,6 +112,7 @@ void Executor::Forward(Context ctx, LayerSpan span) {
     if (plan_holds) DiscardAll(step.dead_after_forward);
     observers_.Notify(Moment::kAfterForward, first);
   }
+  if (backward_follows) RecordCounts(span);
   can_mirror_last_plan_ = plan_holds && span == graph_.all_layers();
 }
 
@@ -116,6 +126,13 @@ void Executor::RecordRun(const std::shared_ptr<const Plan>& plan, const Context&
       if (replaced != nullptr && layer == replaced->chain().layers.front()) replaced->DropSaved();
       last_runs_[layer] = {step.group, ctx.backward_follows};
     }
+  }
+}
+
+void Executor::RecordCounts(LayerSpan span) {
+  for (int layer = span.first; layer <= span.last; ++layer) {
+    if (!graph_.layer_need_backward[layer]) continue;
+    counts_after_forward_[layer] = BlobCountsOf(graph_.nodes[layer]);
   }
 }
 
@@ -165,11 +182,20 @@ void Executor::Backward(Context ctx, LayerSpan span) {
 
 void Executor::CheckBackwardIsPossible(LayerSpan span) const {
   for (int layer = span.last; layer >= span.first; --layer) {
-    if (!graph_.layer_need_backward[layer] || last_runs_[layer].was_for_backward) continue;
-    throw ConfigError(
-        "{}: cannot run backward, as its last forward pass was for inference only. Run Forward "
-        "first, in a net without reduced_memory_inference.",
-        graph_.PlaceOf(layer));
+    if (!graph_.layer_need_backward[layer]) continue;
+    if (!last_runs_[layer].was_for_backward) {
+      throw ConfigError(
+          "{}: cannot run backward, as its last forward pass was for inference only. Run Forward "
+          "first, in a net without reduced_memory_inference.",
+          graph_.PlaceOf(layer));
+    }
+    const std::vector<int>& counts = counts_after_forward_[layer];
+    if (!counts.empty() && counts != BlobCountsOf(graph_.nodes[layer])) {
+      throw ConfigError(
+          "{}: cannot run backward, as its blobs were reshaped after its last forward pass. Run "
+          "Forward first.",
+          graph_.PlaceOf(layer));
+    }
   }
 }
 

@@ -35,6 +35,7 @@ class Executor {
   };
 
   void RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx);
+  void RecordCounts(LayerSpan span);
   /// Returns whether the plan still holds.
   bool ReshapeDuringPass(const std::vector<int>& layers, bool are_fused);
   void RunForward(Context& ctx, const Step& step) const;
@@ -57,6 +58,9 @@ class Executor {
   std::deque<std::pair<PlanRequest, std::shared_ptr<const Plan>>> plans_;
 
   std::vector<LastRun> last_runs_;
+  /// For each layer that may run backward, the counts of its bottoms and tops as its last Forward
+  /// left them, which are those of what it has saved. Empty before the first.
+  std::vector<std::vector<int>> counts_after_forward_;
   /// The plan that `last_runs_` was last updated from, and where it ran.
   std::shared_ptr<const Plan> last_plan_;
   const Device* last_device_ = nullptr;
