@@ -1,5 +1,6 @@
 // Every plan must give what the plain plan gives, in every blob that is kept.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
