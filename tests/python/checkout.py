@@ -1,28 +1,43 @@
 """The checkout's files and programs, used as a user uses them."""
 
+import csv
 import os
 import pathlib
 import subprocess
 
-import numpy as np
 import pytest
 
 from small_nets import BUILD, CHILD_ENV
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 TOOLS = BUILD / "tools"
+COMMAND = TOOLS / "caffe"
 ZOO = pathlib.Path(os.environ.get("CAFFE_ZOO", "")).resolve()
 
 needs_zoo = pytest.mark.skipif(not os.environ.get("CAFFE_ZOO"), reason="CAFFE_ZOO is not set")
+needs_tools = pytest.mark.skipif(not COMMAND.exists(), reason="the tools are not built")
+
+
+def zoo_files(kind, dialects=None):
+    """The zoo's INDEX.tsv gives each `file` its `kind` and its `dialect`."""
+    if not os.environ.get("CAFFE_ZOO"):
+        return []
+    with open(ZOO / "INDEX.tsv") as index:
+        rows = [row for row in csv.DictReader(index, delimiter="\t") if row["kind"] == kind]
+    return [row["file"] for row in rows if dialects is None or row["dialect"] in dialects]
 
 
 def run(*words, status=0, **variables):
     """Runs a program, and checks its exit status."""
     if not os.path.exists(words[0]) and TOOLS in pathlib.Path(words[0]).parents:
         pytest.skip(f"{words[0]} is not built")
-    environment = {**CHILD_ENV, **variables}
     result = subprocess.run(
-        list(map(str, words)), env=environment, text=True, capture_output=True, timeout=600
+        list(map(str, words)),
+        env={**CHILD_ENV, **variables},
+        stdin=subprocess.DEVNULL,
+        text=True,
+        capture_output=True,
+        timeout=600,
     )
     if "USE_OPENCV" in result.stderr:
         pytest.skip("this build does not read images")
@@ -31,7 +46,7 @@ def run(*words, status=0, **variables):
 
 
 def command(*words, **options):
-    return run(TOOLS / "caffe", *words, **options)
+    return run(COMMAND, *words, **options)
 
 
 def error_of(*words, **variables):
@@ -39,21 +54,3 @@ def error_of(*words, **variables):
     printed = command(*words, status=1, **variables).stderr
     assert "Traceback" not in printed
     return printed[printed.index("error: ") :]
-
-
-def randomize(net):
-    """Gives a net parameters that keep its values near 1, much faster than fillers would."""
-    random = np.random.default_rng(0)
-    noise = random.uniform(-1, 1, 100_003).astype(np.float32)
-    for layer in net.layers:
-        for index, blob in enumerate(layer.blobs):
-            values = np.resize(np.roll(noise, random.integers(noise.size)), tuple(blob.shape))
-            if layer.type == "BN" or values.ndim < 2:
-                is_factor = index in _FACTORS.get(layer.type, ())
-                blob.data[...] = 0.1 * values + is_factor
-            else:
-                blob.data[...] = values * np.float32(np.sqrt(3 / values[0].size))
-
-
-# The parameters that are factors or variances.
-_FACTORS = {"BatchNorm": (1, 2), "BN": (0, 3), "Normalize": (0,), "Scale": (0,)}

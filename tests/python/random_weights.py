@@ -13,6 +13,23 @@ LINEAR_TYPES = {
 # Large blobs repeat a run of these. Its length is a prime, so no two filters are alike.
 _POOL = np.random.default_rng(0).uniform(-1, 1, 1_000_020).astype(np.float32)
 
+# The parameters that are factors or variances.
+_FACTORS = {"BatchNorm": (1, 2), "BN": (0, 3), "Normalize": (0,), "Scale": (0,)}
+
+
+def randomize(net):
+    """Gives a net parameters that keep its values near 1, much faster than fillers would."""
+    random = np.random.default_rng(0)
+    noise = random.uniform(-1, 1, 100_003).astype(np.float32)
+    for layer in net.layers:
+        for index, blob in enumerate(layer.blobs):
+            values = np.resize(np.roll(noise, random.integers(noise.size)), tuple(blob.shape))
+            if layer.type == "BN" or values.ndim < 2:
+                is_factor = index in _FACTORS.get(layer.type, ())
+                blob.data[...] = 0.1 * values + is_factor
+            else:
+                blob.data[...] = values * np.float32(np.sqrt(3 / values[0].size))
+
 
 def _draw(random, shape):
     start = random.integers(len(_POOL) // 2)
@@ -35,7 +52,7 @@ def _fill(layer, random):
         param.data[...] = values
 
 
-def randomize(net, inputs):
+def randomize_for(net, inputs):
     """Fills every parameter, so that each linear layer's top has a spread of 1 on `inputs`."""
     random = np.random.default_rng(1)
     for name, values in inputs.items():

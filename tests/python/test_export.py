@@ -10,7 +10,8 @@ import pytest
 
 import caffe
 from caffe.export import to_onnx
-from checkout import ZOO, command, error_of, needs_zoo, randomize
+from checkout import ZOO, command, error_of, needs_zoo
+from random_weights import randomize
 from small_nets import draw
 
 IMAGE = (2, 4, 7, 10)

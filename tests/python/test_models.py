@@ -10,7 +10,8 @@ from PIL import Image
 
 import caffe
 from caffe.proto import caffe_pb2
-from checkout import ROOT, TOOLS, ZOO, needs_zoo, randomize, run
+from checkout import ROOT, TOOLS, ZOO, needs_zoo, run
+from random_weights import randomize
 from small_nets import assert_close, draw
 
 PUBLISHED = {

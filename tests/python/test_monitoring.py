@@ -13,13 +13,12 @@ import pytest
 
 import caffe
 from caffe import layers as L
+from checkout import COMMAND, needs_tools
 from training_runs import (
-    COMMAND,
     SAMPLES,
     TRAIN,
     classifier,
-    needs_tools,
-    run,
+    log_of,
     write_images,
     write_solver,
 )
@@ -49,7 +48,7 @@ def test_a_terminal_gets_a_bar_in_place_of_the_lines_that_pipes_and_files_get():
     assert "Test net output #0: accuracy = " in shown
     assert "iter/s" not in shown
     assert "iter/s" in pathlib.Path("logs/caffe.INFO").read_text()
-    piped = run(TRAIN)
+    piped = log_of(TRAIN)
     assert "iter/s" in piped
     assert "\x1b" not in piped
 
@@ -69,7 +68,7 @@ def test_metrics_hold_the_figures_of_the_log():
     spec = classifier(4)
     spec['a "list"'] = L.Power(spec.label, power=-1, scale=0)
     write_solver(spec, WATCHED)
-    log = run([*TRAIN, "-metrics", "m.jsonl"])
+    log = log_of([*TRAIN, "-metrics", "m.jsonl"])
     train = [record for record in read_metrics() if record["phase"] == "train"]
     test = [record for record in read_metrics() if record["phase"] == "test"]
     assert [record["iteration"] for record in train] == list(range(7))
@@ -89,12 +88,12 @@ def test_a_resumed_run_neither_loses_nor_doubles_metrics():
         return [{**record, "seconds": 0, "images_per_second": 0} for record in records]
 
     write_solver(classifier(4), WATCHED)
-    run([*TRAIN, "-metrics", "m.jsonl"])
+    log_of([*TRAIN, "-metrics", "m.jsonl"])
     unbroken = read_metrics()
     for iteration in (6, 2):
         with open("m.jsonl", "a") as file:
             file.write('{"iteration": 7, "pha')
-        run([*TRAIN, "-metrics", "m.jsonl", "-snapshot", f"run_iter_{iteration}.solverstate"])
+        log_of([*TRAIN, "-metrics", "m.jsonl", "-snapshot", f"run_iter_{iteration}.solverstate"])
         assert without_times(read_metrics()) == without_times(unbroken)
     seconds = [record["seconds"] for record in read_metrics()]
     assert seconds == sorted(seconds)
@@ -104,7 +103,7 @@ def test_metrics_spare_a_file_of_another_kind():
     write_solver(classifier(4))
     for name in ("solver.prototxt", "net.prototxt"):
         before = pathlib.Path(name).read_text()
-        assert "something other than metrics" in run([*TRAIN, "-metrics", name], status=1)
+        assert "something other than metrics" in log_of([*TRAIN, "-metrics", name], status=1)
         assert pathlib.Path(name).read_text() == before
 
 
@@ -112,8 +111,8 @@ def test_tensorboard_reads_the_events_of_a_resumed_run():
     reader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     write_solver(classifier(4), WATCHED)
     flags = ["-metrics", "m.jsonl", "-tensorboard", "runs/first"]
-    run([*TRAIN, *flags])
-    run([*TRAIN, *flags, "-snapshot", "run_iter_2.solverstate"])
+    log_of([*TRAIN, *flags])
+    log_of([*TRAIN, *flags, "-snapshot", "run_iter_2.solverstate"])
     events = reader.EventAccumulator("runs/first").Reload()
     for phase in ("train", "test"):
         records = [record for record in read_metrics() if record["phase"] == phase]
@@ -128,7 +127,7 @@ def test_tensorboard_reads_the_events_of_a_resumed_run():
 
 def scores_of(spec, *flags):
     write_solver(spec)
-    log = run([COMMAND, "test", "-model", "net.prototxt", "-weights", "w.caffemodel", *flags])
+    log = log_of([COMMAND, "test", "-model", "net.prototxt", "-weights", "w.caffemodel", *flags])
     means = dict(re.findall(r"\] (accuracy|loss) = (\S+)", log))
     return [float(means["accuracy"]), float(means["loss"])], log
 

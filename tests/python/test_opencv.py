@@ -11,7 +11,7 @@ import caffe
 from caffe import layers as L
 from caffe import params as P
 from checkout import ROOT, ZOO, needs_zoo
-from random_weights import randomize
+from random_weights import randomize_for
 from small_nets import draw
 
 OPENCV_PAGE = ROOT / "docs" / "opencv.md"
@@ -66,7 +66,7 @@ def save_with_random_weights(definition, **given):
     pathlib.Path(MODEL_FILES[0]).write_text(str(definition))
     net = caffe.Net(MODEL_FILES[0], caffe.TEST)
     inputs = {name: draw(*net.blobs[name].shape) for name in net.inputs} | given
-    randomize(net, inputs)
+    randomize_for(net, inputs)
     net.save(MODEL_FILES[1])
     return net, inputs
 

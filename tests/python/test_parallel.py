@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 
 import caffe
+from checkout import needs_tools
 from small_nets import BUILD, CHILD_ENV
 from training_runs import (
     TRAIN,
     classifier,
-    needs_tools,
-    run,
+    log_of,
     saved_weights,
     with_witness,
     write_solver,
@@ -50,7 +50,7 @@ def losses_in(log):
 def alone():
     """The weights and the displayed losses of one solver with batches of 12."""
     write_solver(classifier(12))
-    losses = losses_in(run(TRAIN))
+    losses = losses_in(log_of(TRAIN))
     weights = saved_weights()
     os.remove("run_iter_6.caffemodel")
     return weights, losses
@@ -65,7 +65,7 @@ def assert_replicas(ranks, expected):
 
 def assert_trains_as_one(command, ranks, alone, **variables):
     write_solver(with_witness(classifier(12 // ranks)))
-    log = run(command, **variables)
+    log = log_of(command, **variables)
     weights, losses = alone
     assert_replicas(ranks, weights)
     assert saved_weights().tobytes() == np.load("rank0.npy").tobytes()
@@ -116,10 +116,10 @@ def endless_job():
 def assert_resumes_exactly():
     last = max(int(path.stem.split("_")[-1]) for path in pathlib.Path().glob("run*.solverstate"))
     write_solver(classifier(2), f"max_iter: {last + 3}")
-    log = run([*mpirun(2), *TRAIN, "-snapshot", "latest"])
+    log = log_of([*mpirun(2), *TRAIN, "-snapshot", "latest"])
     assert f"Resuming from run_iter_{last}.solverstate" in log
     resumed = saved_weights(last + 3)
-    run([*mpirun(2), *TRAIN])
+    log_of([*mpirun(2), *TRAIN])
     assert resumed.tobytes() == saved_weights(last + 3).tobytes()
 
 
@@ -141,13 +141,13 @@ def test_a_signal_to_one_rank_stops_all():
     assert job.returncode == 0
     assert "Optimization stopped early" in log
     write_solver(classifier(4), "max_iter: 1")
-    assert "taken by 2 rank(s), and this run has 1" in run([*TRAIN, "-snapshot", "latest"])
+    assert "taken by 2 rank(s), and this run has 1" in log_of([*TRAIN, "-snapshot", "latest"])
 
 
 @needs_mpi
 def test_an_error_on_one_rank_ends_the_job():
     write_solver(classifier(2))
-    log = run([*mpirun(2), *TRAIN, "-metrics", "absent/metrics.jsonl"], status=1)
+    log = log_of([*mpirun(2), *TRAIN, "-metrics", "absent/metrics.jsonl"], status=1)
     assert "error: rank 0: absent/metrics.jsonl" in log
     assert "rank 0 has ended while others are still training" in log
 
@@ -158,9 +158,9 @@ def test_a_launch_without_the_module_is_an_error():
     for library in (BUILD / "lib").glob("libcaffe.so*"):
         os.symlink(library, f"lib/{library.name}")
     launched = {"OMPI_COMM_WORLD_SIZE": "2", "LD_PRELOAD": os.path.abspath("lib/libcaffe.so")}
-    assert "libcaffe_mpi.so is missing" in run(TRAIN, status=1, **launched)
-    assert "Optimization Done" in run(TRAIN, **launched, CAFFE_MPI="0")
-    assert "libmpi" not in run(["readelf", "--dynamic", BUILD / "lib" / "libcaffe.so"])
+    assert "libcaffe_mpi.so is missing" in log_of(TRAIN, status=1, **launched)
+    assert "Optimization Done" in log_of(TRAIN, **launched, CAFFE_MPI="0")
+    assert "libmpi" not in log_of(["readelf", "--dynamic", BUILD / "lib" / "libcaffe.so"])
 
 
 SOLVE = """
@@ -176,7 +176,9 @@ def solve(solver):
 def test_a_python_script_under_mpirun(alone):
     write_solver(classifier(6))
     script = SOLVE + "assert caffe.local_rank() == caffe.solver_rank() < caffe.solver_count()\n"
-    run([*mpirun(2), sys.executable, "-c", script + "solve(caffe.get_solver('solver.prototxt'))"])
+    log_of(
+        [*mpirun(2), sys.executable, "-c", script + "solve(caffe.get_solver('solver.prototxt'))"]
+    )
     assert_replicas(2, alone[0])
 
 
@@ -208,8 +210,8 @@ print([process.exitcode for process in processes], os.path.exists(uid))
 def test_processes_joined_by_the_nccl_class(alone):
     write_solver(classifier(4))
     command = [sys.executable, "-c", SOLVE + WITH_NCCL]
-    assert "[0, 0, 0] False" in run([*command, "-1"])
+    assert "[0, 0, 0] False" in log_of([*command, "-1"])
     assert_replicas(3, alone[0])
-    log = run([*command, "2"])
+    log = log_of([*command, "2"])
     assert "[1, 1, -9]" in log
     assert "rank 2 has failed or ended" in log

@@ -10,7 +10,8 @@ import safetensors.numpy
 
 import caffe
 from caffe import layers as L
-from checkout import command, randomize
+from checkout import command
+from random_weights import randomize
 from small_nets import assert_close, build, draw, linear_spec
 
 FILE = pathlib.Path("net.safetensors")

@@ -3,7 +3,6 @@
 import gzip
 import pathlib
 import struct
-import subprocess
 
 import numpy as np
 import pytest
@@ -11,18 +10,15 @@ from google.protobuf import text_format
 
 import caffe
 from caffe.proto import caffe_pb2
-
-TOOLS = pathlib.Path(caffe._caffe.__file__).resolve().parents[1] / "tools"
-
-pytestmark = pytest.mark.skipif(not TOOLS.exists(), reason="the tools are not built")
+from checkout import TOOLS, run
 
 
-def run(command, fails_with=None):
-    tool, *arguments = command.split()
-    result = subprocess.run([TOOLS / tool, *arguments], capture_output=True, text=True, check=False)
-    assert result.returncode == (1 if fails_with else 0), result.stderr
-    assert (fails_with or "") in result.stderr
-    return result.stderr
+def tool(line, fails_with=None):
+    """Runs a command line, and returns its log."""
+    name, *arguments = line.split()
+    log = run(TOOLS / name, *arguments, status=1 if fails_with else 0).stderr
+    assert (fails_with or "") in log
+    return log
 
 
 def write(name, contents):
@@ -52,12 +48,12 @@ def test_mnist_and_its_mean(backend, pack):
     images = pixels(3, 4, 5)
     write("images", pack(idx(images)))
     write("labels", pack(idx(np.uint8([7, 0, 200]))))
-    run(f"convert_mnist_data -backend {backend} images labels db")
+    tool(f"convert_mnist_data -backend {backend} images labels db")
     data, labels = read_back("db", 3, backend)
     np.testing.assert_array_equal(data, images[:, None])
     assert labels == [7, 0, 200]
 
-    log = run(f"compute_image_mean -backend {backend} db mean")
+    log = tool(f"compute_image_mean -backend {backend} db mean")
     assert f"mean_value channel [0]: {images.mean():.6g}" in log
     mean = caffe_pb2.BlobProto.FromString(pathlib.Path("mean").read_bytes())
     np.testing.assert_allclose(caffe.io.blobproto_to_array(mean)[0, 0], images.mean(0), rtol=1e-6)
@@ -68,10 +64,10 @@ def test_mnist_mistakes_leave_no_database():
     write("labels", idx(pixels(3)))
     write("fewer", idx(pixels(2)))
     write("cut", gzip.compress(idx(pixels(3, 4, 5)))[:-4])
-    run("convert_mnist_data labels images db", "labels: is not an idx file of images")
-    run("convert_mnist_data images fewer db", "has 3 images, but fewer has 2 labels")
-    run("convert_mnist_data cut labels db", "cut: is truncated")
-    run("convert_mnist_data images labels", "usage:")
+    tool("convert_mnist_data labels images db", "labels: is not an idx file of images")
+    tool("convert_mnist_data images fewer db", "has 3 images, but fewer has 2 labels")
+    tool("convert_mnist_data cut labels db", "cut: is truncated")
+    tool("convert_mnist_data images labels", "usage:")
     assert not list(pathlib.Path().glob("*db*"))
 
 
@@ -80,7 +76,7 @@ def test_cifar():
     names = [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"]
     for name, record in zip(names, records, strict=True):
         write(f"{name}.bin", record.tobytes())
-    run("convert_cifar_data . . lmdb")
+    tool("convert_cifar_data . . lmdb")
     for part, expected in (("train", records[:5]), ("test", records[5:])):
         data, labels = read_back(f"cifar10_{part}_lmdb", len(expected))
         np.testing.assert_array_equal(data, expected[:, 1:].reshape(-1, 3, 32, 32))
@@ -97,7 +93,7 @@ def write_images(images):
 def test_imageset_keeps_images_with_their_labels(flags):
     images = pixels(150, 2, 3, 3)
     write_images(images)
-    run(f"convert_imageset {flags} ./ list db")
+    tool(f"convert_imageset {flags} ./ list db")
     data, labels = read_back("db", len(images))
     assert sorted(labels) == list(range(len(images)))
     assert (labels == sorted(labels)) == (flags != "-shuffle")
@@ -107,10 +103,10 @@ def test_imageset_keeps_images_with_their_labels(flags):
 def test_imageset_with_odd_images():
     write_images([pixels(2, 3, 3), pixels(4, 4, 3), pixels(2, 3, 3)])
     write("2.ppm", "not an image")
-    run("convert_imageset -check_size ./ list db", "1.ppm: is 3x4x4")
-    run("convert_imageset -resize_height 5 ./ list db", "go together")
-    run("convert_imageset elsewhere/ list db", "none of its 3 images")
-    log = run("convert_imageset -gray -resize_height 5 -resize_width 6 ./ list db")
+    tool("convert_imageset -check_size ./ list db", "1.ppm: is 3x4x4")
+    tool("convert_imageset -resize_height 5 ./ list db", "go together")
+    tool("convert_imageset elsewhere/ list db", "none of its 3 images")
+    log = tool("convert_imageset -gray -resize_height 5 -resize_width 6 ./ list db")
     assert "1 of 3 images could not be read" in log
     data, labels = read_back("db", 3)
     assert (data.shape, labels) == ((3, 1, 5, 6), [0, 1, 0])
@@ -128,10 +124,10 @@ def test_extract_features():
     net = caffe.Net("net", caffe.TEST)
     net.save("weights")
     features = np.tile(net.params["f"][0].data.sum(1), (6, 1))
-    run("extract_features weights net f,r f_db,r_db 3 lmdb")
+    tool("extract_features weights net f,r f_db,r_db 3 lmdb")
     for database, expected in (("f_db", features), ("r_db", np.maximum(features, 0))):
         np.testing.assert_allclose(read_back(database, 6)[0], expected[..., None, None], atol=1e-6)
-    run("extract_features weights net absent db 3 lmdb", "absent")
+    tool("extract_features weights net absent db 3 lmdb", "absent")
 
 
 def test_upgrades():
@@ -140,11 +136,17 @@ def test_upgrades():
     expected = text_format.Parse(new, caffe_pb2.NetParameter())
     result = pathlib.Path("new")
     write("old", old)
-    run("upgrade_net_proto_text old new")
+    tool("upgrade_net_proto_text old new")
     assert text_format.Parse(result.read_text(), caffe_pb2.NetParameter()) == expected
     write("old", text_format.Parse(old, caffe_pb2.NetParameter()).SerializeToString())
-    run("upgrade_net_proto_binary old new")
+    tool("upgrade_net_proto_binary old new")
     assert caffe_pb2.NetParameter.FromString(result.read_bytes()) == expected
     write("old", "solver_type: ADAM")
-    run("upgrade_solver_proto_text old new")
+    tool("upgrade_solver_proto_text old new")
     assert result.read_text() == 'type: "Adam"\n'
+
+
+def test_help_is_the_tools_own_usage():
+    printed = run(TOOLS / "convert_imageset", "--help").stdout
+    assert "usage: convert_imageset" in printed
+    assert "logtostderr" not in printed

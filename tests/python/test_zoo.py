@@ -3,7 +3,6 @@
 Nets run on small images where their layers allow it. CAFFE_ZOO_FULL_SIZE=1 runs them as they are.
 """
 
-import csv
 import json
 import os
 import pathlib
@@ -14,19 +13,11 @@ from google.protobuf import text_format
 
 import caffe
 from caffe.proto import caffe_pb2
-from checkout import ZOO, needs_zoo
-from random_weights import randomize
+from checkout import ZOO, needs_zoo, zoo_files
+from random_weights import randomize_for
 from small_nets import draw
 
 pytestmark = needs_zoo
-
-
-def files_of(kind):
-    """The zoo's INDEX.tsv gives each `file` its `kind`."""
-    if not os.environ.get("CAFFE_ZOO"):
-        return []
-    with open(ZOO / "INDEX.tsv") as index:
-        return [row["file"] for row in csv.DictReader(index, delimiter="\t") if row["kind"] == kind]
 
 
 FASTER_RCNN = "faster_rcnn_vgg16/test.prototxt"
@@ -34,9 +25,9 @@ REFUSED = {
     FASTER_RCNN: r'layer "proposal" \(Python\): cannot import rpn.proposal_layer.* "Proposal"',
     "yolov3/yolov3.prototxt": r'yolov3.prototxt:\d+: .* layer type "Yolov3DetectionOutput"',
 }
-DEPLOY_NETS = files_of("deploy")
+DEPLOY_NETS = zoo_files("deploy")
 RECORDED_NETS = [file for file in DEPLOY_NETS if (ZOO / f"{file}.shapes.json").exists()]
-TRAINED_MODELS = [file.removesuffix(".caffemodel") for file in files_of("weights")]
+TRAINED_MODELS = [file.removesuffix(".caffemodel") for file in zoo_files("weights")]
 
 SMALL_SIDE = 67
 # By folder, where windows of a fixed size or branches that must meet ask for another.
@@ -176,7 +167,7 @@ def test_the_cpu_and_a_device_agree(file, device):
     caffe.set_mode_cpu()
     net = caffe.Net("net.prototxt", caffe.TEST)
     inputs = draw_inputs(net)
-    randomize(net, inputs)
+    randomize_for(net, inputs)
     watched = [blob for name in layers_of(net, WATCHED_TYPES) for blob in net.bottom_names[name]]
     net.keep_only(watched)
     expected = copies(net.forward(watched, **inputs))

@@ -4,7 +4,6 @@ CAFFE_ZOO names a folder with an INDEX.tsv. The nets keep their layers; their ba
 net allows it, their images shrink, and their data is generated.
 """
 
-import csv
 import pathlib
 
 import lmdb
@@ -14,10 +13,12 @@ from google.protobuf import text_format
 
 import caffe
 from caffe.proto import caffe_pb2
-from checkout import TOOLS, ZOO, needs_zoo, randomize, run
+from checkout import TOOLS, ZOO, needs_zoo, run, zoo_files
+from random_weights import randomize
 
 pytestmark = needs_zoo
 
+TRAINING_NETS = zoo_files("train", dialects=("bvlc", "opencl"))
 BATCH = 2
 # A part of the paths of nets, and the shape of their images. All others take ImageNet's.
 IMAGE_SHAPES = {
@@ -37,12 +38,6 @@ ON_A_DEVICE = [
     "sknet/neuraltissue_net.prototxt",
     "unet_2d/neuraltissue_net_malis.prototxt",
 ]
-
-
-def training_nets():
-    index = ZOO / "INDEX.tsv"
-    rows = csv.DictReader(index.read_text().splitlines(), delimiter="\t") if index.exists() else []
-    return [r["file"] for r in rows if r["kind"] == "train" and r["dialect"] in ("bvlc", "opencl")]
 
 
 class GeneratedSegmentation(caffe.Layer):
@@ -138,10 +133,10 @@ def take_a_step(solver):
 
 
 def test_the_zoo_has_training_nets():
-    assert {*NEEDS_WEIGHTS, HAS_NO_LOSS, *ON_A_DEVICE} <= set(training_nets())
+    assert {*NEEDS_WEIGHTS, HAS_NO_LOSS, *ON_A_DEVICE} <= set(TRAINING_NETS)
 
 
-@pytest.mark.parametrize("name", training_nets())
+@pytest.mark.parametrize("name", TRAINING_NETS)
 def test_takes_a_step(name):
     solver = make_solver(name, read_with_small_data(name))
     outputs, change = take_a_step(solver)

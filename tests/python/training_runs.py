@@ -3,36 +3,22 @@
 import os
 import pathlib
 import struct
-import subprocess
 
 import numpy as np
-import pytest
 
 import caffe
 from caffe import layers as L
-from small_nets import BUILD, CHILD_ENV
+from checkout import COMMAND, TOOLS, run
 
-COMMAND = BUILD / "tools" / "caffe"
 TRAIN = [COMMAND, "train", "-solver", "solver.prototxt"]
 SAMPLES = 23
 PARAMETERS = {"hidden": [(4, 9), (4,)], "score": [(3, 4), (3,)]}
 
-needs_tools = pytest.mark.skipif(not COMMAND.exists(), reason="the tools are not built")
 
-
-def run(command, status=0, **variables):
-    """What the command printed."""
-    result = subprocess.run(
-        command,
-        env={**CHILD_ENV, **variables},
-        text=True,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        timeout=300,
-    )
-    assert result.returncode == status, result.stdout
-    return result.stdout
+def log_of(words, **options):
+    """What a program printed: its standard error, and then its standard output."""
+    result = run(*words, **options)
+    return result.stderr + result.stdout
 
 
 def write_images():
@@ -42,12 +28,12 @@ def write_images():
     labels = random.integers(0, 3, SAMPLES, np.uint8)
     pathlib.Path("images").write_bytes(struct.pack(">4I", 0x803, SAMPLES, 3, 3) + pixels.tobytes())
     pathlib.Path("labels").write_bytes(struct.pack(">2I", 0x801, SAMPLES) + labels.tobytes())
-    return [BUILD / "tools" / "convert_mnist_data", "images", "labels", "db"]
+    return [TOOLS / "convert_mnist_data", "images", "labels", "db"]
 
 
 def classifier(batch_size):
     if not os.path.exists("db"):
-        run(write_images())
+        run(*write_images())
     spec = caffe.NetSpec()
     spec.x, spec.label = L.Data(
         source="db",

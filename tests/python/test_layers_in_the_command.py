@@ -1,20 +1,16 @@
 """Python layers in the `caffe` command."""
 
 import pathlib
-import subprocess
-
-import pytest
 
 import caffe
 from caffe import layers as L
-from small_nets import BUILD, CHILD_ENV, with_python_layer, write
+from checkout import COMMAND, command, needs_tools, run
+from small_nets import with_python_layer, write
 
-COMMAND = BUILD / "tools" / "caffe"
-
-pytestmark = pytest.mark.skipif(not COMMAND.exists(), reason="the command is not built")
+pytestmark = needs_tools
 
 
-def train(param_str, *flags):
+def train(param_str, *flags, status=0):
     """Two steps of minimising the sum of z = 2 (x W' + b), over two rows of zeros."""
     spec = caffe.NetSpec()
     spec.x = L.DummyData(shape={"dim": [2, 3]})
@@ -24,31 +20,29 @@ def train(param_str, *flags):
         f'net: "{write(spec)}" base_lr: 0.25 lr_policy: "fixed" max_iter: 2 '
         'snapshot_prefix: "run" solver_mode: CPU'
     )
-    command = [COMMAND, "train", "-solver", "solver.prototxt", *flags]
-    return subprocess.run(command, env=CHILD_ENV, text=True, capture_output=True, timeout=120)
+    return command("train", "-solver", "solver.prototxt", *flags, status=status)
 
 
-def assert_trained(result):
-    assert result.returncode == 0, result.stderr
+def assert_trained():
     net = caffe.Net("net.prototxt", "run_iter_2.caffemodel", caffe.TEST)
     assert net.params["y"][1].data.tolist() == [-2] * 4
 
 
 def test_trains_through_a_python_layer_on_the_cpu():
-    assert_trained(train(""))
+    train("")
+    assert_trained()
 
 
 def test_trains_through_a_python_layer_on_a_device(device):
-    assert_trained(train("", "-gpu", str(device)))
+    train("", "-gpu", device)
+    assert_trained()
 
 
 def test_an_exception_ends_the_run_with_its_message():
-    result = train("fail")
-    assert result.returncode == 1
-    assert "the layer's own complaint" in result.stderr
+    assert "the layer's own complaint" in train("fail", status=1).stderr
 
 
 def test_the_command_does_not_link_python():
-    libraries = subprocess.run(["ldd", COMMAND], text=True, capture_output=True, check=True).stdout
+    libraries = run("ldd", COMMAND).stdout
     assert "libcaffe" in libraries
     assert "libpython" not in libraries
