@@ -3,7 +3,7 @@
 
 For MobileNet-SSD:
 
-  detect.py deploy.prototxt model.caffemodel street.jpg boxes.png --mean 127.5 --scale 0.007843
+    detect.py deploy.prototxt model.caffemodel street.jpg boxes.png --mean 127.5 --scale 0.007843
 """
 
 import argparse
@@ -14,25 +14,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 import caffe
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    for name in ("model", "weights", "image", "output"):
-        parser.add_argument(name)
-    add = parser.add_argument
-    add(
-        "--mean", type=float, nargs="+", default=[0], help="subtracted from pixels: 1 value, or BGR"
-    )
-    add("--scale", type=float, default=1, help="multiplies them afterwards")
-    add("--threshold", type=float, default=0.5, help="the lowest score to show")
-    add(
-        "--labels", type=pathlib.Path, help="a name for each class, one a line, background included"
-    )
-    add("--gpu", type=int, help="an OpenCL device's number; by default, the CPU")
-    return parser.parse_args()
 
 
 def detect(
@@ -52,25 +33,35 @@ def detect(
 
 
 def main() -> None:
-    arguments = parse_arguments()
-    if arguments.gpu is not None:
-        caffe.set_device(arguments.gpu)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in ("model", "weights", "image", "output"):
+        parser.add_argument(name)
+    parser.add_argument("--mean", type=float, nargs="+", default=[0], help="one value, or B G R")
+    parser.add_argument("--scale", type=float, default=1, help="to multiply by after that")
+    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to show")
+    parser.add_argument("--labels", type=pathlib.Path, help="a name a line, background included")
+    parser.add_argument("--gpu", type=int, help="the OpenCL device; the CPU by default")
+    args = parser.parse_args()
+    if args.gpu is not None:
+        caffe.set_device(args.gpu)
         caffe.set_mode_gpu()
-    net = caffe.Net(arguments.model, caffe.TEST, weights=arguments.weights)
+    net = caffe.Net(args.model, caffe.TEST, weights=args.weights)
     net.keep_only()
-    names = dict(enumerate(arguments.labels.read_text().splitlines())) if arguments.labels else {}
+    names = dict(enumerate(args.labels.read_text().splitlines())) if args.labels else {}
 
-    image = Image.open(arguments.image).convert("RGB")
-    rows = detect(net, image, arguments.mean, arguments.scale)
+    image = Image.open(args.image).convert("RGB")
+    rows = detect(net, image, args.mean, args.scale)
     pen = ImageDraw.Draw(image)
-    for label, score, *shares in rows[(rows[:, 0] >= 0) & (rows[:, 1] >= arguments.threshold)]:
+    for label, score, *shares in rows[(rows[:, 0] >= 0) & (rows[:, 1] >= args.threshold)]:
         box = [round(share * side) for share, side in zip(shares, image.size * 2, strict=True)]
         caption = f"{names.get(int(label), int(label))}: {score:.2f}"
         print(caption, *box)
         pen.rectangle(box, outline="red", width=2)
         corner = (max(box[0], 0) + 4, max(box[1], 0) + 3)
         pen.text(corner, caption, fill="white", font_size=14, stroke_width=2, stroke_fill="red")
-    image.save(arguments.output)
+    image.save(args.output)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ def training_net(deploy: NetParameter, batch: int) -> NetParameter:
 
 def load(samples: list[Sample], side: int) -> NDArray[np.float64]:
     images = [Image.open(path).convert("RGB").resize((side, side)) for path, _ in samples]
-    return ((np.stack(images) - MEAN) * SCALE).transpose(0, 3, 1, 2)
+    pixels: NDArray[np.float64] = (np.array(images) - MEAN) * SCALE
+    return pixels.transpose(0, 3, 1, 2)
 
 
 def train(deploy: NetParameter, samples: list[Sample], args: argparse.Namespace) -> caffe.Net:
@@ -118,7 +119,10 @@ def main() -> None:
 
     net = caffe.Net(model, caffe.TEST, weights=weights)
     net.keep_only()
-    right = sum(net.forward(data=load([s], args.side))["prob"].argmax() == s[1] for s in held_out)
+    right = sum(
+        net.forward(data=load([(path, label)], args.side))["prob"].argmax() == label
+        for path, label in held_out
+    )
     print(f"{right} of {len(held_out)} held-out images are classified correctly")
 
 

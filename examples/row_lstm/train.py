@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """Classifies 28 x 28 images with two LSTMs: one reads the rows downwards, the other upwards.
 
-examples/fashion_mnist/create_lmdb.sh
-train.py examples/fashion_mnist/train_lmdb examples/fashion_mnist/test_lmdb [--gpu 0]
+For Fashion-MNIST:
+
+    examples/fashion_mnist/create_lmdb.sh
+    train.py examples/fashion_mnist/train_lmdb examples/fashion_mnist/test_lmdb [--gpu 0]
 """
 
 import argparse
@@ -22,7 +24,8 @@ def last_state(name: str, rows: list[Top], net: caffe.NetSpec) -> Top:
     net[name] = layers.LSTM(layers.Concat(*rows, axis=0), net.continues, recurrent_param=settings)
     earlier, last = layers.Slice(net[name], axis=0, slice_point=ROWS - 1, ntop=2)
     net[f"{name}_earlier"] = layers.Silence(earlier, ntop=0)
-    return layers.Reshape(last, shape={"dim": [BATCH, HIDDEN]})
+    state: Top = layers.Reshape(last, shape={"dim": [BATCH, HIDDEN]})
+    return state
 
 
 def row_net(database: str) -> NetParameter:

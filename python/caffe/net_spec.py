@@ -94,8 +94,11 @@ class NetSpec:
             raise AttributeError(f"the net has no top named {name!r}")
         return tops[name]
 
-    __setattr__ = __setitem__
-    __delattr__ = __delitem__
+    def __setattr__(self, name: str, top: _Node) -> None:
+        self[name] = top
+
+    def __delattr__(self, name: str) -> None:
+        del self[name]
 
     def to_proto(self) -> caffe_pb2.NetParameter:
         """The net that computes every named top."""
