@@ -61,9 +61,10 @@ void Classify(const std::string& image_path) {
 
 int main(int argc, char** argv) {
   try {
+    gflags::SetUsageMessage("-model PROTOTXT -weights CAFFEMODEL [-gpu N] IMAGE");
     caffe::GlobalInit(&argc, &argv);
     if (argc != 2 || FLAGS_model.empty() || FLAGS_weights.empty()) {
-      std::cerr << "usage: classify -model PROTOTXT -weights CAFFEMODEL [-gpu N] IMAGE\n";
+      std::cerr << "usage: classify " << gflags::ProgramUsage() << '\n';
       return 2;
     }
     Classify(argv[1]);

@@ -5,11 +5,12 @@
 #   examples/mnist/convert.sh FOLDER PREFIX
 set -euo pipefail
 folder=$1 prefix=$2
-tools=$(dirname "${BASH_SOURCE[0]}")/../../build/tools
+checkout=$(dirname "${BASH_SOURCE[0]}")/../..
+PATH=$checkout/build/tools:$PATH  # Without a build, the installed tools run.
 
 convert() {
   [[ -d $2 ]] ||
-    "$tools/convert_mnist_data" "$folder/$1-images-idx3-ubyte.gz" "$folder/$1-labels-idx1-ubyte.gz" "$2"
+    convert_mnist_data "$folder/$1-images-idx3-ubyte.gz" "$folder/$1-labels-idx1-ubyte.gz" "$2"
 }
 
 convert train "${prefix}train_lmdb"

@@ -52,7 +52,7 @@ void Verify() {
 Command VerifyCommand() {
   return {"verify",
           "Compares a device with the host: every op, engine and precision, or one net.",
-          "[-gpu N] [-model FILE [-weights FILE]]",
+          "[-gpu N] [-precision double | -model FILE [-weights FILE]]",
           {"gpu", "precision", "threads", "only", "model", "weights", "engine", "phase", "batch",
            "level", "stage", "plugin"},
           Verify,
