@@ -26,8 +26,9 @@ TEST_F(ListFileTest, ReadsListsAsPeopleSaveThem) {
             "\xEF\xBB\xBF"
             "a.png 1\r\n\r\n  caf\xC3\xA9 2.png \t-3 \rb\t4.0");
   std::string seen;
-  for (const auto& image : io::ReadImageList("list"))
+  for (const auto& image : io::ReadImageList("list")) {
     seen += fmt::format("{}={};", image.path, image.label);
+  }
   EXPECT_EQ(seen, "a.png=1;caf\xC3\xA9 2.png=-3;b=4;");
   EXPECT_EQ(io::ReadPathList("list").back(), "b\t4.0");
 }

@@ -178,8 +178,9 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void*
 
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                       const char* options, void (*notify)(cl_program, void*), void* data) {
-  if (const cl_int failure = shim::DueFailure(shim::DriverStage::kBuild); failure != CL_SUCCESS)
+  if (const cl_int failure = shim::DueFailure(shim::DriverStage::kBuild); failure != CL_SUCCESS) {
     return failure;
+  }
   return CAFFE_DRIVERS(clBuildProgram)(program, count, devices, options, notify, data);
 }
 
@@ -213,8 +214,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                             size_t size, const void* source, cl_uint count, const cl_event* after,
                             cl_event* event) {
-  if (const cl_int failure = shim::DueFailure(shim::DriverStage::kWrite); failure != CL_SUCCESS)
+  if (const cl_int failure = shim::DueFailure(shim::DriverStage::kWrite); failure != CL_SUCCESS) {
     return failure;
+  }
   return shim::Enqueued(CAFFE_DRIVERS(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, size,
                                                             source, count, after, event),
                         event);

@@ -19,8 +19,9 @@ namespace {
 Values BottomValues(const BottomCase& bottom, int index, bool sixteen_bit) {
   if (!bottom.values.empty()) return bottom.values;
   const Index count = bottom.shape.count();
-  if (sixteen_bit && bottom.classes == 0)
+  if (sixteen_bit && bottom.classes == 0) {
     return RandomValues(count, index, bottom.low, bottom.high);
+  }
   RandomSequence random(RandomKey::FromBits(index));
   Values values(count);
   for (Index i = 0; i < count; ++i) {
@@ -76,8 +77,9 @@ class LayerRun {
     layer_->RunReshape(bottoms_, tops_);
     layer_->RunForward(ctx_, bottoms_, tops_);
     std::vector<Values> results;
-    for (const BlobBase* top : tops_)
+    for (const BlobBase* top : tops_) {
       results.push_back(ValuesOf(top->variable().data().ReadHost()));
+    }
     for (int i = 0; i < layer_->num_params(); ++i) {
       results.push_back(ValuesOf(layer_->param(i).variable().data().ReadHost()));
     }

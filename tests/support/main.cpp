@@ -29,8 +29,9 @@ std::vector<Context> DeviceContexts() {
     contexts.emplace_back(device, DataType::kFloat, precision);
   }
   if (device->info().has_double) contexts.emplace_back(device, DataType::kDouble);
-  if (device->info().ptx_arch >= 80)
+  if (device->info().ptx_arch >= 80) {
     contexts.emplace_back(device, DataType::kFloat, Precision::kTf32);
+  }
   return contexts;
 }
 

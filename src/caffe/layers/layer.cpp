@@ -41,8 +41,9 @@ bool LayerBase::param_propagate_down(int param_id) const {
 }
 
 void LayerBase::set_param_propagate_down(int param_id, bool value) {
-  if (param_id >= std::ssize(param_propagate_down_))
+  if (param_id >= std::ssize(param_propagate_down_)) {
     param_propagate_down_.resize(param_id + 1, true);
+  }
   param_propagate_down_[param_id] = value;
 }
 

@@ -23,8 +23,9 @@ void ExpectShuffles(const std::string& text_with_batches_of_4) {
   EXPECT_NE(first, second);
   Values of_ranks;
   for (int rank = 0; rank < 3; ++rank) {
-    for (const double label : FeedOfRank(rank, text_with_batches_of_4).Run(1, 1))
+    for (const double label : FeedOfRank(rank, text_with_batches_of_4).Run(1, 1)) {
       of_ranks.push_back(label);
+    }
   }
   for (Values pass : {first, second, of_ranks}) {
     std::sort(pass.begin(), pass.end());

@@ -69,8 +69,9 @@ void LossLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bo
     }
     wanted = true;
   }
-  if (wanted)
+  if (wanted) {
     Differentiate(ctx, {top[0].diff().Read(ctx), saved(kDivisor)}, propagate_down, bottom);
+  }
 }
 
 ops::Mean LossLayer::MeanInto(Context& ctx, Variable& top, std::optional<Index> divisor) {

@@ -14,8 +14,9 @@ class BatchReindexLayer final : public RowPickingLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& indices = bottom[1].shape();
-    if (indices.rank() != 1)
+    if (indices.rank() != 1) {
       throw ConfigError("the indices are {}, but must have one axis", indices);
+    }
     ShapeTops(bottom, top, indices[0]);
   }
 

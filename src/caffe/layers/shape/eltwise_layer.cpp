@@ -50,8 +50,9 @@ class EltwiseLayer final : public BuiltinLayer {
       terms.push_back({bottom[i].data().Read(ctx, format), weights_[i]});
     }
     ops::Combine(ctx, how_, terms, top[0].data().Write(ctx, format));
-    if (keep && how_ == ops::Combination::kMaximum)
+    if (keep && how_ == ops::Combination::kMaximum) {
       Save(bottom.size(), top[0].data().Snapshot(ctx, format));
+    }
   }
 
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {

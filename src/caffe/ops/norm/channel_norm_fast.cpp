@@ -84,8 +84,9 @@ class FastTransformGradient {
     float* const block = sums_.NewBlock(thread);
     simd::ActiveKernels().sum_gradients(rows.size(), GradientFrom(rows.first, operand), block,
                                         block + channels);
-    for (Index c = 0; c < channels; ++c)
+    for (Index c = 0; c < channels; ++c) {
       sums_.Add(thread, operand + c, block[c], block[channels + c]);
+    }
   }
 
   void FinishSums() {

@@ -59,8 +59,9 @@ void Pool(const Context& ctx, const PoolProblem& problem, const Tensor& x, const
           const PoolChoice& choice) {
   if (!HasPoolKernels(problem)) return PoolRowMajorCopy(ctx, problem, x, y, choice);
   Tensor record;
-  if (choice.record != nullptr || choice.mask)
+  if (choice.record != nullptr || choice.mask) {
     record = ctx.Allocate(y.shape(), ChannelsLast(DataType::kInt32));
+  }
   if (choice.record != nullptr) *choice.record = record;
   if (y.count() == 0) return;
 
@@ -85,8 +86,9 @@ void Pool(const Context& ctx, const PoolProblem& problem, const Tensor& x, const
                    }
                  }
                });
-  if (choice.mask)
+  if (choice.mask) {
     std::ranges::copy(record.host<const std::int32_t>(), choice.mask.host<float>().begin());
+  }
 }
 
 void PoolGradient(const Context& ctx, const PoolProblem& problem, const Tensor& record,
@@ -110,8 +112,9 @@ void PoolGradient(const Context& ctx, const PoolProblem& problem, const Tensor& 
       const Index first = item % slices * width;
       const Index count = std::min(width, channels - first);
       const simd::Rows<float> image = sums.From(item / slices * inputs, first);
-      for (Index pixel = 0; pixel < inputs && !dx.add; ++pixel)
+      for (Index pixel = 0; pixel < inputs && !dx.add; ++pixel) {
         std::fill_n(image[pixel], count, 0.0F);
+      }
       for (Index output = 0; output < outputs; ++output) {
         const Index row = item / slices * outputs + output;
         const float* const gradient = gradients[row] + first;

@@ -100,8 +100,9 @@ Vector Gated(const GatedGradient& g, Index row, Index c, Lanes lanes, Vector& ce
     ForEachVector(std::ssize(slopes), [&](Index c, auto lanes) {
       const Vector input = lanes.Get(x[row] + c);
       const Vector value = lanes.Get(from[row] + c);
-      if (to.data != nullptr)
+      if (to.data != nullptr) {
         lanes.Put(to[row] + c, input > 0 ? value : value * lanes.Get(&slopes[c]));
+      }
       if (products == nullptr) return;
       lanes.Put(products + c, lanes.Get(products + c) + (input > 0 ? Vector{} : value * input));
     });

@@ -17,8 +17,9 @@ SplitExponential SplitExp(Vector x) {
   // Taylor's series of exp(rest) - 1, whose next term is below a tenth of a rounding.
   Vector series = Splat(1.0F / 5040);
   CAFFE_UNROLLED
-  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2})
+  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2}) {
     series = series * rest + term;
+  }
   return {reinterpret_cast<Integers>(shifted) - reinterpret_cast<Integers>(Splat(kRounder)),
           rest + rest * rest * series};
 }

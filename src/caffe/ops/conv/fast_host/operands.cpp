@@ -117,8 +117,9 @@ Patches::Patches(const Context& ctx, const ConvProblem& problem, const Tensor& i
     }
     const size_t inner_runs = run_offsets_.size();
     for (Index tap = 1; tap < axis.kernel; ++tap) {
-      for (size_t i = 0; i < inner_runs; ++i)
+      for (size_t i = 0; i < inner_runs; ++i) {
         run_offsets_.push_back(run_offsets_[i] + tap * tap_pitch);
+      }
     }
   }
   if (problem.batch * pitches_[0] != images.count()) Pad(ctx);

@@ -46,8 +46,9 @@ double CostByPoints(const ConvCall& call, const ConvProblem& problem,
 const simd::WinogradForm* CheapestForm(const ConvCall& call, const ConvProblem& problem) {
   const simd::WinogradForm* best = nullptr;
   for (const simd::WinogradForm& form : simd::ActiveKernels().winograd) {
-    if (!FormFits(form, problem) || (!call.variant.empty() && call.variant[0] != form.tile))
+    if (!FormFits(form, problem) || (!call.variant.empty() && call.variant[0] != form.tile)) {
       continue;
+    }
     if (best == nullptr || CostByPoints(call, problem, form) < CostByPoints(call, problem, *best)) {
       best = &form;
     }

@@ -80,8 +80,9 @@ class ImagesByPoints {
     });
     const ProductGrid grid(block.size(), outputs_, threads_);
     ForEachPart(grid.parts(), [&](Index part) {
-      if (grid.rows(part).size() > 0)
+      if (grid.rows(part).size() > 0) {
         Mix(part, block.first, grid.rows(part), grid.columns(part), points);
+      }
     });
   }
 
