@@ -87,6 +87,15 @@ TEST_F(AtomicFileTest, WritesThroughALink) {
   EXPECT_EQ(io::ReadFile("file"), "new");
 }
 
+TEST_F(AtomicFileTest, APrivateFileStaysPrivate) {
+  WriteFile("file", "old");
+  ASSERT_EQ(chmod("file", 0600), 0);
+  WriteFile("file", "new");
+  struct stat status {};
+  ASSERT_EQ(stat("file", &status), 0);
+  EXPECT_EQ(status.st_mode & 0777, 0600);
+}
+
 TEST_F(AtomicFileTest, NamesWhatIsInTheWay) {
   EXPECT_ERROR(CheckWritable("absent/file"), "absent/file: cannot write it: there is no folder");
   ASSERT_EQ(mkdir("folder", 0700), 0);

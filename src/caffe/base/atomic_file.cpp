@@ -89,6 +89,10 @@ PendingPath::~PendingPath() {
 
 void PendingPath::Commit() {
   FileDescriptor(temporary_, O_RDONLY, name_).Flush();
+  std::error_code ignored;  // Some file systems have no permissions.
+  if (const fs::file_status old = fs::status(place_, ignored); fs::is_regular_file(old)) {
+    fs::permissions(temporary_, old.permissions(), ignored);
+  }
   if (std::rename(temporary_.c_str(), place_.c_str()) != 0) {
     throw FileError("{}: cannot write it: {}", name_, LastSystemError());
   }

@@ -16,7 +16,7 @@ class PendingPath {
   ~PendingPath();
 
   const std::string& temporary() const { return temporary_; }
-  /// Flushes it to disk and renames it to `path`.
+  /// Flushes it to disk and renames it to `path`. A file that it replaces hands on its permissions.
   void Commit();
 
  private:

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <map>
 #include <numeric>
@@ -175,6 +176,7 @@ void MeasureMalis(const MalisInputs& inputs, T& loss, std::span<T> gradient) {
   const Index passes = 2 * shape[0];
   std::vector<double> losses(passes);
   std::vector<T> gradients(passes * entries);
+  std::vector<std::exception_ptr> errors(passes);  // None may leave an OpenMP loop.
 #pragma omp parallel for schedule(dynamic)
   for (Index i = 0; i < passes; ++i) {
     const bool is_positive = i >= shape[0];
@@ -183,7 +185,14 @@ void MeasureMalis(const MalisInputs& inputs, T& loss, std::span<T> gradient) {
     const MalisPass<T> pass{is_positive, predicted.subspan(sample * entries, entries),
                             truth.subspan(sample * entries, entries),
                             labels.subspan(channel * voxels, voxels)};
-    losses[i] = pass.Run(edges, std::span(gradients).subspan(i * entries, entries));
+    try {
+      losses[i] = pass.Run(edges, std::span(gradients).subspan(i * entries, entries));
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
   }
   loss = static_cast<T>(std::accumulate(losses.begin(), losses.end(), 0.0) /
                         static_cast<double>(std::max<Index>(passes, 1)));

@@ -67,9 +67,10 @@ TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const Implic
     return {call, gemm, {v[0], v[1], v[2], v[3], v[4]}, v[5]};
   }
   constexpr size_t kMostChoices = 4096;
-  const std::tuple key{ctx.device(), call.first.type(), call.direction, GemmRunLengths(call, gemm),
-                       std::array<Index, 6>{gemm.axes, gemm.geometry.phases.value, gemm.rows,
-                                            gemm.columns, gemm.depth, gemm.products}};
+  const std::tuple key{
+      ctx.device(), call.first.type(), call.direction, GemmRunLengths(call, gemm),
+      std::array<Index, 7>{gemm.axes, gemm.geometry.phases.value, gemm.rows, gemm.columns,
+                           gemm.depth, gemm.mean_depth, gemm.products}};
   thread_local std::map<std::remove_const_t<decltype(key)>, TiledGemm> choices;
   if (const auto known = choices.find(key); known != choices.end()) return known->second;
   if (choices.size() == kMostChoices) choices.clear();
