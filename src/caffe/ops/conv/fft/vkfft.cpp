@@ -4,6 +4,7 @@
 #define VKFFT_BACKEND 3  // OpenCL.
 #include <vkFFT.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -40,6 +41,8 @@ class VkfftPlan {
     // Its programs depend only on whether there are several planes; each launch sets how many.
     settings.numberBatches = 2;
     CheckVkfft(initializeVkFFT(&application_, settings), plane);
+    // VkFFT's own limit for OpenCL is 2^64 - 1, which overflows when it rounds it as a double.
+    std::ranges::fill(application_.configuration.maxComputeWorkGroupCount, uint64_t{1} << 32);
   }
   VkfftPlan(const VkfftPlan&) = delete;
   VkfftPlan& operator=(const VkfftPlan&) = delete;
