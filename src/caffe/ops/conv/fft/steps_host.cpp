@@ -40,7 +40,8 @@ struct Fftw<double> {
 /// on every run.
 template <typename T>
 typename Fftw<T>::Plan FftwPlanFor(FftWay way, FftPlane plane, T* first) {
-  static std::map<std::tuple<FftWay, Index, Index>, typename Fftw<T>::Plan> plans;
+  // Never destroyed: another thread may still be using a plan at exit.
+  static auto& plans = *new std::map<std::tuple<FftWay, Index, Index>, typename Fftw<T>::Plan>;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   typename Fftw<T>::Plan& plan = plans[{way, plane.rows, plane.columns}];
