@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <tuple>
 
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/upgrade.hpp"
@@ -83,7 +84,7 @@ void Upgrades(Choices& choices) {
   ParseExample(choices.Among(kOldNets), net);
   MutateSome(choices, net, kOldWords);
   std::string text;
-  google::protobuf::TextFormat::PrintToString(net, &text);
+  std::ignore = google::protobuf::TextFormat::PrintToString(net, &text);
   if (choices.OneIn(4)) Damage(choices, text);
   if (!Accepts([&] { net = io::ReadNet(FileWith(text)); })) return;
 

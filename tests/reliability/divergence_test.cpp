@@ -1,5 +1,5 @@
 // A loss that is not finite is traced to its first blob, however late the host learns of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <limits>

@@ -1,5 +1,5 @@
 // Blobs near 2^31 elements work or are refused, and none is wrapped.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/devices.hpp"
 #include "support/files.hpp"

@@ -1,6 +1,6 @@
 #include "support/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The `caffe` command, run as a user runs it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 

@@ -1,5 +1,5 @@
 // The `caffe` command: finds the subcommand, and gives help.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iostream>

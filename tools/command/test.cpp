@@ -1,5 +1,5 @@
 // caffe test
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "../terminal_progress.hpp"
 #include "caffe/solver/scores.hpp"

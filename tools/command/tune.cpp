@@ -1,5 +1,5 @@
 // caffe tune
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "caffe/net/net_tuning.hpp"
 #include "command.hpp"

@@ -1,7 +1,7 @@
 // The kinds of Error, each built from a format string and its arguments.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string_view>
 #include <utility>

@@ -6,10 +6,14 @@
 
 #include <leveldb/db.h>
 #include <leveldb/env.h>
-#include <leveldb/helpers/memenv.h>
 #include <leveldb/write_batch.h>
 
 #include <atomic>
+
+namespace leveldb {
+// Every build of LevelDB exports this, but only some distributions install its header.
+Env* NewMemEnv(Env* base);
+}  // namespace leveldb
 
 namespace caffe::io {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <tuple>
 
 #include "caffe/base/error.hpp"
 #include "caffe/io/file_contents.hpp"
@@ -49,7 +50,7 @@ void ForEachField(std::string_view message,
                       rest.size(), size);
     }
     if (type == WireType::kDelimited) visit(number, rest.substr(0, size));
-    input.Skip(static_cast<int>(size));
+    std::ignore = input.Skip(static_cast<int>(size));  // It fits, as checked above.
   }
 }
 

@@ -1,6 +1,6 @@
 #include "caffe/net/graph.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glog/logging.h>
 
 #include <algorithm>

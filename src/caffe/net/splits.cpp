@@ -1,6 +1,6 @@
 #include "caffe/net/splits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

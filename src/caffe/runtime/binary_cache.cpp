@@ -1,6 +1,6 @@
 #include "caffe/runtime/binary_cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <cstdlib>

@@ -85,7 +85,9 @@ std::string ExactResumeText(const SolverState& state) {
   fields.set_loss_scale(state.loss_scale());
   fields.set_steps_at_loss_scale(state.steps_at_loss_scale());
   std::string text;
-  google::protobuf::TextFormat::PrintToString(fields, &text);
+  if (!google::protobuf::TextFormat::PrintToString(fields, &text)) {
+    throw FileError("the solver's state cannot be written as text");
+  }
   return text;
 }
 

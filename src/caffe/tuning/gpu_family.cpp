@@ -1,6 +1,6 @@
 #include "caffe/tuning/gpu_family.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace caffe::tuning {
 namespace {

@@ -1,6 +1,6 @@
 #include "caffe/tuning/search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glog/logging.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "caffe/verify/checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -51,7 +51,8 @@ void NetRun::Backward(LayerSpan span) {
 void FillOnHost(Array& array, const std::function<double(Index)>& value_at) {
   WithRealType(array.type(), [&]<typename T>(T) {
     Index position = 0;
-    for (T& value : array.WriteHost().host<T>()) value = static_cast<T>(value_at(position++));
+    const std::span values = array.WriteHost().host<T>();
+    for (T& value : values) value = static_cast<T>(value_at(position++));
   });
 }
 

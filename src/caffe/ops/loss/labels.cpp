@@ -1,6 +1,6 @@
 #include "caffe/ops/loss/labels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "caffe/ops/conv/implicit_gemm/geometry.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "caffe/ops/conv/tensor_core/tiling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
