@@ -4,6 +4,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 namespace caffe::fuzz {
@@ -112,7 +113,8 @@ void Mutate(Choices& choices, pb::Message& message, std::span<const Word> words)
     reflection.RemoveLast(&message, &field);
   }
   const std::string value = ValueFor(choices, field, words);
-  if (!value.empty()) pb::TextFormat::ParseFieldValueFromString(value, &field, &message);
+  if (value.empty()) return;
+  std::ignore = pb::TextFormat::ParseFieldValueFromString(value, &field, &message);
 }
 
 }  // namespace caffe::fuzz

@@ -62,6 +62,7 @@ TEST(FastHostConvTest, ChoosesAnAlgorithmThatSuits) {
   EXPECT_EQ(choice("n4 c300 k300 g1", false), CAFFE_HAS_ONEDNN != 0 ? "onednn" : "blas");
   EXPECT_EQ(choice("n1 c8 k8 g1 9k3s2p1d1 9k3s2p1d1", true, ConvDirection::kDataGradient),
             CAFFE_HAS_ONEDNN != 0 ? "onednn" : "im2col");
+  EXPECT_EQ(choice("n1 c2 k4 g1 4k3s500000000p0d1", true, ConvDirection::kDataGradient), "im2col");
 }
 
 TEST(FastHostConvTest, TheCaffeEngineIsIm2colButForDepthwiseLayers) {

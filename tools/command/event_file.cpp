@@ -7,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 #include <map>
+#include <tuple>
 
 #include "caffe/base/error.hpp"
 
@@ -24,7 +25,7 @@ using Fields = google::protobuf::UnknownFieldSet;
 
 std::string Encoded(const Fields& fields) {
   std::string bytes;
-  fields.SerializeToString(&bytes);
+  std::ignore = fields.SerializeToString(&bytes);  // It fails only beyond 2 GiB.
   return bytes;
 }
 

@@ -3,6 +3,7 @@
 #include "caffe/config.hpp"
 
 #if CAFFE_HAS_ONEDNN
+#include <algorithm>
 #include <memory>
 #include <unordered_map>
 
@@ -174,8 +175,15 @@ class OneDnnAlgorithm final : public ConvAlgorithm {
 
   std::optional<std::string> Refusal(const Context& /*ctx*/, const ConvCall& call) const override {
     const size_t axes = call.problem.axes.size();
-    if (IsMatrixProduct(call.problem) || (axes >= 1 && axes <= 3)) return std::nullopt;
-    return "not of one to three axes";
+    if (IsMatrixProduct(call.problem)) return std::nullopt;
+    if (axes < 1 || axes > 3) return "not of one to three axes";
+    // Such a step can overflow an offset in generated code, after which oneDNN 3 generates no more.
+    for (const ConvAxis& axis : call.problem.axes) {
+      if (std::max({axis.stride, axis.pad, axis.dilation}) > axis.input) {
+        return "a stride, padding or dilation exceeds the image";
+      }
+    }
+    return std::nullopt;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override try {
