@@ -60,10 +60,14 @@ void Executor::set_wanted_blobs(std::vector<bool> wanted) {
   if (wanted == wanted_) return;
   wanted_ = std::move(wanted);
   plans_.clear();
-  // A diff that no layer writes reads as zero.
-  for (int blob = 0; blob < graph_.num_blobs(); ++blob) {
-    Array& diff = graph_.blob(blob).diff();
-    if (wanted_[blob] && diff.is_discarded()) diff.SetZero();
+}
+
+void Executor::ReviveWantedDiffs(LayerSpan span) const {
+  for (int layer = span.first; layer <= span.last; ++layer) {
+    for (const int blob : graph_.nodes[layer].top_ids) {
+      Array& diff = graph_.blob(blob).diff();
+      if (wanted_[blob] && diff.is_discarded()) diff.SetZero();
+    }
   }
 }
 
@@ -94,6 +98,7 @@ void Executor::Forward(Context ctx, LayerSpan span) {
   can_mirror_last_plan_ = false;
   const std::shared_ptr<const Plan> plan = Prepare(ctx, span);
   RecordRun(plan, ctx);
+  ReviveWantedDiffs(span);
   if (awaits_backward_) {
     // What the last pass left for a Backward that never came would otherwise add to the peak.
     for (const Step& step : *plan) FreeForwardValues(step);
@@ -215,7 +220,12 @@ void Executor::RunBackward(Context& ctx, const Step& step) const {
     if (step.group != nullptr) {
       step.group->StartBackward(ctx, step.gradient_to_extend, step.drops_saved);
       FreeForwardValues(step);
-      if (!step.postpones_input_gradient) step.group->FinishBackward(ctx, step.postponed_group);
+      if (step.postpones_input_gradient) {
+        // The Split adds up this diff too, and must not find what another plan left in it.
+        graph_.blob(step.group->chain().input).diff().Discard();
+      } else {
+        step.group->FinishBackward(ctx, step.postponed_group);
+      }
     } else if (step.join != nullptr) {
       step.join->Backward(ctx);
     } else {
@@ -239,6 +249,7 @@ void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
 }
 
 void Executor::BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_group) {
+  can_mirror_last_plan_ = false;
   for (int layer = span.last; layer >= span.first; --layer) {
     observers_.Notify(Moment::kBeforeBackward, layer);
     if (graph_.layer_need_backward[layer]) {
@@ -253,12 +264,15 @@ void Executor::BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_gro
           if (layer != members.back()) continue;
           step.layers = members;
           step.group = group;
+          // A Concat runs as a layer here, and hands its bottoms their gradients.
+          group->Redirect({});
         } else {
           Unfuse(ctx, *group);
         }
       }
       ZeroUnwrittenTopDiffs(graph_, layer, span);
       RunBackward(ctx, step);
+      if (step.group != nullptr) step.group->DiscardSpoiledDiff();
     }
     observers_.Notify(Moment::kAfterBackward, layer);
   }

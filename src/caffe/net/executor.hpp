@@ -35,6 +35,8 @@ class Executor {
   };
 
   void RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx);
+  /// A wanted diff that an earlier plan freed reads as zero until a layer writes it.
+  void ReviveWantedDiffs(LayerSpan span) const;
   void RecordCounts(LayerSpan span);
   /// Returns whether the plan still holds.
   bool ReshapeDuringPass(const std::vector<int>& layers, bool are_fused);

@@ -62,6 +62,7 @@ FusedGroup::FusedGroup(const NetGraph& graph, Chain chain, bool output_diff_is_k
     output_diff_ = OutputDiff::kRaw;
   } else if (!output_diff_is_kept) {
     // Overwriting the gradient saves a buffer.
+    spoils_output_diff_ = true;
     if (residual_ != nullptr) output_diff_ = OutputDiff::kRectified;
     if (residual_ == nullptr && map_ != nullptr) output_diff_ = OutputDiff::kRaw;
   } else if (rectifies_in_place) {

@@ -63,6 +63,10 @@ class FusedGroup {
   void StartBackward(Context& ctx, Array* gradient_to_extend, bool drop_saved);
   /// The rest. Finishes `postponed` too, if it is given, by adding to this group's input diff.
   void FinishBackward(Context& ctx, FusedGroup* postponed);
+  /// Gives up the output's diff, unless Backward has left in it what the layers would have.
+  void DiscardSpoiledDiff() {
+    if (spoils_output_diff_) output_.diff().Discard();
+  }
 
   /// Repeats the last Forward layer by layer, so that each can run its own Backward. The output and
   /// the running statistics keep their values.
@@ -142,6 +146,7 @@ class FusedGroup {
   bool input_wants_gradient_ = false;
   bool residual_wants_gradient_ = false;
   OutputDiff output_diff_ = OutputDiff::kUntouched;
+  bool spoils_output_diff_ = false;
   /// In the TEST phase a Backward is possible but unlikely, until the first one comes.
   bool expects_backward_;
   std::optional<Saved> saved_;

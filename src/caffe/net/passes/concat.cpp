@@ -54,6 +54,7 @@ void AppendConcat(const PlanInputs& inputs, Step concat, Plan& plan) {
     groups[bottom] = writer->group.get();
     writer->joined_by = layer;
     writer->dead_after_forward.push_back(&node.bottoms[bottom]->variable().data());
+    writer->dead_after_forward.push_back(&node.bottoms[bottom]->variable().diff());
     concat.reshapes_first.insert(concat.reshapes_first.end(), writer->layers.begin(),
                                  writer->layers.end());
     writers.push_back(std::move(*writer));

@@ -56,6 +56,12 @@ class ChainFinder {
   Chain ChainEndingAt(int last) const {
     if (stages_[last] == Stage::kNone) return {.layers = {last}};
     Chain chain = GrowFrom(last);
+    // A group writes only its output, and would leave any other blob that its first layers
+    // overwrite half done.
+    const int output = graph_.nodes[last].top_ids[0];
+    while (chain.input != output && graph_.nodes[chain.layers.front()].is_in_place(0)) {
+      chain.layers.erase(chain.layers.begin());
+    }
     if (stages_[last] == Stage::kMaxPool && !SavesWorkByPooling(chain)) return {.layers = {last}};
     return chain;
   }
