@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds everything, and runs the C++, Python, conformance and robustness tests.
+# Installs what is missing, builds everything, and runs every suite of tests.
 #
 #   scripts/test.sh [--full] [DEVICE]
 #
@@ -79,6 +79,10 @@ conformance --device "$device" --sample "$one_case_in"
 
 step "conformance of whole nets on device $device, with only their outputs kept"
 conformance --device "$device" --sample "$one_case_in" --outputs-only --only nets/models nets/in_place
+
+step "random nets on the CPU and on device $device"
+.venv/bin/python tests/random_nets/check.py --seeds 0:40
+.venv/bin/python tests/random_nets/check.py --seeds 2:3 --device "$device"
 
 step "robustness on the CPU and on device $device"
 run_robustness_tests
