@@ -17,6 +17,7 @@ DEFINE_bool(shuffle, false, "Store the images in a random order.");
 DEFINE_int32(resize_height, 0, "The height to give every image.");
 DEFINE_int32(resize_width, 0, "The width to give every image.");
 DEFINE_bool(check_size, false, "Fail unless all the images have one size.");
+DEFINE_bool(skip_unreadable, false, "Go on without an image that is missing or damaged.");
 DEFINE_bool(encoded, false, "Store compressed image files rather than pixels.");
 DEFINE_string(encode_type, "", "The type of those files, such as png or jpg. Implies -encoded.");
 
@@ -28,12 +29,14 @@ constexpr const char* kUsage = R"(Makes a database of the images in a list.
 usage: convert_imageset [FLAGS] ROOT_FOLDER/ LIST DATABASE
 
 Each line of LIST is a path, which is appended to ROOT_FOLDER/, and a label: "cats/1.jpg 7".
+If no line has a label, all get 0.
 
   -backend lmdb|leveldb             the kind of database (lmdb)
   -resize_height H -resize_width W  give every image this size
   -gray                             store one grey channel
   -shuffle                          store the images in a random order
   -check_size                       fail unless all the images have one size
+  -skip_unreadable                  go on without an image that is missing or damaged
   -encoded, -encode_type png|jpg    store compressed files rather than pixels)";
 
 /// An image as it will be stored, or why it cannot be.
@@ -76,7 +79,6 @@ Conversion Convert(const std::string& path, int label, const io::ImageFormat& fo
 }
 
 /// Converts the images a group at a time, on several threads, and stores them in order.
-/// Like Caffe, it goes on without an image that cannot be read.
 class ImageSetWriter {
  public:
   ImageSetWriter(std::string root, const std::string& database)
@@ -103,10 +105,18 @@ class ImageSetWriter {
   }
 
  private:
+  std::string AdviceOnFailure() const {
+    const std::string on_root =
+        fmt::format(R"(Is the root folder "{}" right, with its final slash? )", root_);
+    return (database_.count() == 0 ? on_root : "") +
+           "No database was written. -skip_unreadable leaves such images out.";
+  }
+
   void Store(const std::string& name, const Conversion& image) {
     constexpr size_t kMaxKeyBytes = 511;  // LMDB's limit.
     const std::string key = fmt::format("{:08}_{}", seen_++, name).substr(0, kMaxKeyBytes);
     if (!image.failure.empty()) {
+      if (!FLAGS_skip_unreadable) throw FileError("{}\n{}", image.failure, AdviceOnFailure());
       LOG(WARNING) << "Skipping " << image.failure;
       return;
     }

@@ -68,11 +68,20 @@ def datum_to_array(datum: caffe_pb2.Datum) -> Array:
 
 
 def load_image(filename: Path, color: bool = True) -> Floats:
-    """An image file as values in [0, 1]: three channels, or without `color` one. Drops alpha."""
-    from PIL import Image
+    """An image file as values in [0, 1]: three channels, or without `color` one.
+
+    It is upright, as its EXIF orientation says, and without alpha. Floats keep their values.
+    """
+    from PIL import Image, ImageOps
 
     with Image.open(filename) as file:
-        if file.mode.startswith("I"):  # Sixteen bits of grey.
+        try:
+            ImageOps.exif_transpose(file, in_place=True)
+        except OSError as error:
+            raise OSError(f"{filename}: {error}") from error
+        if file.mode == "F":
+            image = np.asarray(file, np.float32)
+        elif file.mode.startswith("I"):  # Sixteen bits of grey.
             image = np.asarray(file, np.float32) / np.float32(65535)
         else:
             mode = "L" if Image.getmodebase(file.mode) == "L" else "RGB"
@@ -174,15 +183,28 @@ class Transformer:
         self.raw_scale[in_] = scale
 
     def set_mean(self, in_: str, mean: ArrayLike) -> None:
-        """Subtract a value for each channel, or one for each element of a sample."""
+        """Subtract a value for each channel, or one for each element of a sample.
+
+        The mean may be a batch of one, as a mean file holds it. A mean image of another height and
+        width is resized.
+        """
         shape = self._sample_shape(in_)
-        values = np.asarray(mean)
+        values = given = np.asarray(mean)
         if values.shape == shape[:1]:
-            self.mean[in_] = values.reshape(-1, *[1] * (len(shape) - 1))
-        elif values.shape == shape or (1, *values.shape) == shape:
+            values = values.reshape(-1, *[1] * (len(shape) - 1))
+        elif values.ndim == len(shape) + 1 and len(values) == 1:
+            values = values[0]
+        elif values.ndim == len(shape) - 1 and shape[0] == 1:
+            values = values[None]
+        is_flat = values.shape == (*shape[:1], *[1] * (len(shape) - 1))
+        is_image = values.ndim == len(shape) == _IMAGE_AXES and len(values) == shape[0]
+        if is_flat or values.shape == shape:
             self.mean[in_] = values
+        elif is_image and values.size:
+            planes = [resize_image(plane[..., None], shape[1:])[..., 0] for plane in values]
+            self.mean[in_] = np.array(planes)
         else:
-            raise ValueError(f"the mean has shape {values.shape}, expected {shape[:1]} or {shape}")
+            raise ValueError(f"the mean has shape {given.shape}, expected {shape[:1]} or {shape}")
 
     def set_input_scale(self, in_: str, scale: float) -> None:
         """Multiply after the mean is subtracted."""

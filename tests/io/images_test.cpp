@@ -1,10 +1,12 @@
 // Image files, the lists that name them, and what is done to their pixels.
+#include <random>
 #include <set>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/data_transformer.hpp"
 #include "caffe/io/datum.hpp"
 #include "caffe/io/file_contents.hpp"
+#include "caffe/io/image_container.hpp"
 #include "caffe/io/list_files.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/util/io.hpp"
@@ -78,13 +80,42 @@ TEST_F(ImageTest, EncodesOnlyWhenItMust) {
   EXPECT_ERROR(io::ReadEncodedImage("a.PGM", {}, "doc"), R"(cannot be encoded as "doc")");
 }
 
-TEST_F(ImageTest, AJpegThatIsCutShortEndsInGrey) {
+TEST_F(ImageTest, ACutJpegInADatumEndsInGrey) {
   WriteFile("a.pgm", PortableImage(CountingImage(1, 128, 100)));
   const std::string whole = io::ReadEncodedImage("a.pgm", {io::Colour::kGrey}, "jpg").data();
   const Datum cut = io::DecodeImage(whole.substr(0, whole.size() / 2), io::Colour::kGrey);
   EXPECT_TRUE(
       cut.data().starts_with(io::DecodeImage(whole, io::Colour::kGrey).data().substr(0, 100)));
   EXPECT_TRUE(cut.data().ends_with(std::string(100, '\x80')));
+}
+
+/// A JPEG's markers around an EXIF block that says 6, a thumbnail's end, and a scan.
+constexpr char kJpegSkeleton[] =
+    "\xFF\xD8\xFF\xE1\x00\x20"
+    "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\xFF\xD9"
+    "\xFF\xDA\0\x02\x07\xFF\0\xFF\xD0\x07\xFF\xFF\xD9";
+constexpr std::string_view kWholeJpeg(kJpegSkeleton, sizeof(kJpegSkeleton) - 1);
+
+TEST(ImageContainerTest, AJpegIsCutUntilItsOwnEndMarker) {
+  EXPECT_EQ(io::ExifOrientation(kWholeJpeg), 6);
+  EXPECT_FALSE(io::IsCutJpeg(std::string(kWholeJpeg) + "a camera's trailer"));
+  for (size_t size = 2; size < kWholeJpeg.size(); ++size) {
+    EXPECT_TRUE(io::IsCutJpeg(kWholeJpeg.substr(0, size))) << size;
+  }
+}
+
+TEST(ImageContainerTest, AnyBytesHaveAnOrientation) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 20000; ++trial) {
+    constexpr const char* kStarts[] = {"", "\x89PNG", "RIFF"};
+    std::string bytes = kStarts[trial % 3] + std::string(kWholeJpeg);
+    for (int edits = 0; edits < 3; ++edits)
+      bytes[random() % bytes.size()] = static_cast<char>(random());
+    bytes.resize(random() % (bytes.size() + 1));
+    const int orientation = io::ExifOrientation(bytes);
+    ASSERT_TRUE(orientation >= 1 && orientation <= 8) << trial;
+    ASSERT_TRUE(!io::IsCutJpeg(bytes) || bytes.starts_with("\xFF\xD8")) << trial;
+  }
 }
 
 TEST_F(ImageTest, NamesAFileThatIsNoImage) {

@@ -105,8 +105,11 @@ def test_imageset_with_odd_images():
     write("2.ppm", "not an image")
     tool("convert_imageset -check_size ./ list db", "1.ppm: is 3x4x4")
     tool("convert_imageset -resize_height 5 ./ list db", "go together")
-    tool("convert_imageset elsewhere/ list db", "none of its 3 images")
-    log = tool("convert_imageset -gray -resize_height 5 -resize_width 6 ./ list db")
+    tool("convert_imageset elsewhere/ list db", 'Is the root folder "elsewhere/" right')
+    tool("convert_imageset -skip_unreadable elsewhere/ list db", "none of its 3 images")
+    log = tool(
+        "convert_imageset -skip_unreadable -gray -resize_height 5 -resize_width 6 ./ list db"
+    )
     assert "1 of 3 images could not be read" in log
     data, labels = read_back("db", 3)
     assert (data.shape, labels) == ((3, 1, 5, 6), [0, 1, 0])

@@ -74,9 +74,8 @@ Shape ImageFeeder::Feed(const std::string& path) {
   float* const values = input_.mutable_cpu_data();
   for (Index i = 0; i < count; ++i) {
     const Index source = FLAGS_rgb ? (channels - 1 - i / plane) * plane + i % plane : i;
-    const auto pixel = static_cast<float>(static_cast<unsigned char>(image.data()[source]));
     const auto at = [&](const std::vector<float>& all) { return all[i * std::ssize(all) / count]; };
-    values[i] = (pixel - at(means_)) * at(scales_);
+    values[i] = (io::PixelAt(image, source) - at(means_)) * at(scales_);
   }
   return io::ShapeOf(original);
 }

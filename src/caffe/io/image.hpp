@@ -1,4 +1,5 @@
-// Decodes, resizes and encodes images, held as Datums of bytes. Every function throws Error.
+// Decodes, resizes and encodes images, held as Datums in which 255 is white. Every function throws
+// Error.
 #pragma once
 
 #include <string>
@@ -14,7 +15,7 @@ class Mat;
 namespace caffe::io {
 
 enum class Colour {
-  kAsStored,  ///< Grey, BGR or BGRA; not turned by an EXIF orientation.
+  kAsStored,  ///< Grey, BGR or BGRA.
   kBgr,
   kGrey,
 };
@@ -33,7 +34,11 @@ struct Region {
   int height;
 };
 
-/// Images of 16 bits keep their upper 8.
+/// The contents of an image file. Throws FileError for one that is cut short.
+std::string ReadImageFile(const std::string& path);
+
+/// Upright, as its EXIF orientation says. Images of 16 bits keep their upper 8. Those of floats, in
+/// which 1 is white, give `float_data`. A cut JPEG, which a database may hold, ends in grey.
 Datum DecodeImage(std::string_view file_contents, Colour colour);
 Datum ReadImage(const std::string& path, const ImageFormat& format);
 /// An encoded datum of `type`, such as "png" or ".jpg". A file that already has that type and
@@ -43,7 +48,7 @@ Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::
 /// A part of `image` at another size, by bilinear interpolation.
 Datum ResizeRegion(const Datum& image, const Region& region, int height, int width);
 
-/// Between Datum's planes and OpenCV's interleaved bytes.
+/// Between Datum's planes and OpenCV's interleaved bytes. CopyToMat rounds floats.
 Datum DatumOf(const cv::Mat& image);
 std::vector<Datum> DatumsOf(const std::vector<cv::Mat>& images);
 void CopyToMat(const Datum& image, cv::Mat& result);

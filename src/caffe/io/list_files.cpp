@@ -69,6 +69,17 @@ class ListScanner {
   size_t position_ = 0;
 };
 
+/// Whether any line has a last word that is a number. Takes a copy, to leave the position alone.
+bool HasLabels(ListScanner scanner) {
+  while (!scanner.AtEnd()) {
+    const std::string_view line = scanner.Line();
+    const size_t last_of_path = line.find_last_not_of("+-.0123456789eE");
+    const size_t gap = line.find_last_of(kWhiteSpace);
+    if (gap != std::string_view::npos && gap == last_of_path) return true;
+  }
+  return false;
+}
+
 Window ScanWindow(ListScanner& scanner) {
   Window window{.label = scanner.Next<int>("the label"),
                 .overlap = scanner.Next<float>("the overlap")};
@@ -91,8 +102,14 @@ std::vector<std::string> ReadPathList(const std::string& path) {
 
 std::vector<LabelledPath> ReadImageList(const std::string& path) {
   std::vector<LabelledPath> images;
-  for (ListScanner scanner(path); !scanner.AtEnd();) {
+  ListScanner scanner(path);
+  const bool has_labels = HasLabels(scanner);
+  while (!scanner.AtEnd()) {
     const std::string_view line = scanner.Line();
+    if (!has_labels) {
+      images.push_back({std::string(line), 0});
+      continue;
+    }
     const size_t gap = line.find_last_of(kWhiteSpace);
     if (gap == std::string_view::npos) {
       scanner.Fail(fmt::format(R"("{:.200}" is not a path, a space and a label)", line));

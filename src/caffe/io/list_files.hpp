@@ -17,7 +17,8 @@ struct LabelledPath {
   int label;
 };
 
-/// On each line a path, which may hold spaces, then white space and a whole number.
+/// On each line a path, which may hold spaces, then white space and a whole number. If no line
+/// ends in a number, each is a path alone and has the label 0.
 std::vector<LabelledPath> ReadImageList(const std::string& path);
 
 struct Window {

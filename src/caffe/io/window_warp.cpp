@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/datum.hpp"
 
 namespace caffe::io {
 namespace {
@@ -65,7 +66,7 @@ void WindowWarp::Apply(const Datum& image, const Region& region, bool mirrored,
 
   const Index mean_top = mean.is_image() ? (mean.shape()[1] - size) / 2 : 0;
   const Index mean_left = mean.is_image() ? (mean.shape()[2] - size) / 2 : 0;
-  const auto* pixel = reinterpret_cast<const std::uint8_t*>(warped.data().data());
+  Index position = 0;
   WithRealType(result.type(), [&]<typename T>(T) {
     const std::span<T> values = result.host<T>();
     std::fill(values.begin(), values.end(), T{0});
@@ -73,7 +74,8 @@ void WindowWarp::Apply(const Datum& image, const Region& region, bool mirrored,
       for (Index y = down.first; y < down.first + down.size; ++y) {
         for (Index i = 0; i < across.size; ++i) {
           const Index x = across.first + (mirrored ? across.size - 1 - i : i);
-          const T centred = static_cast<T>(*pixel++) - *mean.At(c, mean_top + y, mean_left + x);
+          const T centred = static_cast<T>(PixelAt(warped, position++)) -
+                            *mean.At(c, mean_top + y, mean_left + x);
           values[(c * size + y) * size + x] = centred * scale;
         }
       }
