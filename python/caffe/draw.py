@@ -9,6 +9,11 @@ from ._typing import Path
 from .proto import caffe_pb2
 
 _DOT_FORMATS = ("raw", "dot", "gv")
+# Graphviz reads HTML's entities in any label, and an SVG file cannot hold control characters.
+_ESCAPES = str.maketrans(
+    {chr(code): "\\" + repr(chr(code))[1:-1] for code in range(ord(" "))}
+    | {"\\": "\\\\", '"': '\\"', "&": "&amp;"}
+)
 _BLOB_COLOR = "#eeeeee"
 _OTHER_LAYER_COLOR = "#a6cee3"
 _LAYER_COLORS = {
@@ -56,9 +61,13 @@ def _describe(layer: caffe_pb2.LayerParameter) -> list[str]:
     return lines
 
 
+def _describe_rates(layer: caffe_pb2.LayerParameter) -> list[str]:
+    rates = ", ".join(f"{spec.lr_mult:g}" for spec in layer.param)
+    return [f"lr_mult: {rates}"] if rates else []
+
+
 def _quoted(*lines: str) -> str:
-    escaped = (line.replace("\\", "\\\\").replace('"', '\\"') for line in lines)
-    return '"' + "\\n".join(escaped) + '"'
+    return '"' + "\\n".join(line.translate(_ESCAPES) for line in lines) + '"'
 
 
 def get_pydot_graph(
@@ -66,11 +75,12 @@ def get_pydot_graph(
     rankdir: str,
     label_edges: bool = True,
     phase: int | None = None,
+    display_lrm: bool = False,
 ) -> pydot.Dot:
     """The graph of a net's layers and blobs; with `phase`, only of that phase's layers.
 
     `rankdir` is the direction of flow: LR, RL, TB or BT. `label_edges` numbers the bottoms of
-    layers that have several.
+    layers that have several. `display_lrm` adds the `lr_mult` of each `param` block.
     """
     if caffe_net.layers:
         raise ValueError('the net has old-style "layers": run upgrade_net_proto_text on it first')
@@ -91,7 +101,8 @@ def get_pydot_graph(
         if not _runs_in(layer, phase):
             continue
         node = f"layer{position}"
-        add_node(node, _describe(layer), "box", _LAYER_COLORS.get(layer.type, _OTHER_LAYER_COLOR))
+        lines = _describe(layer) + (_describe_rates(layer) if display_lrm else [])
+        add_node(node, lines, "box", _LAYER_COLORS.get(layer.type, _OTHER_LAYER_COLOR))
         for index, bottom in enumerate(layer.bottom):
             label = str(index) if label_edges and len(layer.bottom) > 1 else ""
             graph.add_edge(pydot.Edge(blob_node(bottom), node, label=_quoted(label)))
@@ -145,15 +156,23 @@ def _render(graph: pydot.Dot, ext: str) -> bytes:
 
 
 def draw_net(
-    caffe_net: caffe_pb2.NetParameter, rankdir: str, ext: str = "png", phase: int | None = None
+    caffe_net: caffe_pb2.NetParameter,
+    rankdir: str,
+    ext: str = "png",
+    phase: int | None = None,
+    display_lrm: bool = False,
 ) -> bytes:
     """The picture of a net as the contents of a file of type `ext`."""
-    return _render(get_pydot_graph(caffe_net, rankdir, phase=phase), ext)
+    return _render(get_pydot_graph(caffe_net, rankdir, phase=phase, display_lrm=display_lrm), ext)
 
 
 def draw_net_to_file(
-    caffe_net: caffe_pb2.NetParameter, filename: Path, rankdir: str = "LR", phase: int | None = None
+    caffe_net: caffe_pb2.NetParameter,
+    filename: Path,
+    rankdir: str = "LR",
+    phase: int | None = None,
+    display_lrm: bool = False,
 ) -> None:
     """Write the picture of a net in the format that the file's extension names."""
     path = pathlib.Path(filename)
-    path.write_bytes(draw_net(caffe_net, rankdir, path.suffix.lstrip("."), phase))
+    path.write_bytes(draw_net(caffe_net, rankdir, path.suffix.lstrip("."), phase, display_lrm))
