@@ -40,6 +40,7 @@ class Layer:
     type: str
     blobs: Blobs
     param_str: str
+    param_str_: str  # The same, under the name that py-faster-rcnn's layers use.
     phase: int
 
     def __init__(self, *_settings: object) -> None:

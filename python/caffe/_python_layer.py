@@ -20,6 +20,6 @@ def create(serialized_settings: bytes, stored_params: Iterable[Blob]) -> Layer:
     layer = layer_class(settings)
     layer.type = "Python"
     layer.blobs = Blobs(stored_params)
-    layer.param_str = source.param_str
+    layer.param_str = layer.param_str_ = source.param_str
     layer.phase = settings.phase
     return layer

@@ -2,13 +2,19 @@
 
 import os
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from . import _caffe
 from ._net import Net
 from ._parallel import NCCL
+from ._read_only import ReadOnly
 from ._typing import Path
 from .proto.caffe_pb2 import SolverParameter
+
+_SETTINGS_ARE_FIXED = (
+    "a solver's settings are fixed when it is built. To go on with others: take a snapshot(), "
+    "change copy.copy(solver.param), give that to caffe.get_solver, and restore() the snapshot"
+)
 
 
 class Solver:
@@ -35,8 +41,9 @@ class Solver:
 
     @property
     def param(self) -> SolverParameter:
-        """A copy of the settings."""
-        return SolverParameter.FromString(self._core.settings())
+        """The settings, to read. `copy.copy` of them can be changed, and makes a new solver."""
+        settings = SolverParameter.FromString(self._core.settings())
+        return cast(SolverParameter, ReadOnly(settings, _SETTINGS_ARE_FIXED))
 
     def step(self, iters: int) -> None:
         """Take `iters` steps, whatever `max_iter` says. Ctrl-C stops between two of them."""

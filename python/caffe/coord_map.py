@@ -67,8 +67,18 @@ def _window_map(settings: Mapping[str, Any]) -> CoordMap:
             return np.array([settings.get(f"{stem}_{axis}", default) for axis in "hw"])
         return np.atleast_1d(settings.get(name, settings.get(f"{name}s", default)))
 
-    reach = per_axis("dilation", 1) * (per_axis("kernel_size", 1) - 1)
+    reach = per_axis("dilation", 1) * per_axis("hole", 1) * (per_axis("kernel_size", 1) - 1)
     return settings.get("axis", 1), per_axis("stride", 1), reach / 2 - per_axis("pad", 0)
+
+
+def _implied_offset(whole: Top, model: Top) -> Array:
+    """What a net gives a Crop without settings: the offset that lines its bottoms up, or else 0."""
+    try:
+        _, scale, shift = coord_map_from_to(whole, model)
+    except (RuntimeError, AxisMismatchException):
+        return np.zeros(1)
+    can_align = np.all(scale == 1) and np.all(shift <= 0)
+    return np.atleast_1d(np.floor(-shift)) if can_align else np.zeros(1)
 
 
 def coord_map(fn: Function) -> CoordMap:
@@ -89,6 +99,8 @@ def coord_map(fn: Function) -> CoordMap:
         return inverse(_window_map(dict.fromkeys(("kernel_size", "stride"), settings["scale"])))
     if kind == "Crop":
         settings = _settings(fn, "crop_param")
+        if {"crop_param", "axis", "offset"}.isdisjoint(settings):
+            return 1, np.array(1), _implied_offset(*fn.inputs)
         return settings.get("axis", 2) - 1, np.array(1), np.atleast_1d(settings.get("offset", 0))
     raise UndefinedMapException(f"positions cannot be followed through a {kind} layer")
 

@@ -36,7 +36,7 @@ const std::vector<LayerExample>& LayerExamples() {
       {"Filter", "", {images, {2, 1}}},
       {"Flatten", "flatten_param {}"},
       {"HingeLoss", "hinge_loss_param {}", {{2, 4}, {2}}},
-      {"Im2col", filters},
+      {"Im2col", "convolution_param { kernel_size: 3 }"},
       {"InfogainLoss", "infogain_loss_param {} loss_param {}", {images, {2, 1, 5, 6}, {4, 4}}},
       {"InnerProduct", "inner_product_param { num_output: 3 weight_filler {} }"},
       {"Input", "input_param { shape { dim: [2, 3] } }", {}},

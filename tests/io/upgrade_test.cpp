@@ -49,6 +49,7 @@ TEST(UpgradeTest, V1) {
 TEST(UpgradeTest, EveryV1TypeBecomesAKnownOne) {
   const std::vector<std::string> known = LayerRegistry<float>::LayerTypeList();
   for (int type = 1; type <= V1LayerParameter::LayerType_MAX; ++type) {
+    if (!V1LayerParameter::LayerType_IsValid(type)) continue;
     NetParameter net;
     net.add_layers()->set_type(static_cast<V1LayerParameter::LayerType>(type));
     io::UpgradeNet(net);
@@ -64,6 +65,7 @@ TEST(UpgradeTest, Inputs) {
                    layer { name: "c" })");
   ExpectUpgrade("input: 'a' input_shape { dim: 2 }",
                 "layer { name: 'input' type: 'Input' top: 'a' input_param { shape { dim: 2 } } }");
+  ExpectUpgrade("input: 'a'", "layer { name: 'input' type: 'Input' top: 'a' input_param { } }");
   ExpectUpgrade("input: 'a' layer { blobs { } }", "layer { blobs { } }");
 }
 
@@ -76,7 +78,7 @@ TEST(UpgradeTest, BatchNormStatistics) {
 TEST(UpgradeTest, RefusesWhatItCannotUnderstand) {
   const std::pair<std::string, std::string> cases[] = {
       {"input: 'a' input_dim: [1, 2, 3]", "3 `input_dim`"},
-      {"input: 'a'", "0 `input_shape`"},
+      {"input_shape { dim: 2 }", "0 `input`"},
       {"layers { layer { type: 'inner_product' } }", R"(Did you mean "innerproduct"?)"},
       {"layers { layer { type: 'padding' } }", "one bottom and one top"},
       {"layers { layer { type: 'padding' } bottom: 'a' top: 'b' }"

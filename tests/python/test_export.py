@@ -245,6 +245,7 @@ ZOO_NETS = {
 def test_zoo_net(name, side):
     # Without the final Softmax, whose small outputs would hide differences.
     text = (ZOO / f"{name}.prototxt").read_text()
+    text = re.sub(r"softmax_param *\{[^}]*\}", "", text)
     net = load(re.sub(r'type: *"Softmax"', 'type: "Power"', text))
     if (ZOO / f"{name}.caffemodel").exists():
         net.copy_from(ZOO / f"{name}.caffemodel")

@@ -81,6 +81,7 @@ def read_with_small_data(name):
     for layer in net.layer:
         if layer.type in ("Data", "ImageData"):
             layer.type = "Data"
+            layer.ClearField("image_data_param")
             layer.data_param.source, layer.data_param.batch_size = "images", BATCH
             layer.data_param.backend = caffe_pb2.DataParameter.LMDB
             if layer.transform_param.mean_file:

@@ -20,6 +20,7 @@ TEST(ScheduleTest, GivesEachPolicysRates) {
       {"lr_policy: 'step' gamma: 0.5 stepsize: 2", {8, 8, 4, 4, 2}},
       {"lr_policy: 'multistep' gamma: 0.5 stepvalue: [1, 4]", {8, 4, 4, 4, 2, 2}},
       {"lr_policy: 'multistep' gamma: 0.5 stepvalue: [1, 1, 1]", {8, 4, 2, 1, 1}},
+      {"lr_policy: 'multistep' gamma: 0.5 stepvalue: [4, 1]", {8, 4, 4, 4, 2, 2}},
       {"lr_policy: 'exp' gamma: 0.25", {8, 2, 0.5}},
       {"lr_policy: 'inv' gamma: 1 power: 2", {8, 2, 8.0 / 9, 0.5}},
       {"lr_policy: 'poly' power: 2 max_iter: 4", {8, 4.5, 2, 0.5, 0, 0}},
@@ -30,12 +31,9 @@ TEST(ScheduleTest, GivesEachPolicysRates) {
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(test.settings, &settings));
     settings.set_base_lr(8);
     Schedule::Check(settings);
-    Schedule schedule(settings);
+    const Schedule schedule(settings);
     Values rates;
-    for (int i = 0; i < std::ssize(test.rates); ++i) {
-      rates.push_back(schedule.Rate(i));
-      schedule.Advance(i);
-    }
+    for (int i = 0; i < std::ssize(test.rates); ++i) rates.push_back(schedule.Rate(i));
     EXPECT_TRUE(AllClose(rates, test.rates, 1e-7)) << test.settings;
   }
 }

@@ -1,11 +1,13 @@
 #include "command.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
+#include "caffe/layers/settings_check.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/runtime/device.hpp"
@@ -43,11 +45,11 @@ void ReplaceMemoryData(NetParameter& model) {
     if (layer.type() != "MemoryData") continue;
     std::vector<int> shape = WithContext(fmt::format("layer \"{}\"", layer.name()),
                                          [&] { return MemoryDataLayer<float>(layer).shape(); });
+    ConvertToInput(layer);
     for (int top = 0; top < layer.top_size(); ++top) {
       layer.mutable_input_param()->add_shape()->mutable_dim()->Add(shape.begin(), shape.end());
       std::fill(shape.begin() + 1, shape.end(), 1);  // That of the labels.
     }
-    layer.set_type("Input");
   }
 }
 
@@ -69,6 +71,19 @@ void SetBatch(int batch, NetParameter& model) {
 bool IsLossLayer(const LayerParameter& layer) {
   if (layer.loss_weight().empty()) return layer.type().ends_with("Loss");
   return std::ranges::any_of(layer.loss_weight(), [](float weight) { return weight != 0; });
+}
+
+/// A deploy net may keep its loss for phase TRAIN, with nothing left to supply the labels.
+bool HasLossToTrainOn(const NetParameter& net) {
+  std::set<std::string> made;
+  const auto is_made = [&](const std::string& blob) { return made.contains(blob); };
+  for (const LayerParameter& layer : net.layer()) {
+    const bool has_rules = !layer.include().empty() || !layer.exclude().empty();
+    if (has_rules && !std::ranges::all_of(layer.bottom(), is_made)) continue;
+    if (IsLossLayer(layer)) return true;
+    made.insert(layer.top().begin(), layer.top().end());
+  }
+  return false;
 }
 
 }  // namespace
@@ -164,7 +179,7 @@ NetParameter ReadModelInItsPhase() {
   if (phase || model.force_backward()) return model;
   NetParameter training = model;
   FilterLayers(training);
-  if (std::ranges::none_of(training.layer(), IsLossLayer)) model.mutable_state()->set_phase(TEST);
+  if (!HasLossToTrainOn(training)) model.mutable_state()->set_phase(TEST);
   return model;
 }
 

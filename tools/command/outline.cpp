@@ -7,6 +7,7 @@
 #include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/transformer.hpp"
+#include "caffe/layers/settings_check.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "command.hpp"
 
@@ -52,7 +53,7 @@ void SetInputShape(Index batch_size, const Shape& sample, BlobShape& shape) {
 
 /// The tops after the first become labels.
 void TurnIntoInput(LayerParameter& layer, Index batch_size, const Shape& sample) {
-  layer.set_type("Input");
+  ConvertToInput(layer);
   for (int top = 0; top < layer.top_size(); ++top) {
     SetInputShape(batch_size, top == 0 ? sample : Shape(),
                   *layer.mutable_input_param()->add_shape());
@@ -83,8 +84,9 @@ void ReplaceData(NetParameter& model) {
     const std::optional<DataSource> source = SourceOf(layer);
     if (named && source) {
       TurnIntoInput(layer, source->batch_size, *std::exchange(named, std::nullopt));
-    } else if (named && layer.input_param().shape_size() > 0) {
-      BlobShape& shape = *layer.mutable_input_param()->mutable_shape(0);
+    } else if (named && layer.type() == "Input") {
+      auto& shapes = *layer.mutable_input_param()->mutable_shape();
+      BlobShape& shape = shapes.empty() ? *shapes.Add() : shapes[0];
       SetInputShape(shape.dim().empty() ? 1 : shape.dim(0), *std::exchange(named, std::nullopt),
                     shape);
     } else if (source) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/fork_spellings.hpp"
 #include "caffe/io/upgrade_v0.hpp"
 
 namespace caffe::io {
@@ -18,6 +19,7 @@ constexpr std::pair<V1::LayerType, std::string_view> kIrregularTypeNames[] = {
     {V1::NONE, ""},
     {V1::ABSVAL, "AbsVal"},
     {V1::ARGMAX, "ArgMax"},
+    {V1::BN, "BN"},
     {V1::BNLL, "BNLL"},
     {V1::HDF5_DATA, "HDF5Data"},
     {V1::HDF5_OUTPUT, "HDF5Output"},
@@ -53,6 +55,22 @@ void MoveTransformSettings(DataSettings& from, V1& layer) {
   from.clear_mirror();
 }
 
+void GatherTransformSettings(V1& layer) {
+  if (layer.has_data_param()) MoveTransformSettings(*layer.mutable_data_param(), layer);
+  if (layer.data_param().force_encoded_color()) {
+    layer.mutable_data_param()->clear_force_encoded_color();
+    layer.mutable_transform_param()->set_force_color(true);
+  }
+  if (layer.has_image_data_param()) MoveTransformSettings(*layer.mutable_image_data_param(), layer);
+  if (!layer.has_window_data_param()) return;
+  MoveTransformSettings(*layer.mutable_window_data_param(), layer);
+  // WindowData alone reads its scale from its own settings.
+  if (layer.transform_param().has_scale()) {
+    layer.mutable_window_data_param()->set_scale(layer.transform_param().scale());
+    layer.mutable_transform_param()->clear_scale();
+  }
+}
+
 /// V1 has a list for each property of the parameters, where today's dialect has one ParamSpec each.
 void GatherParamSpecs(const V1& old, LayerParameter& layer) {
   const int count = std::max(
@@ -82,9 +100,7 @@ void CopySettingsMessages(const V1& old, LayerParameter& layer) {
 }
 
 void UpgradeV1Layer(V1& old, LayerParameter& layer) {
-  if (old.has_data_param()) MoveTransformSettings(*old.mutable_data_param(), old);
-  if (old.has_image_data_param()) MoveTransformSettings(*old.mutable_image_data_param(), old);
-  if (old.has_window_data_param()) MoveTransformSettings(*old.mutable_window_data_param(), old);
+  GatherTransformSettings(old);
   if (old.has_name()) layer.set_name(old.name());
   if (old.has_type()) layer.set_type(ModernTypeName(old.type()));
   layer.mutable_bottom()->Swap(old.mutable_bottom());
@@ -111,7 +127,7 @@ bool UpgradeV1Layers(NetParameter& net) {
 
 InputParameter ShapesOfInputs(const NetParameter& net) {
   InputParameter inputs;
-  if (net.input_dim().empty() && !net.input_shape().empty()) {
+  if (net.input_dim().empty() && !net.input().empty()) {
     *inputs.mutable_shape() = net.input_shape();
     return inputs;
   }
@@ -129,7 +145,7 @@ InputParameter ShapesOfInputs(const NetParameter& net) {
 }
 
 bool UpgradeInputs(NetParameter& net) {
-  if (net.input().empty()) return false;
+  if (net.input().empty() && net.input_dim().empty() && net.input_shape().empty()) return false;
   // Old weights files name the inputs without their shapes.
   const bool is_weights_file =
       net.input_dim().empty() && net.input_shape().empty() &&
@@ -168,8 +184,8 @@ bool FreezeBatchNormStatistics(NetParameter& net) {
 
 bool UpgradeNet(NetParameter& net) {
   bool changed = false;
-  for (const auto step :
-       {UpgradeV0ToV1, UpgradeV1Layers, UpgradeInputs, FreezeBatchNormStatistics}) {
+  for (const auto step : {UpgradeV0ToV1, UpgradeV1Layers, UpgradeInputs, TranslateForkSpellings,
+                          FreezeBatchNormStatistics}) {
     changed = step(net) || changed;
   }
   return changed;

@@ -7,8 +7,8 @@
 namespace caffe::io {
 
 /// V0 and V1 `layers` become `layer`s, such a data layer's own scale, mean, crop and mirror become
-/// its `transform_param`, `input` fields become an Input layer, and BatchNorm's statistics stop
-/// learning.
+/// its `transform_param`, `input` fields become an Input layer, forks' spellings are translated,
+/// and BatchNorm's statistics stop learning.
 bool UpgradeNet(NetParameter& net);
 
 /// `solver_type: ADAM` becomes `type: "Adam"`. Nets given inline are left to UpgradeNet.

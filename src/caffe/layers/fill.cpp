@@ -94,21 +94,23 @@ void FillPositiveUnitball(const FillerParameter& /*filler*/, RandomKey key, Arra
   });
 }
 
-/// The tent that makes a Deconvolution of stride ceil(size / 2) interpolate.
+/// The centred tent that makes a Deconvolution of stride ceil(size / 2) interpolate, on each axis.
 void FillBilinear(const FillerParameter& /*filler*/, RandomKey key, Array& values) {
   const Shape& shape = values.shape();
-  if (shape.rank() != 4 || shape[2] != shape[3]) {
-    throw ConfigError("the bilinear filler needs square 2-D filters, not a blob of shape {}",
+  if (shape.rank() < 3) {
+    throw ConfigError("the bilinear filler needs a convolution's filters, not a blob of shape {}",
                       shape);
   }
-  const Index size = shape[3];
-  const Index factor = CeilDiv(size, 2);
-  const auto tent = [=](Index position) {
-    const Index twice_the_distance = 2 * position - (2 * factor - 1 - factor % 2);
-    return 1 - static_cast<double>(std::abs(twice_the_distance)) / static_cast<double>(2 * factor);
-  };
-  Generate(key, values,
-           [=](RandomSequence&, Index i) { return tent(i % size) * tent(i / size % size); });
+  Generate(key, values, [&](RandomSequence&, Index position) {
+    double weight = 1;
+    for (int axis = shape.rank() - 1; axis >= 2; position /= shape[axis--]) {
+      const Index size = shape[axis];
+      const Index twice_the_distance = std::abs(2 * (position % size) - (size - 1));
+      weight *=
+          1 - static_cast<double>(twice_the_distance) / static_cast<double>(2 * CeilDiv(size, 2));
+    }
+    return weight;
+  });
 }
 
 }  // namespace

@@ -10,7 +10,9 @@
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
 #include "caffe/io/upgrade.hpp"
+#include "caffe/layers/settings_check.hpp"
 #include "caffe/net/backward_analysis.hpp"
+#include "caffe/net/implied_settings.hpp"
 #include "caffe/net/param_sharing.hpp"
 #include "caffe/net/splits.hpp"
 #include "caffe/net/state_filter.hpp"
@@ -33,6 +35,10 @@ class GraphBuilder {
     graph_.layer_index[settings.name()] = graph_.num_layers() - 1;
     graph_.layer_names.push_back(settings.name());
     node.layer = parts_.make_layer(settings);
+    // What a user's layer reads is its own affair.
+    if (node.layer->builtin() != nullptr || settings.type() == "MemoryData") {
+      CheckLayerSettings(settings);
+    }
     WireBottoms(settings, node);
     WireTops(settings, node);
     node.layer->RunSetUp(node.bottoms, node.tops);
@@ -114,6 +120,8 @@ class GraphBuilder {
 void ResolveLayers(NetParameter& definition) {
   io::UpgradeNet(definition);
   FilterLayers(definition);
+  ShapeOpenInputs(definition);
+  AlignCrops(definition);
   InsertSplits(definition);
   for (LayerParameter& settings : *definition.mutable_layer()) {
     if (!settings.has_phase()) settings.set_phase(definition.state().phase());

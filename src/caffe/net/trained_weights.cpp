@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/fork_spellings.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/weights.hpp"
 #include "caffe/net/named_tensors.hpp"
@@ -175,7 +176,8 @@ void LoadWeightsFile(const std::string& path, const NetGraph& graph) {
     WithContext(path, [&] { LoadFrom(path, WeightsOfTensors(tensors, graph), graph); });
     return;
   }
-  const NetParameter weights = io::ReadWeights(path);
+  NetParameter weights = io::ReadWeights(path);
+  WithContext(path, [&] { io::TranslateForkWeights(graph.layer_names, weights); });
   WithContext(path, [&] { LoadFrom(path, weights, graph); });
 }
 

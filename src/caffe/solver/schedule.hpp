@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -17,26 +20,22 @@ namespace caffe {
 /// | sigmoid   | 1 / (1 + exp(-gamma * (i - stepsize)))          |
 class Schedule {
  public:
-  /// Throws ConfigError for an unknown policy, or one that lacks a setting.
+  /// Throws ConfigError for an unknown policy, a setting that it lacks, or one that it does not
+  /// read.
   static void Check(const SolverParameter& settings);
 
   /// `settings` are checked, and outlive the schedule.
-  explicit Schedule(const SolverParameter& settings) : settings_(settings) {}
+  explicit Schedule(const SolverParameter& settings);
 
-  /// The rate of the next iteration.
+  /// Depends on the settings alone, so a resumed run follows its solver file.
   double Rate(int iteration) const;
-  /// Records that the iteration was done. "multistep" passes at most one value in each.
-  void Advance(int iteration) { step_ = StepIn(iteration); }
-
-  /// How often "step" or "multistep" has applied gamma: a solver state's `current_step`.
-  int step() const { return step_; }
-  void set_step(int step) { step_ = step; }
+  /// How often "step" or "multistep" has applied gamma by that iteration.
+  int StepsBy(int iteration) const;
 
  private:
-  int StepIn(int iteration) const;
-
   const SolverParameter& settings_;
-  int step_ = 0;
+  /// The iterations in which "multistep" applies gamma, in order. As in Caffe, no two are the same.
+  std::vector<std::int64_t> steps_;
 };
 
 }  // namespace caffe

@@ -174,7 +174,6 @@ void SolverEngine::ApplyUpdate(const Context& ctx) {
   WithContext("the solver's update",
               [&] { optimizer_.Update(ctx, iteration_, rate, losses_.unchecked_loss()); });
   team_.AfterUpdate();
-  schedule_.Advance(iteration_);
   ++iteration_;
 }
 
@@ -278,7 +277,7 @@ void SolverEngine::Snapshot() {
   RequireFiniteParameters(training_net().graph(), iteration_);
   SolverState state;
   state.set_iter(iteration_);
-  state.set_current_step(schedule_.step());
+  state.set_current_step(schedule_.StepsBy(iteration_ - 1));
   optimizer_.Save(state);
   losses_.Save(state);
   SaveLayerProgress(nets_, state);
@@ -301,7 +300,6 @@ void SolverEngine::Restore(const std::string& path) {
       RestoreLayerProgress(nets_, state, rank_);
     });
     losses_.Restore(state);
-    schedule_.set_step(state.current_step());
     iteration_ = state.iter();
     if (is_root()) WarnIfRanksDiffer(state, ranks_);
     Settle();

@@ -40,6 +40,21 @@ void RequireDecayFactor(std::string_view field, double value) {
   }
 }
 
+/// Such a setting is most often the sign of a `type` that was forgotten.
+void RefuseSettingsOfOtherRules(const SolverParameter& settings) {
+  using enum ops::UpdateRule;
+  const ops::UpdateRule rule = RuleOfSolverType(settings.type());
+  const auto refuse = [&](bool is_idle, std::string_view field, std::string_view readers) {
+    if (!is_idle) return;
+    throw ConfigError(R"({} has no effect with type "{}". Remove it, or choose {})", field,
+                      settings.type(), readers);
+  };
+  refuse(settings.has_momentum2() && rule != kAdam, "momentum2", R"(type: "Adam")");
+  refuse(settings.has_rms_decay() && rule != kRmsProp, "rms_decay", R"(type: "RMSProp")");
+  refuse(settings.has_delta() && (rule == kSgd || rule == kNesterov), "delta",
+         "one of the adaptive types");
+}
+
 void CheckUpdateSettings(const SolverParameter& settings) {
   using enum ops::UpdateRule;
   const ops::UpdateRule rule = RuleOfSolverType(settings.type());
@@ -52,7 +67,11 @@ void CheckUpdateSettings(const SolverParameter& settings) {
     RequireDecayFactor("momentum", settings.momentum());
     RequireDecayFactor("momentum2", settings.momentum2());
   }
+  if (rule == kAdaDelta) RequireDecayFactor("momentum", settings.momentum());
+  RequireSettingAtLeast("momentum", settings.momentum(), 0);
   RequireSettingAtLeast("delta", settings.delta(), 0);
+  RequireSettingAtLeast("weight_decay", settings.weight_decay(), 0);
+  if (std::isnan(settings.clip_gradients())) throw ConfigError("clip_gradients is not a number");
   const std::string& regularization = settings.regularization_type();
   if (regularization != "L1" && regularization != "L2") {
     throw ConfigError(R"(regularization_type is "{}", but must be "L1" or "L2")", regularization);
@@ -87,6 +106,9 @@ void CheckNetSources(const SolverParameter& settings) {
   }
   for (const int batches : settings.test_iter()) RequireSettingAtLeast("test_iter", batches, 0);
   RequireSettingAtLeast("test_interval", settings.test_interval(), tests > 0 ? 1 : 0);
+  if (tests == 0 && settings.test_interval() > 0) {
+    throw ConfigError("test_interval has no effect without a test_iter. Give both, or neither");
+  }
 }
 
 NetDefinition NetFromFile(const std::string& path) { return {io::ReadNet(path), path}; }
@@ -122,8 +144,10 @@ ops::UpdateRule RuleOfSolverType(const std::string& type) {
 
 SolverParameter CheckedSolverSettings(SolverParameter settings, const std::string& type) {
   io::UpgradeSolver(settings);
-  if (!type.empty()) settings.set_type(type);
   CheckNetSources(settings);
+  // Settings that suit their own type stay valid when a program imposes another.
+  if (type.empty()) RefuseSettingsOfOtherRules(settings);
+  if (!type.empty()) settings.set_type(type);
   CheckUpdateSettings(settings);
   RequireSettingAtLeast("max_iter", settings.max_iter(), 0);
   Schedule::Check(settings);

@@ -60,6 +60,10 @@ const LayerCase kUpsampleCases[] = {
      .settings = "upsample_param { scale_h: 1 scale_w: 3 }",
      .bottoms = {kFourPixels},
      .expected = {{1, 1, 1, 4, 4, 4, 7, 7, 7, 16, 16, 16}}},
+    {.name = "repeats_up_to_a_size",
+     .settings = "upsample_param { upsample_h: 1 upsample_w: 5 }",
+     .bottoms = {kFourPixels},
+     .expected = {{1, 1, 1, 4, 4}}},
     {.name = "repeats_many_channels",
      .settings = "upsample_param { scale: 2 }",
      .bottoms = {{.shape = {2, 8, 3, 5}}},
@@ -89,7 +93,9 @@ const LayerCase kUpsampleCases[] = {
     ResizeMistake("no_scale", "", "forks disagree on the default scale"),
     ResizeMistake("fraction", "upsample_param { scale: 1.5 }", "scale is 1.5"),
     ResizeMistake("half_a_scale", "upsample_param { scale_h: 2 }", "both scale_h and scale_w"),
-    ResizeMistake("size_without_a_mask", "upsample_param { upsample_h: 4 }", "as a second bottom"),
+    ResizeMistake("half_a_size", "upsample_param { upsample_h: 4 }", "must both be 1 or more"),
+    ResizeMistake("odd_size_without_a_mask", "upsample_param { scale: 2 pad_out_h: true }",
+                  "as a second bottom"),
 };
 LAYER_TESTS(Upsample, kUpsampleCases);
 

@@ -79,11 +79,7 @@ class DataLayer final : public PrefetchingLayer {
  public:
   explicit DataLayer(LayerBase& owner)
       : PrefetchingLayer(owner, {1, 2}, owner.layer_param().data_param().batch_size(),
-                         owner.layer_param().data_param().rand_skip()) {
-    WarnOfMisplacedTransform(settings().data_param());
-    WarnIfSet(settings().data_param().force_encoded_color(), "force_encoded_color",
-              "transform_param, as force_color");
-  }
+                         owner.layer_param().data_param().rand_skip()) {}
 
  private:
   std::unique_ptr<BatchSource> OpenSource() const override {

@@ -61,9 +61,7 @@ class ImageDataLayer final : public PrefetchingLayer {
   explicit ImageDataLayer(LayerBase& owner)
       : PrefetchingLayer(owner, Arity::Exactly(2),
                          owner.layer_param().image_data_param().batch_size(),
-                         owner.layer_param().image_data_param().rand_skip()) {
-    WarnOfMisplacedTransform(settings().image_data_param());
-  }
+                         owner.layer_param().image_data_param().rand_skip()) {}
 
  private:
   std::unique_ptr<BatchSource> OpenSource() const override {

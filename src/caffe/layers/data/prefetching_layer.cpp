@@ -92,10 +92,4 @@ void PrefetchingLayer::RestoreProgress(std::span<const std::uint64_t> counters) 
   next_.start = static_cast<Index>(counters[1]);
 }
 
-void PrefetchingLayer::WarnIfSet(bool is_set, std::string_view field,
-                                 std::string_view place) const {
-  LOG_IF(WARNING, is_set) << "layer \"" << settings().name() << "\": " << field
-                          << " has no effect where it is. It belongs in " << place << '.';
-}
-
 }  // namespace caffe

@@ -34,18 +34,6 @@ class PrefetchingLayer : public BuiltinLayer {
 
   virtual std::unique_ptr<BatchSource> OpenSource() const = 0;
 
-  /// Only the V1 syntax takes these four from a layer's own settings; today's, like Caffe, leaves
-  /// them without effect.
-  template <typename Settings>
-  void WarnOfMisplacedTransform(const Settings& own) const {
-    WarnIfSet(own.has_scale(), "scale");
-    WarnIfSet(own.has_mean_file(), "mean_file");
-    WarnIfSet(own.has_crop_size(), "crop_size");
-    WarnIfSet(own.has_mirror(), "mirror");
-  }
-  void WarnIfSet(bool is_set, std::string_view field,
-                 std::string_view place = "transform_param") const;
-
  private:
   void SetKey(RandomKey key);
 

@@ -1,4 +1,3 @@
-#include "caffe/io/file_contents.hpp"
 #include "caffe/io/list_files.hpp"
 #include "caffe/io/parallel_loop.hpp"
 #include "caffe/io/window_warp.hpp"
@@ -39,7 +38,7 @@ class WindowSource final : public BatchSource {
       const Candidate& window = pool[random.Below(static_cast<std::uint32_t>(pool.size()))];
       const bool mirrored = mirrors_ && random.Below(2) == 1;
       const ImageFile& file = files_[window.file];
-      const std::string read_now = settings_.cache_images() ? "" : io::ReadFile(file.path);
+      const std::string read_now = settings_.cache_images() ? "" : io::ReadImageFile(file.path);
       WithContext(file.path, [&] {
         const Datum image =
             io::DecodeImage(settings_.cache_images() ? file.contents : read_now,
@@ -78,7 +77,7 @@ class WindowSource final : public BatchSource {
       }
     }
     const std::string path = settings_.root_folder() + image.path;
-    files_.push_back({path, settings_.cache_images() ? io::ReadFile(path) : ""});
+    files_.push_back({path, settings_.cache_images() ? io::ReadImageFile(path) : ""});
   }
 
   void RequireWindows(const std::vector<Candidate>& pool, Index per_batch,
@@ -117,10 +116,6 @@ class WindowDataLayer final : public PrefetchingLayer {
     if (!(own.fg_fraction() >= 0 && own.fg_fraction() <= 1)) {
       throw ConfigError("fg_fraction is {}, but must be from 0 to 1", own.fg_fraction());
     }
-    WindowDataParameter without_scale = own;
-    without_scale.clear_scale();
-    WarnOfMisplacedTransform(without_scale);
-    WarnIfSet(settings().transform_param().has_scale(), "scale", "window_data_param");
   }
 
  private:

@@ -1,9 +1,11 @@
 #include <glog/logging.h>
 
+#include <array>
 #include <limits>
 
 #include "caffe/layers/detection/checks.hpp"
 #include "caffe/layers/gradientless_layer.hpp"
+#include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/detect/candidates.hpp"
 
 namespace caffe {
@@ -41,6 +43,7 @@ class DetectionOutputLayer final : public GradientlessLayer {
     offsets_ = {images, scores_[1], given_.share_location() ? 1 : classes, 4};
     RequireForEachPrior("offsets", bottom[0], offsets_);
     RequireForEachPrior("scores", bottom[1], scores_);
+    if (given_.clip() && !given_.normalized_bbox()) far_corner_ = LastPixelOfImage(bottom);
     top[0].Reshape({1, 1, 1, kColumns});
   }
 
@@ -51,7 +54,10 @@ class DetectionOutputLayer final : public GradientlessLayer {
         .priors = bottom[2].data().Read(ctx).Slice(0, 1).Reshaped(priors_),
         .code = static_cast<ops::BoxCode>(given_.code_type()),
         .scales_offsets = !given_.variance_encoded_in_target(),
+        .border = suppression_.border,
         .clips = given_.clip(),
+        .right = far_corner_[0],
+        .bottom = far_corner_[1],
         .background = given_.background_label_id(),
         .threshold = given_.has_confidence_threshold() ? given_.confidence_threshold()
                                                        : std::numeric_limits<float>::lowest()};
@@ -73,7 +79,17 @@ class DetectionOutputLayer final : public GradientlessLayer {
     return {.overlap = OverlapSetting("nms_threshold", nms.nms_threshold()),
             .decay = nms.eta(),
             .considered_per_class = nms.has_top_k() ? nms.top_k() : -1,
-            .kept_per_image = given.keep_top_k()};
+            .kept_per_image = given.keep_top_k(),
+            .border = given.normalized_bbox() ? 0.0 : 1.0};
+  }
+
+  static std::array<double, 2> LastPixelOfImage(Blobs bottom) {
+    if (bottom.size() < 4) {
+      throw ConfigError("clip with normalized_bbox: false needs the image as a fourth bottom");
+    }
+    const Shape& image = bottom[3].shape();
+    RequirePlanes(image, "the image");
+    return {static_cast<double>(image[3] - 1), static_cast<double>(image[2] - 1)};
   }
 
   static void RequireForEachPrior(std::string_view what, const Variable& blob, const Shape& shape) {
@@ -89,6 +105,7 @@ class DetectionOutputLayer final : public GradientlessLayer {
   Shape offsets_;
   Shape scores_;
   Shape priors_;
+  std::array<double, 2> far_corner_ = {1, 1};
   Index last_candidates_ = 0;
 };
 

@@ -29,6 +29,18 @@ std::optional<ops::BoxSize> GivenPriorLength(const PriorLength& length) {
            PositiveSetting(fmt::format("{}_h", length.stem), length.pair[1])}};
 }
 
+std::vector<ops::BoxSize> PairedSettings(std::string_view across_name, const auto& across,
+                                         std::string_view down_name, const auto& down) {
+  if (across.size() != down.size()) {
+    throw ConfigError("there are {} of {} and {} of {}. Give them in pairs.", across.size(),
+                      across_name, down.size(), down_name);
+  }
+  std::vector<ops::BoxSize> pairs;
+  pairs.reserve(across.size());
+  for (int i = 0; i < std::ssize(across); ++i) pairs.push_back({across[i], down[i]});
+  return pairs;
+}
+
 ops::BoxSize PixelsOf(const Shape& images) {
   return {static_cast<double>(images[3]), static_cast<double>(images[2])};
 }
@@ -39,10 +51,8 @@ class PriorBoxLayer final : public GradientlessLayer {
  public:
   explicit PriorBoxLayer(LayerBase& owner)
       : GradientlessLayer(owner, {.bottoms = {1, 2}}), given_(settings().prior_box_param()) {
-    grid_ = {.sizes = Sizes(),
-             .offset = given_.offset(),
-             .clips = given_.clip(),
-             .variances = Variances()};
+    grid_ = {
+        .sizes = Sizes(), .offsets = Offsets(), .clips = given_.clip(), .variances = Variances()};
     image_ = GivenPriorLength(
         {"img_size",
          "img",
@@ -67,7 +77,7 @@ class PriorBoxLayer final : public GradientlessLayer {
     const ops::BoxSize pixels = PixelsOf(map);
     grid_.step =
         step_.value_or(ops::BoxSize{grid_.image[0] / pixels[0], grid_.image[1] / pixels[1]});
-    top[0].Reshape({1, 2, 4 * map.count(2) * std::ssize(grid_.sizes)});
+    top[0].Reshape({1, 2, 4 * map.count(2) * std::ssize(grid_.sizes) * std::ssize(grid_.offsets)});
   }
 
   void Forward(Context& ctx, Blobs /*bottom*/, Blobs top) override {
@@ -80,7 +90,28 @@ class PriorBoxLayer final : public GradientlessLayer {
   }
 
  private:
+  std::vector<ops::BoxSize> Offsets() const {
+    if (given_.offset_w().empty() && given_.offset_h().empty()) {
+      return {{given_.offset(), given_.offset()}};
+    }
+    if (given_.has_offset()) {
+      throw ConfigError("both offset and offset_h or offset_w are set. Keep one of the two forms.");
+    }
+    return PairedSettings("offset_w", given_.offset_w(), "offset_h", given_.offset_h());
+  }
+
   std::vector<ops::BoxSize> Sizes() const {
+    if (given_.width().empty() && given_.height().empty()) return SizesFromRatios();
+    if (given_.min_size_size() + given_.max_size_size() + given_.aspect_ratio_size() > 0) {
+      throw ConfigError(
+          "width and height replace min_size, max_size and aspect_ratio. Keep one of the two "
+          "forms.");
+    }
+    return PairedSettings("width", PositiveSettings("width", given_.width()), "height",
+                          PositiveSettings("height", given_.height()));
+  }
+
+  std::vector<ops::BoxSize> SizesFromRatios() const {
     const auto smaller = PositiveSettings("min_size", given_.min_size());
     const auto larger = PositiveSettings("max_size", given_.max_size());
     if (smaller.empty()) throw ConfigError("prior_box_param needs a min_size");

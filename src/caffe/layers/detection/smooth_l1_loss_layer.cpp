@@ -7,7 +7,7 @@ namespace {
 
 /// loss = sum(outside * f(inside * (a - b))) / N, for N samples, where f(d) = (sigma d)^2 / 2 if
 /// |d| < 1 / sigma^2, else |d| - 1 / (2 sigma^2). The weights are optional third and fourth
-/// bottoms.
+/// bottoms, and count as constants: Faster R-CNN derives them from its own proposals.
 class SmoothL1LossLayer final : public LossLayer {
  public:
   explicit SmoothL1LossLayer(LayerBase& owner)
@@ -32,6 +32,15 @@ class SmoothL1LossLayer final : public LossLayer {
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     ops::SmoothL1Loss(ctx, Terms(ctx, bottom), MeanInto(ctx, top[0], bottom[0].shape()[0]));
+  }
+
+  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
+    std::vector<bool> of_inputs = propagate_down;
+    for (int i = 2; i < bottom.size(); ++i) {
+      if (propagate_down[i]) bottom[i].diff().SetZero();
+      of_inputs[i] = false;
+    }
+    LossLayer::Backward(ctx, top, of_inputs, bottom);
   }
 
  private:

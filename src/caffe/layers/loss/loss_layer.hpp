@@ -36,7 +36,7 @@ ops::TensorPair WritePairDiffs(const Context& ctx, Flags propagate_down, Blobs b
 
 class LossLayer : public BuiltinLayer {
  public:
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) final;
+  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override;
 
  protected:
   /// The slots of saved().

@@ -17,6 +17,18 @@ T* PutCorners(const BoxSize& centre, const BoxSize& size, const BoxSize& unit, T
   return out;
 }
 
+template <typename T>
+T* PutPriorsOfPixel(const PriorGrid& grid, const BoxSize& pixel, T* out) {
+  for (const BoxSize& size : grid.sizes) {
+    for (const BoxSize& offset : grid.offsets) {
+      const BoxSize centre = {(pixel[0] + offset[0]) * grid.step[0],
+                              (pixel[1] + offset[1]) * grid.step[1]};
+      out = PutCorners(centre, size, grid.image, out);
+    }
+  }
+  return out;
+}
+
 }  // namespace
 
 std::vector<BoxSize> PriorSizes(std::span<const float> min_sizes, std::span<const float> max_sizes,
@@ -49,9 +61,7 @@ void WritePriors(const PriorGrid& grid, const Tensor& priors) {
     T* out = boxes.data();
     for (Index row = 0; row < grid.rows; ++row) {
       for (Index column = 0; column < grid.columns; ++column) {
-        const BoxSize centre = {(static_cast<double>(column) + grid.offset) * grid.step[0],
-                                (static_cast<double>(row) + grid.offset) * grid.step[1]};
-        for (const BoxSize& size : grid.sizes) out = PutCorners(centre, size, grid.image, out);
+        out = PutPriorsOfPixel(grid, {static_cast<double>(column), static_cast<double>(row)}, out);
       }
     }
     for (size_t i = 0; i < boxes.size(); ++i) {

@@ -25,15 +25,15 @@ struct PriorGrid {
   Index rows = 0;
   BoxSize image{};
   BoxSize step{};
-  double offset = 0;   ///< Of the first centre, in steps.
-  bool clips = false;  ///< To the image.
+  std::vector<BoxSize> offsets;  ///< Of the first pixel's centres, across and down, in steps.
+  bool clips = false;            ///< To the image.
   std::array<double, 4> variances{};
 
   bool operator==(const PriorGrid&) const = default;
 };
 
-/// Fills a host tensor of (2, rows, columns, sizes, 4): the boxes as shares of the image, and then
-/// the variances for each.
+/// Fills a host tensor of (2, rows, columns, sizes, offsets, 4): the boxes as shares of the image,
+/// and then the variances for each.
 void WritePriors(const PriorGrid& grid, const Tensor& priors);
 
 /// Fills a host tensor of (ratios, scales, 4) with Faster R-CNN's anchors, around the square of

@@ -52,10 +52,11 @@ INLINE void cut_box(real* box, real right, real bottom) {
 
 kernel void prior_candidates(index_t count, divisor_t classes, divisor_t prior_count,
                              index_t shares_offsets, index_t code, index_t scales_offsets,
-                             index_t clips, index_t background, real threshold,
-                             global const real* offsets, index_t offsets_offset,
-                             global const real* scores, index_t scores_offset,
-                             global const real* priors, index_t priors_offset, LIST_PARAMETERS) {
+                             real border, index_t clips, real right, real bottom,
+                             index_t background, real threshold, global const real* offsets,
+                             index_t offsets_offset, global const real* scores,
+                             index_t scores_offset, global const real* priors,
+                             index_t priors_offset, LIST_PARAMETERS) {
   const index_t i = get_global_id(0);
   if (i >= count) return;
   candidate_t found;
@@ -74,8 +75,8 @@ kernel void prior_candidates(index_t count, divisor_t classes, divisor_t prior_c
     found.box[k] = priors[k];
     moves[k] = scales_offsets ? offsets[k] * priors[4 * prior_count.value + k] : offsets[k];
   }
-  move_box(found.box, code, moves, 0);
-  if (clips) cut_box(found.box, 1, 1);
+  move_box(found.box, code, moves, border);
+  if (clips) cut_box(found.box, right, bottom);
   append(list + list_offset, room, &found);
 }
 

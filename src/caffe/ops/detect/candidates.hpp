@@ -24,8 +24,11 @@ struct PriorPredictions {
   Tensor priors;   ///< (2, priors, 4): the boxes, then factors on their offsets.
   BoxCode code = BoxCode::kCorner;
   bool scales_offsets = true;  ///< Whether those factors apply. If not, they may be absent.
-  bool clips = false;          ///< To [0, 1].
-  Index background = -1;       ///< A class that is never a candidate.
+  double border = 0;           ///< As in Suppression.
+  bool clips = false;          ///< To the box from (0, 0) to (right, bottom).
+  double right = 1;
+  double bottom = 1;
+  Index background = -1;  ///< A class that is never a candidate.
   double threshold = 0;
 };
 

@@ -58,8 +58,9 @@ Box<T> DecodePrior(const PriorPredictions& given, Index row, Index label) {
     const Box<T> factors = BoxAt<T>(given.priors, 4 * (priors + row % priors));
     for (int k = 0; k < 4; ++k) offsets[k] *= factors[k];
   }
-  Box<T> box = MoveBox(given.code, BoxAt<T>(given.priors, 4 * (row % priors)), offsets, T{0});
-  if (given.clips) CutBox<T>(box, 1, 1);
+  Box<T> box = MoveBox(given.code, BoxAt<T>(given.priors, 4 * (row % priors)), offsets,
+                       static_cast<T>(given.border));
+  if (given.clips) CutBox(box, static_cast<T>(given.right), static_cast<T>(given.bottom));
   return box;
 }
 

@@ -8,8 +8,8 @@ namespace caffe::ops {
 namespace {
 
 constexpr std::string_view kCandidatesFile = "ops/detect/candidates.cl";
-constexpr Kernel<Index, Divisor, Divisor, Index, Index, Index, Index, Index, Real, In, In, In, Out,
-                 Index>
+constexpr Kernel<Index, Divisor, Divisor, Index, Index, Index, Real, Index, Real, Real, Index, Real,
+                 In, In, In, Out, Index>
     kPriorCandidates{kCandidatesFile, "prior_candidates"};
 constexpr Kernel<Index, Divisor, Divisor, Divisor, Real, Real, Index, Index, In, In, In, In, Out,
                  Index>
@@ -53,8 +53,9 @@ Detections FindCandidates(Context& ctx, const PriorPredictions& predictions, Ind
     return ListCandidates<T>(
         ctx, kPriorCandidates, shape.count(), room, shape[2], shape[1],
         predictions.offsets.shape()[2] == 1 ? 1 : 0, static_cast<Index>(predictions.code),
-        predictions.scales_offsets ? 1 : 0, predictions.clips ? 1 : 0, predictions.background,
-        predictions.threshold, predictions.offsets, predictions.scores, predictions.priors);
+        predictions.scales_offsets ? 1 : 0, predictions.border, predictions.clips ? 1 : 0,
+        predictions.right, predictions.bottom, predictions.background, predictions.threshold,
+        predictions.offsets, predictions.scores, predictions.priors);
   });
 }
 

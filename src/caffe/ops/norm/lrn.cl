@@ -1,7 +1,7 @@
 // Local response normalisation, with a work-item for each vector. The neighbourhood is RADIUS
 // channels each way if ACROSS, and otherwise `radius` rows and columns.
 //! types: float double half bfloat16
-//! variant: WIDTH=4 ACROSS=1 RADIUS=2 IN_ONE_PASS=1
+//! variant: WIDTH=4 ACROSS=1 RADIUS=2 IN_ONE_PASS=1 POSITIVE_BASE=1
 
 #define LRN_PARAMETERS                                                                            \
   index_t count, divisor_t vectors, divisor_t columns, divisor_t rows, index_t radius, real bias, \
@@ -74,7 +74,9 @@ INLINE realv sum_neighbours(const site_t* site, global const store_t* tensor, bo
 INLINE realv response_to(const site_t* site, global const store_t* x, real bias, real factor,
                          real exponent) {
   const realv base = bias + factor * sum_neighbours(site, x, true);
-#if PTX_ARCH && STORE_TYPE != TYPE_DOUBLE
+#if !POSITIVE_BASE
+  return pow(base, (realv)exponent);
+#elif PTX_ARCH && STORE_TYPE != TYPE_DOUBLE
   return native_exp2(exponent * native_log2(base));
 #else
   return exp2(exponent * log2(base));

@@ -13,6 +13,9 @@ struct LocalResponse {
   double bias = 1;
   double factor = 1;
   double power = 1;
+
+  /// Whatever x is. The power can then be taken through a logarithm.
+  bool has_positive_base() const { return bias > 0 && factor >= 0; }
 };
 
 /// `y` must not be the same memory as `x`.

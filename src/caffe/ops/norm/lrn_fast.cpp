@@ -1,4 +1,4 @@
-// LRN on the fast host. That within a channel is rare, and runs the reference on row-major copies.
+// LRN on the fast host. Its rare forms run the reference on row-major copies.
 #include <algorithm>
 #include <vector>
 
@@ -9,6 +9,10 @@
 
 namespace caffe::ops::fast_host {
 namespace {
+
+bool HasVectorLoop(const LocalResponse& response) {
+  return response.across_channels && response.has_positive_base();
+}
 
 /// Calls `body(settings, offset)` for each pixel of x.
 template <typename Body>
@@ -32,7 +36,7 @@ void ForEachRespondingPixel(const LocalResponse& response, const Tensor& x, cons
 
 void NormalizeLocally(const Context& ctx, const LocalResponse& response, const Tensor& x,
                       const Tensor& y) {
-  if (!response.across_channels) {
+  if (!HasVectorLoop(response)) {
     const Tensor plain = ctx.Allocate(y.shape(), y.type());
     host::NormalizeLocally(response, InFormat(ctx, x, plain.format()), plain);
     return Transfer(ctx, plain, y);
@@ -46,7 +50,7 @@ void NormalizeLocally(const Context& ctx, const LocalResponse& response, const T
 
 void NormalizeLocallyGradient(const Context& ctx, const LocalResponse& response, const Tensor& x,
                               const Tensor& dy, const Tensor& dx) {
-  if (!response.across_channels) {
+  if (!HasVectorLoop(response)) {
     const Tensor plain = ctx.Allocate(dx.shape(), dx.type());
     host::NormalizeLocallyGradient(response, InFormat(ctx, x, plain.format()),
                                    InFormat(ctx, dy, plain.format()), plain);

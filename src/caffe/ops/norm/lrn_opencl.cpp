@@ -27,6 +27,7 @@ struct ResponseArgument {
     result.Define("WIDTH", width)
         .Define("ACROSS", response.across_channels ? 1 : 0)
         .Define("IN_ONE_PASS", backward_in_one_pass() ? 1 : 0)
+        .Define("POSITIVE_BASE", response.has_positive_base() ? 1 : 0)
         .Define("RADIUS", response.across_channels ? std::min(response.radius, shape[1] - 1) : 0);
     return result;
   }

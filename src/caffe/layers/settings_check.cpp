@@ -1,0 +1,368 @@
+#include "caffe/layers/settings_check.hpp"
+
+#include <glog/logging.h>
+#include <google/protobuf/descriptor.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "caffe/base/error.hpp"
+
+namespace caffe {
+namespace {
+
+using SettingsMessage = google::protobuf::Message;
+using SettingsField = google::protobuf::FieldDescriptor;
+using NameList = std::array<std::string_view, 3>;
+
+/// What a type reads: whole blocks, or single fields as "block.field".
+struct SettingsOfType {
+  std::string_view type;
+  NameList reads;
+};
+
+/// A type that is not listed reads no block.
+constexpr SettingsOfType kSettingsOfTypes[] = {
+    {"Accuracy", {"accuracy_param"}},
+    {"Affinity", {"affinity_param"}},
+    {"ArgMax", {"argmax_param"}},
+    {"BN", {"bn_param"}},
+    {"BatchNorm", {"batch_norm_param"}},
+    {"Bias", {"bias_param"}},
+    {"Clip", {"clip_param"}},
+    {"Concat", {"concat_param"}},
+    {"ContrastiveLoss", {"contrastive_loss_param"}},
+    {"Convolution", {"convolution_param"}},
+    {"ConvolutionDepthwise", {"convolution_param"}},
+    {"Crop", {"crop_param"}},
+    {"Data", {"transform_param", "data_param"}},
+    {"Deconvolution", {"convolution_param"}},
+    {"DepthwiseConvolution", {"convolution_param"}},
+    {"DetectionOutput", {"detection_output_param"}},
+    {"Dropout", {"dropout_param"}},
+    {"DummyData", {"dummy_data_param"}},
+    {"ELU", {"elu_param"}},
+    {"Eltwise", {"eltwise_param"}},
+    {"Embed", {"embed_param"}},
+    {"EuclideanLoss", {"loss_param.normalization"}},
+    {"Exp", {"exp_param"}},
+    {"Flatten", {"flatten_param"}},
+    {"HDF5Data", {"hdf5_data_param", "data_param.prefetch"}},
+    {"HDF5Output", {"hdf5_output_param"}},
+    {"HingeLoss", {"hinge_loss_param"}},
+    {"Im2col", {"convolution_param"}},
+    {"ImageData", {"transform_param", "image_data_param", "data_param.prefetch"}},
+    {"InfogainLoss", {"infogain_loss_param", "loss_param"}},
+    {"InnerProduct", {"inner_product_param"}},
+    {"Input", {"input_param"}},
+    {"Interp", {"interp_param"}},
+    {"LRN", {"lrn_param"}},
+    {"LSTM", {"recurrent_param"}},
+    {"Log", {"log_param"}},
+    {"MVN", {"mvn_param"}},
+    {"MemoryData", {"transform_param", "memory_data_param"}},
+    {"MergeCrop", {"mergecrop_param"}},
+    {"Normalize", {"norm_param"}},
+    {"PReLU", {"prelu_param"}},
+    {"PSROIPooling", {"psroi_pooling_param"}},
+    {"Parameter", {"parameter_param"}},
+    {"Permute", {"permute_param"}},
+    {"Pooling", {"pooling_param"}},
+    {"Power", {"power_param"}},
+    {"PriorBox", {"prior_box_param"}},
+    {"Proposal", {"proposal_param"}},
+    {"RNN", {"recurrent_param"}},
+    {"ROIPooling", {"roi_pooling_param"}},
+    {"ReLU", {"relu_param"}},
+    {"ReLU6", {"relu6_param", "relu_param"}},
+    {"Reduction", {"reduction_param"}},
+    {"Reshape", {"reshape_param"}},
+    {"SPP", {"spp_param"}},
+    {"Scale", {"scale_param"}},
+    {"ShuffleChannel", {"shuffle_channel_param"}},
+    {"SigmoidCrossEntropyLoss", {"loss_param"}},
+    {"Slice", {"slice_param"}},
+    {"SmoothL1Loss", {"smooth_l1_loss_param"}},
+    {"Softmax", {"softmax_param"}},
+    {"SoftmaxWithLoss", {"softmax_param", "loss_param"}},
+    {"Swish", {"swish_param"}},
+    {"Threshold", {"threshold_param"}},
+    {"Tile", {"tile_param"}},
+    {"Upsample", {"upsample_param"}},
+    {"WindowData", {"transform_param", "window_data_param", "data_param.prefetch"}},
+};
+
+/// A field that has no effect although its block is read, unless it merely repeats its default.
+struct IdleSetting {
+  std::string_view type;  ///< Empty for any.
+  std::string_view path;
+  std::string_view remedy;
+  bool (*is_idle)(const LayerParameter&) = [](const LayerParameter&) { return true; };
+  /// The conformance suite holds Doppio to ignoring it, as Caffe does. So it is only a warning.
+  bool is_ignored_by_caffe = false;
+};
+
+constexpr std::string_view kMoveToTransform = "It belongs in transform_param";
+constexpr std::string_view kOnlyGeometry = "Im2col takes only the geometry of a convolution";
+constexpr std::string_view kNeedsFuseType = "It needs a fuse_type";
+constexpr std::string_view kSizesDecide = "upsample_h and upsample_w decide the size. Remove it";
+
+bool IsUnfusedConvolution(const LayerParameter& layer) {
+  return layer.convolution_param().fuse_type() == ConvolutionParameter::UNFUSED;
+}
+
+bool HasUpsampleSize(const LayerParameter& layer) {
+  return layer.upsample_param().has_upsample_h();
+}
+
+// clang-format off
+const IdleSetting kIdleSettings[] = {
+    {"Data", "data_param.scale", kMoveToTransform},
+    {"Data", "data_param.mean_file", kMoveToTransform},
+    {"Data", "data_param.crop_size", kMoveToTransform},
+    {"Data", "data_param.mirror", kMoveToTransform},
+    {"Data", "data_param.force_encoded_color", "It belongs in transform_param, as force_color"},
+    {"ImageData", "image_data_param.scale", kMoveToTransform},
+    {"ImageData", "image_data_param.mean_file", kMoveToTransform},
+    {"ImageData", "image_data_param.crop_size", kMoveToTransform},
+    {"ImageData", "image_data_param.mirror", kMoveToTransform},
+    {"ImageData", "transform_param.force_color", "Set is_color: true in image_data_param",
+     [](const LayerParameter& layer) { return !layer.image_data_param().is_color(); }},
+    {"ImageData", "transform_param.force_gray", "Set is_color: false in image_data_param",
+     [](const LayerParameter& layer) { return layer.image_data_param().is_color(); }},
+    {"WindowData", "window_data_param.mean_file", kMoveToTransform},
+    {"WindowData", "window_data_param.crop_size", kMoveToTransform},
+    {"WindowData", "window_data_param.mirror", kMoveToTransform},
+    {"WindowData", "transform_param.scale", "It belongs in window_data_param"},
+    {"WindowData", "transform_param.force_color", "The list states the number of channels"},
+    {"WindowData", "transform_param.force_gray", "The list states the number of channels"},
+    {"Im2col", "convolution_param.num_output", kOnlyGeometry},
+    {"Im2col", "convolution_param.group", kOnlyGeometry},
+    {"Im2col", "convolution_param.fuse_type", kOnlyGeometry},
+    {"Im2col", "convolution_param.weight_filler", kOnlyGeometry},
+    {"Im2col", "convolution_param.bias_filler", kOnlyGeometry},
+    {"", "convolution_param.relu_param", kNeedsFuseType, IsUnfusedConvolution},
+    {"", "convolution_param.eltwise_param", kNeedsFuseType, IsUnfusedConvolution},
+    {"LRN", "lrn_param.pooling_param", kNeedsFuseType,
+     [](const LayerParameter& layer) { return layer.lrn_param().fuse_type() == LRNParameter::UNFUSED; }},
+    {"Eltwise", "eltwise_param.coeff", "It is for operation: SUM. Put a Power layer before a bottom to scale it",
+     [](const LayerParameter& layer) { return layer.eltwise_param().operation() != EltwiseParameter::SUM; }},
+    {"MVN", "mvn_param.eps", "It needs normalize_variance: true",
+     [](const LayerParameter& layer) { return !layer.mvn_param().normalize_variance(); }},
+    {"InfogainLoss", "infogain_loss_param.source", "The third bottom is the matrix. Keep one of the two",
+     [](const LayerParameter& layer) { return layer.bottom_size() > 2; }},
+    {"ReLU6", "relu_param.negative_slope", "It belongs in relu6_param",
+     [](const LayerParameter& layer) { return layer.has_relu6_param(); }},
+    {"Affinity", "affinity_param.offset", "It has more values than there are bottoms",
+     [](const LayerParameter& layer) { return layer.affinity_param().offset_size() > layer.bottom_size(); }},
+    {"Upsample", "upsample_param.pad_out_h", kSizesDecide, HasUpsampleSize},
+    {"Upsample", "upsample_param.pad_out_w", kSizesDecide, HasUpsampleSize},
+
+    {"LRN", "lrn_param.k", "WITHIN_CHANNEL takes it as 1",
+     [](const LayerParameter& layer) { return layer.lrn_param().norm_region() == LRNParameter::WITHIN_CHANNEL; },
+     true},
+    {"EuclideanLoss", "loss_param.normalization", "The divisor is twice the batch size; loss_weight gives another",
+     [](const LayerParameter& layer) { return layer.loss_param().normalization() != LossParameter::BATCH_SIZE; },
+     true},
+    {"", "loss_param.normalize", "normalization overrules it",
+     [](const LayerParameter& layer) { return layer.loss_param().has_normalization(); },
+     true},
+};
+// clang-format on
+
+/// Any other number must be finite.
+struct SettingRange {
+  std::string_view path;
+  float least;
+  float most;
+  std::string_view in_words;
+};
+
+constexpr float kLargestSetting = std::numeric_limits<float>::max();
+constexpr float kUnbounded = std::numeric_limits<float>::infinity();
+constexpr SettingRange kFiniteSetting{"", -kLargestSetting, kLargestSetting, "finite"};
+constexpr SettingRange kSettingRanges[] = {
+    {"batch_norm_param.eps", 0, kLargestSetting, "finite and at least 0"},
+    {"bn_param.eps", 0, kLargestSetting, "finite and at least 0"},
+    {"mvn_param.eps", 0, kLargestSetting, "finite and at least 0"},
+    {"norm_param.eps", 0, kLargestSetting, "finite and at least 0"},
+    {"contrastive_loss_param.margin", 0, kLargestSetting, "finite and at least 0"},
+    {"batch_norm_param.moving_average_fraction", 0, 1, "from 0 to 1"},
+    {"bn_param.momentum", 0, 1, "from 0 to 1"},
+    {"dropout_param.dropout_ratio", 0, 1, "from 0 to 1"},
+    {"clip_param.min", -kUnbounded, kUnbounded, "a number"},
+    {"clip_param.max", -kUnbounded, kUnbounded, "a number"},
+    {"threshold_param.threshold", -kUnbounded, kUnbounded, "a number"},
+    {"detection_output_param.confidence_threshold", -kUnbounded, kUnbounded, "a number"},
+};
+
+/// The types of filler that take a field. GoogLeNet and its descendants give xavier and msra a
+/// `std`, which those types work out for themselves.
+constexpr std::pair<std::string_view, NameList> kFillersOfFields[] = {
+    {"value", {"constant"}},
+    {"min", {"uniform"}},
+    {"max", {"uniform"}},
+    {"mean", {"gaussian"}},
+    {"std", {"gaussian", "xavier", "msra"}},
+    {"variance_norm", {"xavier", "msra"}},
+};
+
+/// The fields that are set, without `engine`, which never changes a result.
+std::vector<const SettingsField*> StatedFields(const SettingsMessage& message) {
+  std::vector<const SettingsField*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  std::erase_if(fields, [](const SettingsField* field) { return field->name() == "engine"; });
+  return fields;
+}
+
+bool IsSettingsBlock(const SettingsField& field) {
+  return std::string_view(field.name()).ends_with("_param");
+}
+
+/// False for a field whose mere presence has a meaning, such as `ignore_label`.
+bool RepeatsDefault(const SettingsMessage& message, const SettingsField& field) {
+  const google::protobuf::Reflection& values = *message.GetReflection();
+  if (!field.has_default_value()) return false;
+  switch (field.cpp_type()) {
+    case SettingsField::CPPTYPE_FLOAT:
+      return values.GetFloat(message, &field) == field.default_value_float();
+    case SettingsField::CPPTYPE_UINT32:
+      return values.GetUInt32(message, &field) == field.default_value_uint32();
+    case SettingsField::CPPTYPE_BOOL:
+      return values.GetBool(message, &field) == field.default_value_bool();
+    case SettingsField::CPPTYPE_ENUM:
+      return values.GetEnum(message, &field) == field.default_value_enum();
+    default:
+      return false;
+  }
+}
+
+class LayerSettingsCheck {
+ public:
+  explicit LayerSettingsCheck(const LayerParameter& layer) : layer_(layer) {
+    const auto* const row =
+        std::ranges::find(kSettingsOfTypes, std::string_view(layer.type()), &SettingsOfType::type);
+    if (row != std::end(kSettingsOfTypes)) reads_ = row->reads;
+  }
+
+  void Run() const {
+    for (const SettingsField* block : StatedFields(layer_)) {
+      if (!IsSettingsBlock(*block)) continue;
+      const SettingsMessage& settings = LayerParameter::GetReflection()->GetMessage(layer_, block);
+      for (const SettingsField* field : StatedFields(settings)) {
+        const std::string path = fmt::format("{}.{}", block->name(), field->name());
+        if (!Reads(block->name()) && !Reads(path)) RefuseForeign(path, *field);
+        if (!RepeatsDefault(settings, *field)) CheckHasEffect(path);
+      }
+    }
+    CheckValues(layer_, "");
+  }
+
+ private:
+  bool Reads(std::string_view name) const { return std::ranges::count(reads_, name) > 0; }
+
+  [[noreturn]] void RefuseForeign(const std::string& path, const SettingsField& field) const {
+    std::string remedy = "Remove it";
+    for (const std::string_view name : reads_) {
+      const SettingsField* own = LayerParameter::descriptor()->FindFieldByName(std::string(name));
+      if (own == nullptr || own->message_type()->FindFieldByName(field.name()) == nullptr) continue;
+      remedy = fmt::format("It belongs in {}", name);
+      break;
+    }
+    throw ConfigError("{} has no effect on a layer of type {}. {}.", path, layer_.type(), remedy);
+  }
+
+  void CheckHasEffect(const std::string& path) const {
+    for (const IdleSetting& rule : kIdleSettings) {
+      const bool is_for_type = rule.type.empty() || rule.type == layer_.type();
+      if (!is_for_type || rule.path != path || !rule.is_idle(layer_)) continue;
+      const std::string problem = fmt::format("{} has no effect here. {}.", path, rule.remedy);
+      if (!rule.is_ignored_by_caffe) throw ConfigError("{}", problem);
+      LOG(WARNING) << "Layer \"" << layer_.name() << "\": " << problem;
+    }
+  }
+
+  /// Visits the numbers and the fillers at any depth.
+  void CheckValues(const SettingsMessage& message, const std::string& prefix) const {
+    const google::protobuf::Reflection& values = *message.GetReflection();
+    for (const SettingsField* field : StatedFields(message)) {
+      if (field->message_type() == BlobProto::descriptor()) continue;
+      const std::string path = prefix + std::string(field->name());
+      const bool is_list = field->is_repeated();
+      for (int i = 0; i < (is_list ? values.FieldSize(message, field) : 1); ++i) {
+        if (field->cpp_type() == SettingsField::CPPTYPE_FLOAT) {
+          CheckRange(path, is_list ? values.GetRepeatedFloat(message, field, i)
+                                   : values.GetFloat(message, field));
+        } else if (field->message_type() != nullptr) {
+          CheckPart(message, path,
+                    is_list ? values.GetRepeatedMessage(message, field, i)
+                            : values.GetMessage(message, field));
+        }
+      }
+    }
+  }
+
+  void CheckPart(const SettingsMessage& block, const std::string& path,
+                 const SettingsMessage& part) const {
+    CheckValues(part, path + ".");
+    // In phase TEST, parameters come from a file and their fillers are a leftover of training.
+    const bool fills = layer_.phase() == TRAIN || layer_.type() == "DummyData";
+    if (!fills || part.GetDescriptor() != FillerParameter::descriptor()) return;
+    const auto& filler = static_cast<const FillerParameter&>(part);
+    CheckFillerFields(path, filler);
+    CheckFillerIsUsed(block, path, filler);
+  }
+
+  static void CheckRange(const std::string& path, float value) {
+    const auto* range =
+        std::ranges::find(kSettingRanges, std::string_view(path), &SettingRange::path);
+    if (range == std::end(kSettingRanges)) range = &kFiniteSetting;
+    if (value >= range->least && value <= range->most) return;
+    throw ConfigError("{} is {:g}, but must be {}", path, value, range->in_words);
+  }
+
+  static void CheckFillerFields(const std::string& path, const FillerParameter& filler) {
+    for (const SettingsField* field : StatedFields(filler)) {
+      for (const auto& [name, types] : kFillersOfFields) {
+        if (name != field->name() || std::ranges::count(types, filler.type()) > 0) continue;
+        if (filler.has_type() && RepeatsDefault(filler, *field)) continue;
+        throw ConfigError(R"({}.{} has no effect on a filler of type "{}". It is for type: "{}".)",
+                          path, name, filler.type(), types[0]);
+      }
+    }
+  }
+
+  void CheckFillerIsUsed(const SettingsMessage& block, const std::string& path,
+                         const FillerParameter& filler) const {
+    if (path.ends_with(".filler") && layer_.bottom_size() == 2) {
+      throw ConfigError("{} has no effect: the second bottom takes the parameter's place.", path);
+    }
+    const SettingsField* bias_term = block.GetDescriptor()->FindFieldByName("bias_term");
+    const bool has_bias = bias_term == nullptr || block.GetReflection()->GetBool(block, bias_term);
+    const bool is_zero = filler.type() == "constant" && filler.value() == 0;
+    if (path.ends_with(".bias_filler") && !has_bias && !is_zero) {
+      throw ConfigError("{} has no effect without bias_term: true.", path);
+    }
+  }
+
+  const LayerParameter& layer_;
+  NameList reads_;
+};
+
+}  // namespace
+
+void CheckLayerSettings(const LayerParameter& layer) { LayerSettingsCheck(layer).Run(); }
+
+void ConvertToInput(LayerParameter& layer) {
+  layer.set_type("Input");
+  for (const SettingsField* field : StatedFields(layer)) {
+    if (IsSettingsBlock(*field)) LayerParameter::GetReflection()->ClearField(&layer, field);
+  }
+}
+
+}  // namespace caffe

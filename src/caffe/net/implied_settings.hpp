@@ -1,0 +1,18 @@
+// Settings that a prototxt leaves out, and that follow from the layers around them. Each function
+// takes the layers of one state of a net, and logs what it fills in.
+#pragma once
+
+#include "caffe/proto/caffe.pb.h"
+
+namespace caffe {
+
+/// Gives an input without a shape that of one 224 x 224 colour image, if a layer that it leads to
+/// works only on images. Files written for OpenCV leave the shape to the program.
+void ShapeOpenInputs(NetParameter& net);
+
+/// Gives a Crop without a `crop_param` the offsets that line its bottoms up, as the forks of FCN
+/// and HED do, if both derive from one blob at one scale. With a `crop_param` but no `offset` it is
+/// BVLC's layer, which starts at 0, and gets a warning if that misses.
+void AlignCrops(NetParameter& net);
+
+}  // namespace caffe
