@@ -11,7 +11,7 @@ import pathlib
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 import caffe
 
@@ -51,7 +51,7 @@ def main() -> None:
     net.keep_only()
     names = dict(enumerate(args.labels.read_text().splitlines())) if args.labels else {}
 
-    image = Image.open(args.image).convert("RGB")
+    image = ImageOps.exif_transpose(Image.open(args.image)).convert("RGB")
     rows = detect(net, image, args.mean, args.scale)
     pen = ImageDraw.Draw(image)
     for label, score, *shares in rows[(rows[:, 0] >= 0) & (rows[:, 1] >= args.threshold)]:

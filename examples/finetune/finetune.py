@@ -15,7 +15,7 @@ import numpy as np
 from google.protobuf import text_format
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 import caffe
 from caffe.proto.caffe_pb2 import NetParameter
@@ -57,7 +57,8 @@ def training_net(deploy: NetParameter, batch: int) -> NetParameter:
 
 
 def load(samples: list[Sample], side: int) -> NDArray[np.float64]:
-    images = [Image.open(path).convert("RGB").resize((side, side)) for path, _ in samples]
+    upright = (ImageOps.exif_transpose(Image.open(path)) for path, _ in samples)
+    images = [image.convert("RGB").resize((side, side)) for image in upright]
     pixels: NDArray[np.float64] = (np.array(images) - MEAN) * SCALE
     return pixels.transpose(0, 3, 1, 2)
 

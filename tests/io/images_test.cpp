@@ -181,6 +181,7 @@ TEST_F(TransformerTest, ExplainsMistakes) {
       {"mean_file: 'short'", "short: is not a mean image"},
       {"mean_file: 'mean' mean_value: 1", "both"},
       {"force_color: true force_gray: true", "both"},
+      {"force_gray: true", "force_gray is for encoded datums"},
   };
   for (const auto& mistake : cases) {
     EXPECT_ERROR(Transformed(mistake.first, CountingImage(3, 4, 6)), mistake.second);

@@ -91,6 +91,13 @@ Transformer::Transformer(const TransformationParameter& settings, Phase phase)
 
 Shape Transformer::ResultShape(const Shape& image) const {
   mean_.CheckSuits(image);
+  const bool wants_grey = colour_ == Colour::kGrey;
+  if (colour_ != Colour::kAsStored && image[0] != (wants_grey ? 1 : 3)) {
+    throw ConfigError(
+        "{} is for encoded datums, and has no effect on this image of {}. Convert the images with "
+        "the channels that are wanted.",
+        wants_grey ? "force_gray" : "force_color", image);
+  }
   if (crop_size_ > std::min(image[1], image[2])) {
     throw ConfigError("crop_size {} is larger than the image, which is {}", crop_size_, image);
   }
