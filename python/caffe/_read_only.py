@@ -45,7 +45,7 @@ class ReadOnly:
     __setattr__ = __delattr__ = __setitem__ = __delitem__ = _refuse
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         return type(self._target)
 
     def __getattr__(self, name: str) -> Any:
