@@ -1,12 +1,15 @@
 #include "caffe/base/atomic_file.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
 #include <random>
+#include <set>
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/system_error.hpp"
@@ -74,17 +77,36 @@ void RejectFolder(const std::string& path) {
   if (fs::is_directory(path, ignored)) throw FileError("{}: cannot write it: it is a folder", path);
 }
 
+struct PendingPathList {
+  std::mutex mutex;
+  std::set<const PendingPath*> paths;
+};
+
+/// Never destroyed, since a signal may come while the process exits.
+PendingPathList& LivePendingPaths() {
+  static PendingPathList* const list = [] {
+    const auto unlock = [] { LivePendingPaths().mutex.unlock(); };
+    pthread_atfork([] { LivePendingPaths().mutex.lock(); }, unlock, unlock);
+    return new PendingPathList;
+  }();
+  return *list;
+}
+
 }  // namespace
 
 PendingPath::PendingPath(const std::string& path) : name_(path), place_(FinalPlace(path)) {
   const fs::path place(place_);
   temporary_ = place.parent_path() / fmt::format(".{:.100}.{:08x}.tmp", place.filename().string(),
                                                  std::random_device()());
+  const std::scoped_lock lock(LivePendingPaths().mutex);
+  LivePendingPaths().paths.insert(this);
 }
 
 PendingPath::~PendingPath() {
   std::error_code ignored;
   fs::remove_all(temporary_, ignored);
+  const std::scoped_lock lock(LivePendingPaths().mutex);
+  LivePendingPaths().paths.erase(this);
 }
 
 void PendingPath::Commit() {
@@ -97,6 +119,17 @@ void PendingPath::Commit() {
     throw FileError("{}: cannot write it: {}", name_, LastSystemError());
   }
   FileDescriptor(fs::path(place_).parent_path(), O_RDONLY, name_).Flush();
+}
+
+void AbandonPendingPaths() {
+  LivePendingPaths().mutex.lock();
+  for (const PendingPath* path : LivePendingPaths().paths) {
+    // Under another name, its writer can neither add files to it nor commit what is left of it.
+    const std::string abandoned = path->temporary() + "~";
+    std::error_code ignored;
+    fs::rename(path->temporary(), abandoned, ignored);
+    fs::remove_all(abandoned, ignored);
+  }
 }
 
 void WriteFile(const std::string& path, std::string_view bytes) {

@@ -16,6 +16,8 @@ class PendingPath {
   ~PendingPath();
 
   const std::string& temporary() const { return temporary_; }
+  /// Where `path` leads, through any symbolic links.
+  const std::string& place() const { return place_; }
   /// Flushes it to disk and renames it to `path`. A file that it replaces hands on its permissions.
   void Commit();
 
@@ -24,6 +26,10 @@ class PendingPath {
   std::string place_;
   std::string temporary_;
 };
+
+/// For a process that is about to end without unwinding: removes what every PendingPath has made.
+/// A thread that then makes or drops one waits for that end.
+void AbandonPendingPaths();
 
 /// If it fails, `path` is as it was.
 void WriteFile(const std::string& path, std::string_view bytes);

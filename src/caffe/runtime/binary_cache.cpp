@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <sstream>
+
+#include "caffe/base/atomic_file.hpp"
+#include "caffe/base/error.hpp"
 
 namespace caffe {
 namespace {
@@ -52,13 +54,10 @@ void BinaryCache::Store(std::string_view key, std::string_view binary) const {
   if (!is_on()) return;
   std::error_code error;
   std::filesystem::create_directories(folder_, error);
-  const std::string path = PathOf(key);
-  const std::string draft = fmt::format("{}.{:08x}", path, std::random_device{}());
-  std::ofstream file(draft, std::ios::binary);
-  file << EntryHeader(key, binary) << binary;
-  file.close();
-  if (file) std::filesystem::rename(draft, path, error);
-  if (!file || error) std::filesystem::remove(draft, error);
+  try {
+    WriteFile(PathOf(key), EntryHeader(key, binary).append(binary));
+  } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the next run compiles it again.
+  }
 }
 
 }  // namespace caffe
