@@ -78,6 +78,19 @@ std::unique_ptr<Cursor> ReadDatabase(Backend backend, const std::string& path) {
   return cursor;
 }
 
+std::vector<std::string> FilesOfDatabase(const std::string& path) {
+  if (FolderHolds(path, DataParameter::LMDB)) return {path + "/data.mdb", path + "/lock.mdb"};
+  if (!FolderHolds(path, DataParameter::LEVELDB)) return {};
+  std::vector<std::string> files;
+  std::error_code unreadable;
+  for (const fs::path& file : fs::directory_iterator(path, unreadable)) {
+    const std::string stem = file.stem();
+    const bool is_numbered = stem.find_first_not_of("0123456789") == std::string::npos;
+    if (is_numbered || stem == "CURRENT" || stem.starts_with("MANIFEST-")) files.push_back(file);
+  }
+  return files;
+}
+
 DatabaseWriter::DatabaseWriter(Backend backend, const std::string& path)
     : path_(RequireAbsent(path)), pending_(path) {
   database_ = WithContext(path_, [&] {

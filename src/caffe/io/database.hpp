@@ -58,6 +58,9 @@ class Database {
 /// A cursor at the first record of a database, which must have one.
 std::unique_ptr<Cursor> ReadDatabase(Backend backend, const std::string& path);
 
+/// Those files in the folder `path` that belong to a database of either kind, if it has one.
+std::vector<std::string> FilesOfDatabase(const std::string& path);
+
 /// Makes a new database of Datums, which appears at `path` only when it is finished.
 class DatabaseWriter {
  public:
