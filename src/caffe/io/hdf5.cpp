@@ -12,13 +12,6 @@
 
 namespace caffe::io {
 
-void Hdf5Group::ReadTensor(const std::string& name, const Tensor& values) const {
-  WithRealType(values.type(), [&]<typename T>(T) {
-    Read(name, std::is_same_v<T, double> ? Element::kDouble : Element::kFloat, values.count(),
-         values.host<T>().data());
-  });
-}
-
 BlobProto Hdf5Group::ReadBlob(const std::string& name) const {
   const Shape shape = ShapeOf(name);
   if (shape.count() > INT_MAX) {

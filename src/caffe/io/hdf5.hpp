@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,8 +21,9 @@ class Hdf5Group {
   /// Has `write` fill the root group of a new file, which appears whole and durably, or not at all.
   /// No group may outlive the call.
   static void WriteFile(const std::string& path, const std::function<void(Hdf5Group&)>& write);
-  /// Has `write` change a file in place. No group may outlive the call.
-  static void UpdateFile(const std::string& path, const std::function<void(Hdf5Group&)>& write);
+  /// Adds the entries along axis 0 of host tensors to the datasets of their names, which the first
+  /// call creates. If the disk has no room or the shapes do not fit, the file is as it was.
+  static void AppendRows(const std::string& path, std::map<std::string, Tensor> datasets);
 
   bool Has(const std::string& name) const;
   bool IsGroup(const std::string& name) const;
@@ -32,10 +34,11 @@ class Hdf5Group {
   Hdf5Group CreateGroup(const std::string& name);
 
   Shape ShapeOf(const std::string& name) const;
-  /// Converts a numeric dataset into a host tensor of floats or doubles of the same count.
-  void ReadTensor(const std::string& name, const Tensor& values) const;
-  /// Adds a host tensor's entries along axis 0 to a dataset, which the first call creates.
-  void AppendTensor(const std::string& name, const Tensor& values);
+  /// Converts the entries along axis 0 from `first` on, to fill a host tensor of floats or doubles
+  /// whose other axes are the dataset's. It keeps the file open.
+  using RowReader = std::function<void(Index first, const Tensor& rows)>;
+  /// For a numeric dataset with axes. Its rows may be read in any order, whatever is promised here.
+  RowReader OpenRows(const std::string& name, bool is_in_order) const;
 
   /// A numeric dataset: in `double_data` if it is stored as doubles, else in `data`.
   BlobProto ReadBlob(const std::string& name) const;

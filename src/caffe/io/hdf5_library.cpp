@@ -2,22 +2,31 @@
 #include "caffe/config.hpp"
 #if CAFFE_HAS_HDF5
 
-#include <hdf5.h>
-
-#include <algorithm>
+#include <array>
 #include <atomic>
-#include <mutex>
-#include <utility>
 
 #include "caffe/base/atomic_file.hpp"
-#include "caffe/base/error.hpp"
 #include "caffe/io/file_contents.hpp"
-#include "caffe/io/hdf5.hpp"
+#include "caffe/io/hdf5_library.hpp"
 
 namespace caffe::io {
 namespace {
 
-/// Most builds of HDF5 are not thread-safe, and all print their errors unless told otherwise.
+/// The name of a filter that the dataset's chunks go through and this HDF5 lacks; else nothing.
+std::string MissingFilterOf(hid_t dataset) {
+  const Hdf5Id properties(H5Dget_create_plist(dataset));
+  for (int i = 0; i < H5Pget_nfilters(properties); ++i) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(properties, i, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr);
+    if (H5Zfilter_avail(filter) <= 0)
+      return fmt::format(R"("{}" (number {}))", name.data(), filter);
+  }
+  return "";
+}
+
+}  // namespace
+
 std::unique_lock<std::recursive_mutex> LockHdf5() {
   static std::recursive_mutex mutex;
   std::unique_lock lock(mutex);
@@ -25,26 +34,6 @@ std::unique_lock<std::recursive_mutex> LockHdf5() {
   return lock;
 }
 
-}  // namespace
-
-/// Owns an identifier of any kind.
-class Hdf5Id {
- public:
-  explicit Hdf5Id(hid_t id) : id_(id) {}
-  Hdf5Id(Hdf5Id&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
-  ~Hdf5Id() {
-    const auto lock = LockHdf5();
-    if (id_ >= 0) H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
-
- private:
-  hid_t id_;
-};
-
-namespace {
-
-/// The innermost cause of the call that has just failed.
 std::string LastHdf5Error() {
   std::string cause;
   const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
@@ -56,72 +45,41 @@ std::string LastHdf5Error() {
   return cause;
 }
 
-Hdf5Id SpaceFor(const Shape& shape, const hsize_t* limits = nullptr) {
+Hdf5Id SpaceFor(const Shape& shape, const hsize_t* limits) {
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   return Hdf5Id(H5Screate_simple(shape.rank(), extents.data(), limits));
 }
 
-/// Chunks of whole rows, of about a megabyte.
-Hdf5Id ChunksFor(const Tensor& rows) {
-  constexpr Index kChunkBytes = 1 << 20;
-  const Index row_count = rows.shape()[0];
-  std::vector<hsize_t> chunk(rows.shape().begin(), rows.shape().end());
-  chunk[0] = std::clamp<Index>(kChunkBytes / (rows.bytes() / row_count), 1, row_count);
-  Hdf5Id properties(H5Pcreate(H5P_DATASET_CREATE));
-  H5Pset_chunk(properties, rows.shape().rank(), chunk.data());
-  return properties;
+Hdf5Group Hdf5Group::State::Open(const std::string& path, unsigned access) {
+  const Hdf5Id properties(H5Pcreate(H5P_FILE_ACCESS));
+  // With locks, a reader and a writer make each other fail, and so does a file system without any.
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
+  H5Pset_file_locking(properties, /*use_file_locking=*/false, /*ignore_when_disabled=*/true);
+#endif
+  // Buffers would read more than a row for each row, and would put off writes until the file
+  // closes, when a failure goes unseen.
+  H5Pset_sieve_buf_size(properties, 0);
+  if (access != H5F_ACC_RDONLY) H5Pset_cache(properties, 0, 0, 0, 0);
+  return Root(path, H5Fopen(path.c_str(), access, properties));
 }
 
-}  // namespace
-
-struct Hdf5Group::State {
-  std::string file;
-  std::string prefix;  ///< The group's path, with a final slash unless it is the root.
-  Hdf5Id id;
-
-  static Hdf5Group Root(const std::string& path, hid_t file) {
-    if (file < 0) throw FileError("{}: cannot open it as HDF5: {}", path, LastHdf5Error());
-    return Hdf5Group(std::make_shared<State>(State{path, "", Hdf5Id(file)}));
+void Hdf5Group::State::ReadNumbers(const std::string& name, hid_t dataset, hid_t selected,
+                                   hid_t space, hid_t type, void* values) const {
+  if (H5Dread(dataset, type, space, selected, H5P_DEFAULT, values) >= 0) return;
+  std::string cause = LastHdf5Error();
+  if (const std::string filter = MissingFilterOf(dataset); !filter.empty()) {
+    cause = fmt::format(
+        "it is compressed with the filter {}, which this HDF5 lacks. Store it with gzip, or name "
+        "the folder of that filter's plug-in in HDF5_PLUGIN_PATH",
+        filter);
   }
-
-  static hid_t TypeOf(Element element) {
-    const hid_t types[] = {H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_INT32};
-    return types[static_cast<int>(element)];
-  }
-
-  /// Passes on the result of a call that was to `action` the member `name`, unless it failed.
-  template <typename Result>
-  Result Check(Result result, std::string_view action, const std::string& name) const {
-    if (result >= 0) return result;
-    throw FileError(R"({}: cannot {} "{}{}": {})", file, action, prefix, name, LastHdf5Error());
-  }
-
-  Hdf5Group Member(const std::string& name, hid_t group) const {
-    return Hdf5Group(std::make_shared<State>(State{file, prefix + name + "/", Hdf5Id(group)}));
-  }
-
-  Hdf5Id OpenDataset(const std::string& name) const {
-    return Hdf5Id(Check(H5Dopen2(id, name.c_str(), H5P_DEFAULT), "open the dataset", name));
-  }
-
-  Hdf5Id CreateDataset(const std::string& name, hid_t type, hid_t space,
-                       hid_t properties = H5P_DEFAULT) const {
-    return Hdf5Id(
-        Check(H5Dcreate2(id, name.c_str(), type, space, ParentsToo(), properties, H5P_DEFAULT),
-              "create the dataset", name));
-  }
-
-  static Hdf5Id ParentsToo() {
-    Hdf5Id properties(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_create_intermediate_group(properties, 1);
-    return properties;
-  }
-};
+  throw FileError(R"({}: cannot read numbers from "{}{}": {})", file, prefix, name, cause);
+}
 
 Hdf5Group Hdf5Group::OpenFile(const std::string& path) {
   RejectImpostor(path, ReadFileStart(path, 256));
   const auto lock = LockHdf5();
-  return State::Root(path, H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  return State::Open(path, H5F_ACC_RDONLY);
 }
 
 // The file is made in memory, because HDF5 does not recover from a write that fails.
@@ -143,13 +101,6 @@ void Hdf5Group::WriteFile(const std::string& path, const std::function<void(Hdf5
     file.Check(H5Fget_file_image(file.id, image.data(), image.size()), "write", "/");
   }
   caffe::WriteFile(path, image);
-}
-
-void Hdf5Group::UpdateFile(const std::string& path, const std::function<void(Hdf5Group&)>& write) {
-  const auto lock = LockHdf5();
-  Hdf5Group root = State::Root(path, H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT));
-  write(root);
-  root.state_->Check(H5Fflush(root.state_->id, H5F_SCOPE_LOCAL), "write", "/");
 }
 
 bool Hdf5Group::Has(const std::string& name) const {
@@ -211,9 +162,8 @@ void Hdf5Group::Read(const std::string& name, Element element, Index count, void
                     state_->prefix, name, shape, count);
   }
   if (count == 0) return;
-  state_->Check(H5Dread(state_->OpenDataset(name), State::TypeOf(element), H5S_ALL, H5S_ALL,
-                        H5P_DEFAULT, values),
-                "read numbers from", name);
+  state_->ReadNumbers(name, state_->OpenDataset(name), H5S_ALL, H5S_ALL, State::TypeOf(element),
+                      values);
 }
 
 void Hdf5Group::Write(const std::string& name, const Shape& shape, Element element, Index count,
@@ -227,40 +177,6 @@ void Hdf5Group::Write(const std::string& name, const Shape& shape, Element eleme
   const Hdf5Id dataset = state_->CreateDataset(name, type, SpaceFor(shape));
   if (count == 0) return;
   state_->Check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), "write", name);
-}
-
-void Hdf5Group::AppendTensor(const std::string& name, const Tensor& values) {
-  if (values.count() == 0) return;
-  const auto lock = LockHdf5();
-  const Tensor rows = values.shape().rank() == 0 ? values.Reshaped({1}) : values;
-  const hid_t type =
-      State::TypeOf(rows.type() == DataType::kDouble ? Element::kDouble : Element::kFloat);
-  const std::vector<hsize_t> added(rows.shape().begin(), rows.shape().end());
-  Shape shape = rows.shape();
-  if (!Has(name)) {
-    std::vector<hsize_t> limits = added;
-    limits[0] = H5S_UNLIMITED;
-    shape[0] = 0;
-    state_->CreateDataset(name, type, SpaceFor(shape, limits.data()), ChunksFor(rows));
-  }
-  const Shape stored = ShapeOf(name);
-  if (stored.rank() > 0) shape[0] = stored[0];
-  if (stored != shape) {
-    throw FileError(R"({}: cannot append {} to "{}{}", which is {})", state_->file, rows.shape(),
-                    state_->prefix, name, stored);
-  }
-  std::vector<hsize_t> start(added.size(), 0);
-  std::vector<hsize_t> total = added;
-  start[0] = stored[0];
-  total[0] += start[0];
-  const Hdf5Id dataset = state_->OpenDataset(name);
-  state_->Check(H5Dset_extent(dataset, total.data()), "extend", name);
-  const Hdf5Id place(H5Dget_space(dataset));
-  H5Sselect_hyperslab(place, H5S_SELECT_SET, start.data(), nullptr, added.data(), nullptr);
-  const void* first = WithRealType(
-      rows.type(), [&]<typename T>(T) -> const void* { return rows.host<T>().data(); });
-  state_->Check(H5Dwrite(dataset, type, SpaceFor(rows.shape()), place, H5P_DEFAULT, first), "write",
-                name);
 }
 
 std::string Hdf5Group::ReadString(const std::string& name) const {

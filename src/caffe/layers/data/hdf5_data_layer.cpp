@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "caffe/core/transfer.hpp"
 #include "caffe/io/hdf5.hpp"
@@ -12,20 +13,22 @@
 namespace caffe {
 namespace {
 
-/// Holds one file at a time in memory.
+/// A dataset of up to so many values is read whole, as a call of HDF5 costs more than a short row.
+constexpr Index kMostHdf5ValuesHeld = 4 << 20;
+
+/// Has one file open at a time, and reads the rows of a batch from it.
 class Hdf5Source final : public BatchSource {
  public:
   explicit Hdf5Source(const LayerParameter& settings)
       : datasets_(settings.top().begin(), settings.top().end()),
-        file_shuffle_(settings.hdf5_data_param().shuffle()),
-        row_shuffle_(settings.hdf5_data_param().shuffle()) {
+        shuffles_(settings.hdf5_data_param().shuffle()) {
     const std::string& list = settings.hdf5_data_param().source();
     if (io::IsHdf5File(list)) {
       throw FileError("{}: is an HDF5 file, but `source` must be a text file that lists them",
                       list);
     }
     for (const std::string& path : io::ReadPathList(list)) {
-      files_.push_back({path, CountRows(path)});
+      files_.push_back({path, CountRows(path, io::Hdf5Group::OpenFile(path))});
       rows_per_pass_ += files_.back().rows;
     }
     if (rows_per_pass_ == 0) throw FileError("{}: the files that it lists have no rows", list);
@@ -42,11 +45,14 @@ class Hdf5Source final : public BatchSource {
 
   void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
     const Context host = Context::Host(tops.front().type());
-    for (Index sample = 0; sample < plan.size; ++sample) {
-      const Index row = MoveTo(host, plan.PositionOf(sample), plan.order_key);
-      for (size_t i = 0; i < tops.size(); ++i) {
-        Transfer(host, contents_[i].Slice(row, 1), tops[i].Slice(sample, 1));
-      }
+    // HDF5 would give zeros for what has been cut off a file since it was opened.
+    if (reads_from_disk_ && LastChangeOf(open_file_) != opened_as_of_) Close();
+    for (Index sample = 0, count = 0; sample < plan.size; sample += count) {
+      const Index position = plan.PositionOf(sample);
+      const Index row = MoveTo(host, position, plan.order_key);
+      const bool are_adjacent = !shuffles_ && plan.ranks == 1;
+      count = are_adjacent ? std::min(plan.size - sample, visit_end_ - position) : 1;
+      for (size_t i = 0; i < tops.size(); ++i) readers_[i](row, tops[i].Slice(sample, count));
     }
   }
 
@@ -57,8 +63,7 @@ class Hdf5Source final : public BatchSource {
   };
 
   /// Also checks that the file has every dataset, with rows like those of the first file.
-  Index CountRows(const std::string& path) {
-    const io::Hdf5Group file = io::Hdf5Group::OpenFile(path);
+  Index CountRows(const std::string& path, const io::Hdf5Group& file) {
     Index rows = 0;
     for (size_t i = 0; i < datasets_.size(); ++i) {
       if (!file.Has(datasets_[i])) {
@@ -79,7 +84,7 @@ class Hdf5Source final : public BatchSource {
     return rows;
   }
 
-  /// Brings in the file that holds a position of the stream, and returns the row in it.
+  /// Opens the file that holds a position of the stream, and returns the row in it.
   Index MoveTo(const Context& host, Index position, RandomKey order_key) {
     if (position < visit_start_ || position >= visit_end_ || order_key.bits() != visit_key_) {
       const RandomKey pass_key = order_key.Derive(position / rows_per_pass_);
@@ -89,8 +94,7 @@ class Hdf5Source final : public BatchSource {
         file = file_shuffle_.At(pass_key, static_cast<Index>(files_.size()), turn);
         end += files_[file].rows;
       }
-      visit_end_ = 0;  // In case the reading fails.
-      if (file != file_in_memory_) ReadFile(host, file);
+      if (file != open_file_) Open(host, file);
       visit_start_ = end - files_[file].rows;
       visit_end_ = end;
       visit_key_ = order_key.bits();
@@ -99,28 +103,57 @@ class Hdf5Source final : public BatchSource {
                            position - visit_start_);
   }
 
-  void ReadFile(const Context& host, Index index) {
-    file_in_memory_ = -1;
-    contents_.clear();
-    const io::Hdf5Group file = io::Hdf5Group::OpenFile(files_[index].path);
-    for (size_t i = 0; i < datasets_.size(); ++i) {
-      contents_.push_back(
-          host.Allocate(Shape{files_[index].rows}.Append(row_shapes_[i]), host.real_type()));
-      file.ReadTensor(datasets_[i], contents_.back());
+  std::filesystem::file_time_type LastChangeOf(Index index) const {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(files_[index].path, ignored);
+  }
+
+  void Close() {
+    readers_.clear();
+    open_file_ = -1;
+    reads_from_disk_ = false;
+    visit_end_ = 0;
+  }
+
+  void Open(const Context& host, Index index) {
+    Close();
+    opened_as_of_ = LastChangeOf(index);
+    const std::string& path = files_[index].path;
+    const io::Hdf5Group file = io::Hdf5Group::OpenFile(path);
+    const Index rows = CountRows(path, file);
+    if (rows != files_[index].rows) {
+      throw FileError("{}: has {} rows now, but had {} when the net was made", path, rows,
+                      files_[index].rows);
     }
-    file_in_memory_ = index;
+    const auto is_large = [&](const Shape& row) {
+      return row.count() > kMostHdf5ValuesHeld / rows;
+    };
+    for (size_t i = 0; i < datasets_.size(); ++i) {
+      readers_.push_back(file.OpenRows(datasets_[i], !shuffles_ || !is_large(row_shapes_[i])));
+      if (is_large(row_shapes_[i])) continue;
+      const Tensor whole = host.Allocate(Shape{rows}.Append(row_shapes_[i]), host.real_type());
+      readers_.back()(0, whole);
+      readers_.back() = [host, whole](Index first, const Tensor& some) {
+        Transfer(host, whole.Slice(first, some.shape()[0]), some);
+      };
+    }
+    open_file_ = index;
+    reads_from_disk_ = std::ranges::any_of(row_shapes_, is_large);
   }
 
   std::vector<std::string> datasets_;
   std::vector<Shape> row_shapes_;
   std::vector<File> files_;
   Index rows_per_pass_ = 0;
-  io::Shuffle file_shuffle_;
-  io::Shuffle row_shuffle_;
+  bool shuffles_;
+  io::Shuffle file_shuffle_{shuffles_};
+  io::Shuffle row_shuffle_{shuffles_};
 
-  Index file_in_memory_ = -1;
-  std::vector<Tensor> contents_;
-  /// The positions that the file in memory serves this time round, in the order of this key.
+  Index open_file_ = -1;
+  bool reads_from_disk_ = false;
+  std::filesystem::file_time_type opened_as_of_;
+  std::vector<io::Hdf5Group::RowReader> readers_;
+  /// The positions that the open file serves this time round, in the order of this key.
   Index visit_start_ = 0;
   Index visit_end_ = 0;
   std::uint64_t visit_key_ = 0;
