@@ -4,6 +4,7 @@
 #include "caffe/io/database.hpp"
 #include "caffe/io/datum.hpp"
 #include "caffe/io/proto_files.hpp"
+#include "own_input.hpp"
 #include "run_tool.hpp"
 #include "terminal_progress.hpp"
 
@@ -67,7 +68,10 @@ Index CountRecords(io::Cursor& cursor) {
 void ComputeImageMean(const Arguments& arguments) {
   if (arguments.empty() || arguments.size() > 2) throw UsageError("expected one or two arguments");
   const bool saves = arguments.size() == 2;
-  if (saves) CheckWritable(arguments[1]);
+  if (saves) {
+    RequireNotInput(arguments[1], arguments[0]);
+    CheckWritable(arguments[1]);
+  }
 
   ImageSum sum;
   const auto cursor = io::ReadDatabase(io::ParseBackend(FLAGS_backend), arguments[0]);

@@ -41,6 +41,7 @@ void ConvertCifar(const Arguments& arguments) {
   const std::string& input = arguments[0];
   const std::string& output = arguments[1];
   const io::Backend backend = io::ParseBackend(arguments[2]);
+  CleanUpOnFatalSignals();
   io::DatabaseWriter train(backend, fmt::format("{}/cifar10_train_{}", output, arguments[2]));
   io::DatabaseWriter test(backend, fmt::format("{}/cifar10_test_{}", output, arguments[2]));
   TerminalProgress progress;

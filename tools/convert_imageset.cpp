@@ -143,6 +143,7 @@ void ConvertImageSet(const Arguments& arguments) {
   const std::vector<io::LabelledPath> images = io::ReadImageList(arguments[1]);
   const Index count = std::ssize(images);
   LOG(INFO) << "A total of " << count << " images.";
+  CleanUpOnFatalSignals();
   ImageSetWriter writer(arguments[0], arguments[2]);
   io::Shuffle shuffle(FLAGS_shuffle);
   const RandomKey key = DrawRandomKey();

@@ -24,6 +24,7 @@ void ConvertMnist(const Arguments& arguments) {
                     labels.shape()[0]);
   }
 
+  CleanUpOnFatalSignals();
   io::DatabaseWriter database(io::ParseBackend(FLAGS_backend), arguments[2]);
   Datum datum;
   datum.set_channels(1);

@@ -57,15 +57,17 @@ void ExtractFeatures(const Arguments& arguments) {
                       blobs.size(), paths.size());
   }
   const int batches = ParseAtLeast(1, arguments[4], "the number of batches");
-  std::deque<io::DatabaseWriter> databases;
-  for (const std::string& path : paths) {
-    databases.emplace_back(io::ParseBackend(arguments[5]), path);
-  }
 
   ChooseDevice(arguments);
   Net<float> net(arguments[1], TEST);
   net.CopyTrainedLayersFrom(arguments[0]);
   WithContext(arguments[1], [&] { net.KeepOnly(blobs); });
+
+  CleanUpOnFatalSignals();
+  std::deque<io::DatabaseWriter> databases;
+  for (const std::string& path : paths) {
+    databases.emplace_back(io::ParseBackend(arguments[5]), path);
+  }
   for (int batch = 0; batch < batches; ++batch) {
     net.Forward();
     for (size_t i = 0; i < blobs.size(); ++i) {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "caffe/error.hpp"
+#include "signals.hpp"
 
 namespace caffe::tools {
 
@@ -59,6 +60,8 @@ inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const 
   try {
     body(Arguments(argv + 1, argv + argc));
     return EXIT_SUCCESS;
+  } catch (const StoppedBySignal& stop) {
+    return stop.exit_status;
   } catch (const UsageError& error) {
     std::cerr << "error: " << error.what() << "\n\n" << usage << '\n';
   } catch (const std::bad_alloc&) {

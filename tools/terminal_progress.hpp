@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <glog/logging.h>
 
+#include <functional>
 #include <iostream>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "caffe/base/progress_bar.hpp"
 
@@ -17,10 +19,11 @@ namespace caffe::tools {
 /// of -log_dir, get every line. For one thread at a time, though any may log.
 class TerminalProgress final : private google::LogSink {
  public:
-  using LineTest = bool (*)(std::string_view line);
+  using LineTest = std::function<bool(std::string_view line)>;
 
   /// `is_routine` picks out those lines.
-  explicit TerminalProgress(LineTest is_routine = IsCountOfFiles) : is_routine_(is_routine) {
+  explicit TerminalProgress(LineTest is_routine = IsCountOfFiles)
+      : is_routine_(std::move(is_routine)) {
     if (!is_terminal_) return;
     // Without this, glog would turn to files in /tmp.
     for (int severity = 0; FLAGS_logtostderr && severity < google::NUM_SEVERITIES; ++severity) {
@@ -59,7 +62,7 @@ class TerminalProgress final : private google::LogSink {
   void send(google::LogSeverity severity, const char* /*path*/, const char* /*file*/, int /*line*/,
             const google::LogMessageTime& /*time*/, const char* text, size_t size) override {
     const std::string message(text, size);
-    if (is_routine_(message)) return;
+    if (severity == google::GLOG_INFO && is_routine_(message)) return;
     const std::scoped_lock lock(mutex_);
     bar_.Erase();
     std::cerr << (severity == google::GLOG_INFO ? "" : "warning: ") + message + '\n';

@@ -2,7 +2,6 @@
 
 import json
 import math
-import pathlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -77,10 +76,12 @@ def _metrics_points(path: str, lines: Iterable[str]) -> Iterator[_Point]:
 
 def read_curves(path: str) -> Curves:
     """Raises ValueError if the file has no losses or outputs."""
-    text = pathlib.Path(path).read_text(errors="replace")
-    lines = text.splitlines(keepends=True)
+    # str.splitlines would also break a line within a name, at U+2028 and its like.
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        lines = file.readlines()
+    is_metrics = bool(lines) and lines[0].startswith("{")
     curves: Curves = {}
-    points = _metrics_points(path, lines) if text.startswith("{") else _log_points(lines)
+    points = _metrics_points(path, lines) if is_metrics else _log_points(lines)
     for series, iteration, value in points:
         curves.setdefault(series, {})[iteration] = value
     if not curves:

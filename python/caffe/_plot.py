@@ -15,6 +15,12 @@ _MOST_COLUMNS = 3
 _WIDEST_LINEAR_SPAN = 30
 
 
+def _printable(name: str) -> str:
+    """With escapes for the bytes that are not UTF-8, and for what neither a font nor XML has."""
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def _draw_panel(axes: Axes, output: str, runs: Mapping[str, Curves]) -> None:
     lines, labels = [], []
     finite: list[float] = []
@@ -33,11 +39,11 @@ def _draw_panel(axes: Axes, output: str, runs: Mapping[str, Curves]) -> None:
                 markersize=4,
                 linestyle="-" if series.net == "train" else "--",
             )
-            labels.append(f"{run}: {series.net}" if len(runs) > 1 else series.net)
+            labels.append(f"{_printable(run)}: {series.net}" if len(runs) > 1 else series.net)
             finite += filter(math.isfinite, values)
     if "loss" in output and finite and max(finite) > _WIDEST_LINEAR_SPAN * min(finite) > 0:
         axes.set_yscale("log")
-    axes.set_title(output, parse_math=False)
+    axes.set_title(_printable(output), parse_math=False)
     axes.set_xlabel("iteration")
     axes.grid(alpha=0.3)
     for text in axes.legend(lines, labels).get_texts():

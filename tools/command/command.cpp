@@ -12,6 +12,7 @@
 #include "caffe/net/state_filter.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/solver_settings.hpp"
+#include "output_flags.hpp"
 #include "random_fill.hpp"
 
 DEFINE_string(gpu, "", "The device, from `caffe device_query`. For train also 0,1 or all.");
@@ -51,6 +52,16 @@ void ReplaceMemoryData(NetParameter& model) {
       std::fill(shape.begin() + 1, shape.end(), 1);  // That of the labels.
     }
   }
+}
+
+/// What a net makes of random values is no result to record.
+NetParameter WithoutRecording(NetParameter model) {
+  for (LayerParameter& layer : *model.mutable_layer()) {
+    if (layer.type() != "HDF5Output") continue;
+    layer.set_type("Silence");
+    layer.clear_hdf5_output_param();
+  }
+  return model;
 }
 
 void SetBatch(int batch, NetParameter& model) {
@@ -152,6 +163,7 @@ int NamedIterations() {
 
 NetParameter ReadModel(Phase phase) {
   NetParameter model = io::ReadNet(RequiredFlag("model", FLAGS_model));
+  RequireOutputsSpareDataOf(model);
   model.mutable_state()->set_phase(phase);
   SetLevelAndStages(*model.mutable_state());
   return model;
@@ -191,7 +203,7 @@ std::unique_ptr<Net<float>> BuildModel(const NetParameter& model) {
 }
 
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model) {
-  std::unique_ptr<Net<float>> net = BuildModel(model);
+  std::unique_ptr<Net<float>> net = BuildModel(WithoutRecording(model));
   FillInputs(net->engine().graph());
   if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
   return net;

@@ -80,6 +80,7 @@ NetParameter ReadModelInItsPhase();
 /// Builds it with the parameters of -weights, keeping only its outputs.
 std::unique_ptr<Net<float>> BuildModel(const NetParameter& model);
 /// The same with random inputs and, without -weights, random values for parameters left at zero.
+/// Its HDF5Output layers write nothing.
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model);
 
 }  // namespace caffe::tools

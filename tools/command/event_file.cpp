@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "caffe/base/error.hpp"
+#include "text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -89,7 +90,7 @@ void EventFile::OnReport(const TrainingReport& report) {
   Fields summary;
   for (const auto& [tag, scalar] : ScalarsOf(report)) {
     Fields value;
-    value.AddLengthDelimited(kTag, tag);
+    value.AddLengthDelimited(kTag, AsUtf8(tag));
     value.AddFixed32(kSimpleValue, std::bit_cast<std::uint32_t>(static_cast<float>(scalar)));
     summary.AddLengthDelimited(kValueOfSummary, Encoded(value));
   }

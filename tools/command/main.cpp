@@ -13,6 +13,7 @@
 #include "caffe/plugin.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
+#include "output_flags.hpp"
 
 DEFINE_string(plugin, "", "A shared library with more layer types. May be repeated.");
 
@@ -96,6 +97,7 @@ void RunCommand(const Arguments& arguments) {
   }
   Operands().assign(arguments.begin() + 1, arguments.end());
   WarnOfIgnoredFlags(*command);
+  RequireOutputsSpareArguments(plugin_paths);
   for (const std::string& path : plugin_paths) LoadPlugin(path);
   command->run();
 }

@@ -2,18 +2,23 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
 
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/file_contents.hpp"
+#include "caffe/io/replaced_files.hpp"
+#include "text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {
 
 constexpr std::string_view kMetricsRecordStart = R"({"iteration": )";
-constexpr std::string_view kMetricsSecondsKey = R"("seconds": )";
 
 std::string JsonNumber(double value) {
   return std::isfinite(value) ? fmt::format("{:.9g}", value) : "null";
@@ -21,7 +26,7 @@ std::string JsonNumber(double value) {
 
 std::string JsonString(std::string_view text) {
   std::string quoted = "\"";
-  for (const char letter : text) {
+  for (const char letter : AsUtf8(text)) {
     if (letter == '"' || letter == '\\') quoted += '\\';
     const bool is_control = static_cast<unsigned char>(letter) < ' ';
     quoted += is_control ? fmt::format("\\u{:04x}", int{letter}) : std::string(1, letter);
@@ -45,25 +50,48 @@ std::string JsonOfOutputs(const std::vector<Score>& scores) {
   return fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
-/// Cuts the file off before the first record of `iteration` or later, or one that a crash left
+struct MetricsRecord {
+  double iteration;
+  double seconds;
+};
+
+std::optional<MetricsRecord> ParseRecord(const std::string& line) {
+  google::protobuf::Struct record;
+  // Stored lines may have names that are not UTF-8.
+  const std::string json = AsUtf8(line, R"(\\x)");
+  if (!google::protobuf::util::JsonStringToMessage(json, &record).ok()) return std::nullopt;
+  const google::protobuf::Value iteration = (*record.mutable_fields())["iteration"];
+  const google::protobuf::Value seconds = (*record.mutable_fields())["seconds"];
+  if (!iteration.has_number_value() || !seconds.has_number_value()) return std::nullopt;
+  return MetricsRecord{iteration.number_value(), seconds.number_value()};
+}
+
+/// Replaces the file with its first `bytes`, and keeps all of it aside.
+void ShortenKeepingWhole(const std::string& path, size_t bytes) {
+  PendingPath start(path);
+  WithContext(path, [&] { WriteFile(start.temporary(), io::ReadFileStart(path, bytes)); });
+  io::CommitKeepingReplaced({&start});
+}
+
+/// Ends the file before the first record of `iteration` or later, or one that a crash left
 /// unfinished. Returns the seconds of the last record that stays.
 double DropRecordsFrom(const std::string& path, int iteration) {
   if (!std::filesystem::is_regular_file(path)) return 0;
   std::ifstream file(path);
-  std::uintmax_t kept_bytes = 0;
+  size_t kept_bytes = 0;
   double seconds = 0;
   for (std::string line; std::getline(file, line); kept_bytes += line.size() + 1) {
-    const size_t time = line.find(kMetricsSecondsKey);
-    const bool is_record = line.starts_with(kMetricsRecordStart) && time != std::string::npos;
-    const bool is_torn = file.eof() && (kept_bytes > 0 || line.starts_with(kMetricsRecordStart));
-    if (is_torn || (is_record && std::atoi(&line[kMetricsRecordStart.size()]) >= iteration)) {
-      std::filesystem::resize_file(path, kept_bytes);
+    const std::optional<MetricsRecord> record = ParseRecord(line);
+    const bool is_torn = file.eof() && (kept_bytes > 0 || line.starts_with(kMetricsRecordStart) ||
+                                        kMetricsRecordStart.starts_with(line));
+    if (is_torn || (record && record->iteration >= iteration)) {
+      ShortenKeepingWhole(path, kept_bytes);
       break;
     }
-    if (!is_record) {
+    if (!record) {
       throw FileError("{}: holds something other than metrics. Give -metrics another file", path);
     }
-    seconds = std::atof(&line[time + kMetricsSecondsKey.size()]);
+    seconds = record->seconds;
   }
   return seconds;
 }
@@ -76,9 +104,9 @@ MetricsFile::MetricsFile(const std::string& path, int first_iteration)
 void MetricsFile::OnReport(const TrainingReport& report) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
   std::string line = fmt::format(
-      R"({}{}, "phase": {}, {}{:.3f}, "loss": {})", kMetricsRecordStart, report.iteration,
+      R"({}{}, "phase": {}, "seconds": {:.3f}, "loss": {})", kMetricsRecordStart, report.iteration,
       report.test_net ? fmt::format(R"("test", "net": {})", *report.test_net) : R"("train")",
-      kMetricsSecondsKey, earlier_seconds_ + elapsed.count(), JsonNumber(report.loss));
+      earlier_seconds_ + elapsed.count(), JsonNumber(report.loss));
   if (report.learning_rate) line += R"(, "learning_rate": )" + JsonNumber(*report.learning_rate);
   if (report.images_per_second) {
     line += R"(, "images_per_second": )" + JsonNumber(*report.images_per_second);

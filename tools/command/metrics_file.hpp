@@ -12,7 +12,8 @@ namespace caffe::tools {
 class MetricsFile final : public TrainingListener {
  public:
   /// For a run that starts at `first_iteration`. Of the records that the file has, it keeps those
-  /// that such a run does not write again. Throws FileError if the file holds anything else.
+  /// that such a run does not write again. If there are others, the file as it was is kept aside.
+  /// Throws FileError if it holds anything but records.
   MetricsFile(const std::string& path, int first_iteration);
 
   void OnReport(const TrainingReport& report) override;

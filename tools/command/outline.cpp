@@ -81,6 +81,9 @@ void ReplaceData(NetParameter& model) {
         !std::filesystem::exists(layer.transform_param().mean_file())) {
       layer.mutable_transform_param()->clear_mean_file();
     }
+    // No pass will write there, so the folder may be absent or read-only.
+    if (layer.has_hdf5_output_param())
+      layer.mutable_hdf5_output_param()->set_file_name("/dev/null");
     const std::optional<DataSource> source = SourceOf(layer);
     if (named && source) {
       TurnIntoInput(layer, source->batch_size, *std::exchange(named, std::nullopt));

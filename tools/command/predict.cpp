@@ -13,6 +13,7 @@
 #include "caffe/io/proto_files.hpp"
 #include "command.hpp"
 #include "image_feeder.hpp"
+#include "text_escapes.hpp"
 
 DEFINE_string(labels, "", "The classes' names: a file with one on each line, or a LabelMap.");
 DEFINE_uint32(top, 5, "How many classes to print for each image.");
@@ -85,8 +86,8 @@ class Predictor {
 
   std::string Finding(const std::string& path, float score, int label) const {
     const auto name = names_.find(label);
-    return fmt::format("{}\t{:.4f}\t{}", path, score,
-                       name == names_.end() ? std::to_string(label) : name->second);
+    return fmt::format("{}\t{:.4f}\t{}", AsField(path), score,
+                       name == names_.end() ? std::to_string(label) : AsField(name->second));
   }
 
   void PrintClasses(const std::string& path, std::span<const float> scores) const {

@@ -8,6 +8,7 @@
 #include "caffe/net/net_engine.hpp"
 #include "command.hpp"
 #include "outline.hpp"
+#include "text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -82,8 +83,8 @@ std::string Abbreviated(double number, std::string_view unit) {
 
 SummaryRow RowOf(std::string_view name, std::string_view type, std::string shapes,
                  const LayerLoad& load) {
-  return {std::string(name),
-          std::string(type),
+  return {AsField(name),
+          AsField(type),
           std::move(shapes),
           load.parameters > 0 ? WithCommas(load.parameters) : "",
           load.flops > 0 ? Abbreviated(load.flops, "") : "",

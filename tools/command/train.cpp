@@ -3,10 +3,11 @@
 #include <csignal>
 #include <mutex>
 
+#include "../signals.hpp"
 #include "caffe/base/error.hpp"
+#include "caffe/solver/latest_snapshot.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
 #include "caffe/solver/parallel/thread_ranks.hpp"
-#include "caffe/solver/snapshot_files.hpp"
 #include "caffe/solver/solver_engine.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
@@ -15,7 +16,8 @@
 #include "training_bar.hpp"
 
 DEFINE_string(solver, "", "The solver's prototxt file.");
-DEFINE_string(snapshot, "", "A solver state to resume from, or `latest` for the newest, if any.");
+DEFINE_string(snapshot, "",
+              "A solver state to resume from, or `latest` for the last run's, if any.");
 DEFINE_string(metrics, "", "Writes each display and each test to this file, as a line of JSON.");
 DEFINE_string(tensorboard, "", "Writes the same to this folder, for TensorBoard.");
 DEFINE_string(sigint_effect, "stop",
@@ -25,16 +27,16 @@ DEFINE_string(sighup_effect, "snapshot", "What SIGHUP does: stop, snapshot or no
 namespace caffe::tools {
 namespace {
 
-std::atomic<bool> stop_is_requested = false;
+/// The signal that has asked for a stop, or 0.
+std::atomic<int> stopping_signal = 0;
+std::atomic<bool> has_stopped_early = false;
 std::atomic<bool> snapshot_is_requested = false;
 
-using SignalHandler = void (*)(int);
-
-void RequestStop(int /*signal*/) { stop_is_requested = true; }
+void RequestStop(int signal) { stopping_signal = signal; }
 void RequestSnapshot(int /*signal*/) { snapshot_is_requested = true; }
 
 SolverAction::Enum TakeRequest() {
-  if (stop_is_requested) return SolverAction::STOP;
+  if (stopping_signal != 0) return SolverAction::STOP;
   return snapshot_is_requested.exchange(false) ? SolverAction::SNAPSHOT : SolverAction::NONE;
 }
 
@@ -116,6 +118,7 @@ std::vector<std::unique_ptr<TrainingListener>> ListenersOf(const SolverEngine& e
 
 void RunJob(const TrainingJob& job, SolverEngine& engine) {
   engine.RunUnobserved();
+  engine.SnapshotWhenInterrupted();
   if (!job.state.empty()) engine.Restore(job.state);
   std::vector<std::unique_ptr<TrainingListener>> listeners;
   if (Caffe::root_solver()) {
@@ -130,13 +133,15 @@ void RunJob(const TrainingJob& job, SolverEngine& engine) {
   std::signal(SIGINT, job.on_interrupt);
   std::signal(SIGHUP, job.on_hangup);
   std::signal(SIGTERM, RequestStop);
+  // What a limit on processor time sends, and schedulers before they end a job.
+  for (const int signal : {SIGXCPU, SIGUSR1, SIGUSR2}) HandleIfFatal(signal, RequestStop);
   // Ctrl-C also ends a `tee` that reads the log, which must not cost the snapshot.
   std::signal(SIGPIPE, SIG_IGN);
   engine.Solve();
-  if (engine.was_stopped()) engine.SnapshotUnlessSaved();
+  if (engine.was_stopped()) has_stopped_early = true;
 }
 
-void Train() {
+void TrainOnAllRanks() {
   if (const std::shared_ptr<Communicator> launched = LaunchedRanks()) {
     if (launched->rank() != 0) FLAGS_minloglevel = google::GLOG_ERROR;
     return WithContext(fmt::format("rank {}", launched->rank()), [&] {
@@ -151,6 +156,11 @@ void Train() {
     solver->engine().Join(std::move(ranks));
     RunJob(job, solver->engine());
   });
+}
+
+void Train() {
+  TrainOnAllRanks();
+  if (has_stopped_early && stopping_signal != 0) throw StoppedBySignal(stopping_signal);
 }
 
 }  // namespace

@@ -4,18 +4,10 @@
 #include <utility>
 
 namespace caffe::tools {
-namespace {
-
-bool IsLineOfDisplay(std::string_view line) {
-  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-  return (line.starts_with("Iteration ") && (has(" iter/s, ") || has(", lr = "))) ||
-         line.starts_with("    Train net output ") || line.starts_with("    Loss scale: ");
-}
-
-}  // namespace
 
 TrainingBar::TrainingBar(const SolverEngine& engine)
-    : engine_(engine), progress_(IsLineOfDisplay) {}
+    : engine_(engine),
+      progress_([this](std::string_view /*line*/) { return is_displaying_.load(); }) {}
 
 void TrainingBar::OnProgress(int iteration, double loss) {
   const Clock::time_point now = Clock::now();
@@ -37,6 +29,7 @@ void TrainingBar::OnProgress(int iteration, double loss) {
 }
 
 void TrainingBar::OnReport(const TrainingReport& report) {
+  is_displaying_ = false;
   if (report.test_net ? *report.test_net != 0 : has_tested_) return;
   const auto output = std::ranges::find(report.outputs, 0.0, &Score::loss_weight);
   if (output == report.outputs.end()) return;

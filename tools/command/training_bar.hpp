@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <string>
 
@@ -14,12 +15,15 @@ class TrainingBar final : public TrainingListener {
   explicit TrainingBar(const SolverEngine& engine);
 
   void OnProgress(int iteration, double loss) override;
+  void BeforeDisplay() override { is_displaying_ = true; }
   void OnReport(const TrainingReport& report) override;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   const SolverEngine& engine_;
+  /// Any thread that logs reads it.
+  std::atomic<bool> is_displaying_ = false;
   TerminalProgress progress_;
   /// Of the first output that is no loss, in the last test; or in the last display until then.
   std::string accuracy_;

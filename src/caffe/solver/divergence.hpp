@@ -7,9 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "caffe/base/error.hpp"
 #include "caffe/net/net_engine.hpp"
 
 namespace caffe {
+
+/// A loss is not finite, so the run's state is not worth a snapshot.
+using DivergenceError = FormattedError<struct DivergenceKind>;
 
 /// Where a net's built-in layers are in their data and their random streams.
 class NetPosition {

@@ -68,14 +68,22 @@ void LossMonitor::Collect() {
     for (Index i = 0; i < count; ++i) {
       const double loss = losses.host<T>()[i];
       if (!std::isfinite(loss)) {
-        throw ConfigError(
+        throw DivergenceError(
             "training diverged: the loss in iteration {} is {}. {} Lower base_lr, set "
             "clip_gradients, or look for non-finite values in the data",
             iterations[i], std::isnan(loss) ? "NaN" : "infinite", Diagnose(i, count));
       }
       Remember(loss);
+      newest_iteration_ = iterations[i];
     }
   });
+}
+
+void LossMonitor::Forget(int iteration) {
+  std::erase(pending_iterations_, iteration);
+  if (std::exchange(newest_iteration_, -1) != iteration) return;
+  recent_.pop_back();
+  if (evicted_) recent_.push_front(*evicted_);
 }
 
 std::string LossMonitor::Diagnose(Index index, Index count) {
@@ -118,12 +126,16 @@ void LossMonitor::Save(SolverState& state) const {
 void LossMonitor::Restore(const SolverState& state) {
   pending_iterations_.clear();
   recent_.clear();
+  newest_iteration_ = -1;
   for (const double loss : state.recent_losses()) Remember(loss);
 }
 
 void LossMonitor::Remember(double loss) {
   recent_.push_back(loss);
-  if (std::ssize(recent_) > window_) recent_.pop_front();
+  evicted_.reset();
+  if (std::ssize(recent_) <= window_) return;
+  evicted_ = recent_.front();
+  recent_.pop_front();
 }
 
 }  // namespace caffe

@@ -28,8 +28,10 @@ class LossMonitor {
   /// device for a request to stop to be answered promptly.
   bool is_due() const;
   /// Waits for the recorded losses. For one that is not finite, runs its iteration again and throws
-  /// Error, naming the iteration and the first bad blob.
+  /// DivergenceError, naming the iteration and the first bad blob.
   void Collect();
+  /// Drops the loss of the last iteration, if that is `iteration`, which will be run again.
+  void Forget(int iteration);
 
   /// The mean of the last losses collected.
   double smoothed() const;
@@ -46,6 +48,9 @@ class LossMonitor {
   NetEngine& net_;
   int window_;
   std::deque<double> recent_;
+  /// The iteration of the newest of those, and the one that it pushed out.
+  int newest_iteration_ = -1;
+  std::optional<double> evicted_;
   /// The losses not yet collected, and the iteration of each.
   Tensor pending_;
   std::vector<int> pending_iterations_;

@@ -1,12 +1,10 @@
 #include "caffe/solver/snapshot_files.hpp"
 
-#include <fcntl.h>
 #include <glog/logging.h>
 #include <google/protobuf/text_format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
+#include <deque>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -18,7 +16,9 @@
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/hdf5.hpp"
 #include "caffe/io/proto_files.hpp"
+#include "caffe/io/replaced_files.hpp"
 #include "caffe/net/trained_weights.hpp"
+#include "caffe/solver/latest_snapshot.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
@@ -118,36 +118,10 @@ SolverState ReadStateHdf5(const std::string& path) {
   return state;
 }
 
-/// N, if `name` is `stem` followed by N.solverstate or N.solverstate.h5.
-std::optional<int> IterationOfStateName(std::string_view name, std::string_view stem) {
-  if (!name.starts_with(stem)) return std::nullopt;
-  name.remove_prefix(stem.size());
-  int iteration = 0;
-  const auto [rest, error] = std::from_chars(name.data(), name.data() + name.size(), iteration);
-  name.remove_prefix(rest - name.data());
-  const bool is_state = name == ".solverstate" || name == ".solverstate.h5";
-  return error == std::errc() && is_state ? std::optional(iteration) : std::nullopt;
-}
-
-/// Whether new weights would, by themselves, become those of a state that is already on disk.
-/// Weights that go to a pipe or a device are nobody's.
 bool ReplacesSnapshot(const SnapshotPaths& paths) {
+  namespace fs = std::filesystem;
   std::error_code absent;
-  return std::filesystem::is_regular_file(paths.state, absent) &&
-         !std::filesystem::is_other(paths.weights, absent);
-}
-
-/// Removes the file that `path` leads to, such that no later change reaches the disk before it.
-void RemoveDurably(const std::string& path) {
-  std::error_code error;
-  const std::filesystem::path file = std::filesystem::canonical(path, error);
-  if (!error) std::filesystem::remove(file, error);
-  if (error) throw FileError("{}: cannot replace it: {}", path, error.message());
-  // The file is gone, so the caller had better go on even if this fails.
-  const int folder = open(file.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
+  return fs::is_regular_file(paths.state, absent) || fs::is_regular_file(paths.weights, absent);
 }
 
 }  // namespace
@@ -177,41 +151,23 @@ void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, Solve
     if (!is_hdf5) return io::WriteBinaryProto(state, path);
     io::Hdf5Group::WriteFile(path, [&](io::Hdf5Group& root) { WriteStateHdf5(state, root); });
   };
-  if (!ReplacesSnapshot(paths)) {
-    write_weights(paths.weights);
-    write_state(paths.state);
-    return;
-  }
-
   // Two files cannot be replaced at once. The old state goes first and the new one comes last, and
   // nothing is touched until both new files are on disk.
-  PendingPath new_weights(paths.weights);
-  PendingPath new_state(paths.state);
-  WithContext(paths.weights, [&] { write_weights(new_weights.temporary()); });
-  WithContext(paths.state, [&] { write_state(new_state.temporary()); });
-  RemoveDurably(paths.state);
-  new_weights.Commit();
-  new_state.Commit();
-}
-
-std::optional<std::string> FindLatestSolverState(const SolverParameter& settings) {
-  const std::filesystem::path stem(settings.snapshot_prefix() + "_iter_");
-  std::optional<std::string> latest;
-  std::optional<int> highest;
-  std::error_code no_folder;
-  for (const auto& entry : std::filesystem::directory_iterator(
-           stem.has_parent_path() ? stem.parent_path() : ".", no_folder)) {
-    const std::filesystem::path name = entry.path().filename();
-    const std::optional<int> iteration =
-        IterationOfStateName(name.string(), stem.filename().string());
-    if (!iteration) continue;
-    const bool has_own_format = (name.extension() == ".h5") == SnapshotsAreHdf5(settings);
-    if (iteration > highest || (iteration == highest && has_own_format)) {
-      highest = iteration;
-      latest = (stem.parent_path() / name).string();
-    }
-  }
-  return latest;
+  std::deque<PendingPath> pending;
+  std::vector<PendingPath*> replacements;
+  const bool replaces = ReplacesSnapshot(paths);
+  const auto write = [&](const std::string& path, const auto& write_to) {
+    std::error_code absent;
+    const auto status = std::filesystem::status(path, absent);
+    const bool is_file = !exists(status) || is_regular_file(status);
+    if (!replaces || !is_file) return write_to(path);
+    replacements.push_back(&pending.emplace_back(path));
+    WithContext(path, [&] { write_to(pending.back().temporary()); });
+  };
+  write(paths.weights, write_weights);
+  write(paths.state, write_state);
+  io::CommitKeepingReplaced(replacements);
+  MakeLatestSolverState(settings, paths.state, state.iter());
 }
 
 SolverState ReadSolverState(const std::string& path) {

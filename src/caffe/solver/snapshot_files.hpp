@@ -2,7 +2,6 @@
 // with ".h5" after them for HDF5. Every function throws FileError, naming the file.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "caffe/net/graph.hpp"
@@ -17,11 +16,8 @@ void CheckSnapshotsWritable(const SolverParameter& settings, const NetGraph& gra
 /// Writes the parameters of `graph`, and `state` with their file as its `learned_net`. Each file
 /// appears whole and durably, or not at all. However the call ends, a state on disk lies beside the
 /// weights that were written with it; and a write that fails leaves an older pair as it was.
+/// One that succeeds keeps that pair aside, as io::CommitKeepingReplaced does, and is the latest.
 void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, SolverState state);
-
-/// The solver state with this `snapshot_prefix` and the highest iteration, in either format. If
-/// that iteration has both, the one in the `snapshot_format`.
-std::optional<std::string> FindLatestSolverState(const SolverParameter& settings);
 
 /// Reads either format. If the weights now lie beside the file, `learned_net` names them there.
 SolverState ReadSolverState(const std::string& path);

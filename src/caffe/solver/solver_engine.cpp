@@ -54,6 +54,11 @@ void SolverEngine::RunUnobserved() {
   optimizer_.set_keep_update(settings_.snapshot_diff());
 }
 
+void SolverEngine::SnapshotWhenInterrupted() {
+  snapshots_when_interrupted_ = true;
+  team_.Guard([&] { ClaimPrefix(); });
+}
+
 Context SolverEngine::CurrentContext() const {
   const Context current = Context::Current(real_type_);
   if (!settings_.has_precision()) return current;
@@ -77,8 +82,59 @@ void SolverEngine::Join(std::shared_ptr<Communicator> ranks) {
   team_.Guard([&] { Regroup(); });
 }
 
-void SolverEngine::Solve() {
+PrefixClaim::Turn SolverEngine::ClaimPrefix() {
+  return is_root() ? prefix_.Take(settings_.snapshot_prefix()) : PrefixClaim::Turn();
+}
+
+void SolverEngine::ReleasePrefixIfDone() {
+  if (settings_.max_iter() > 0 && iteration_ >= settings_.max_iter()) prefix_.Release();
+}
+
+void SolverEngine::Train(bool writes, const std::function<void()>& work) {
   team_.Guard([&] {
+    const PrefixClaim::Turn turn = writes ? ClaimPrefix() : PrefixClaim::Turn();
+    try {
+      work();
+    } catch (const DivergenceError&) {
+      stage_ = Stage::kNotBegun;
+      throw;
+    } catch (const std::exception&) {
+      SaveLastWholeIteration();
+      throw;
+    }
+  });
+}
+
+void SolverEngine::SaveLastWholeIteration() {
+  const Stage stage = std::exchange(stage_, Stage::kNotBegun);
+  if (stage == Stage::kUpdate || !team_.has_failed_in_step()) return;
+  const bool is_wanted = snapshots_when_interrupted_ || settings_.snapshot() > 0 ||
+                         (settings_.snapshot_after_train() && !settings_.snapshot_prefix().empty());
+  try {
+    if (stage == Stage::kPasses) undo_.Undo(CurrentContext());
+    losses_.Forget(iteration_);
+    RewindTestNets();
+    Regroup();
+    if (is_wanted && has_unsaved_work_) team_.Attempt([&] { Snapshot(); });
+    // The end of any rank may end them all.
+    team_.Agree(SolverAction::NONE);
+  } catch (const std::exception& error) {
+    LOG(WARNING) << "The last whole iteration was not saved: " << error.what();
+  }
+}
+
+void SolverEngine::RewindTestNets() {
+  for (size_t i = 0; i < before_tests_.size(); ++i) before_tests_[i].Restore(nets_[1 + i]->graph());
+  before_tests_.clear();
+}
+
+void SolverEngine::Solve() {
+  const bool writes =
+      settings_.snapshot() > 0 || settings_.snapshot_after_train() || snapshots_when_interrupted_;
+  // The run ends with this call, however that ends.
+  const auto release = [](PrefixClaim* claim) { claim->Release(); };
+  const std::unique_ptr<PrefixClaim, decltype(release)> claim(&prefix_, release);
+  Train(writes, [&] {
     if (is_root() && settings_.snapshot_after_train()) {
       CheckSnapshotsWritable(settings_, training_net().graph());
     }
@@ -89,6 +145,7 @@ void SolverEngine::Solve() {
     if (settings_.snapshot_after_train()) SnapshotUnlessSaved();
     const bool is_complete = !was_stopped_;
     if (is_complete) Conclude();
+    if (was_stopped_ && snapshots_when_interrupted_) SnapshotUnlessSaved();
     Settle();
     LOG_IF(INFO, is_root()) << (is_complete ? "Optimization Done." : "Optimization stopped early.");
   });
@@ -97,7 +154,10 @@ void SolverEngine::Solve() {
 void SolverEngine::Conclude() {
   Context ctx = CurrentContext();
   if (IsDue(settings_.display())) {
-    losses_.RunForward(ctx, iteration_, 0, 1);
+    undo_.Mark(ctx);
+    stage_ = Stage::kPasses;
+    team_.Attempt([&] { losses_.RunForward(ctx, iteration_, 0, 1); });
+    team_.Agree(SolverAction::NONE);
     losses_.Collect();
     const double loss = team_.MeanOf(losses_.smoothed());
     LOG_IF(INFO, is_root()) << fmt::format("Iteration {}, loss = {:g}", iteration_, loss);
@@ -106,10 +166,13 @@ void SolverEngine::Conclude() {
             .outputs = team_.MeanOf(ReadScores(training_net().graph()))});
   }
   if (IsDue(settings_.test_interval())) TestAll(ctx);
+  stage_ = Stage::kNotBegun;
+  before_tests_.clear();
 }
 
 void SolverEngine::Step(int iterations) {
-  team_.Guard([&] { RunIterations(iterations); });
+  Train(settings_.snapshot() > 0, [&] { RunIterations(iterations); });
+  ReleasePrefixIfDone();
 }
 
 void SolverEngine::RunIterations(int iterations) {
@@ -117,8 +180,10 @@ void SolverEngine::RunIterations(int iterations) {
   if (is_root() && iteration_ == 0) WarnIfWeightsAreZero(training_net().graph());
   was_stopped_ = false;
   saved_iteration_ = -1;
-  timed_from_iteration_ = iteration_;
-  timed_from_ = std::chrono::steady_clock::now();
+  if (!timed_from_) {
+    timed_from_iteration_ = iteration_;
+    timed_from_ = std::chrono::steady_clock::now();
+  }
   for (int done = 0; done < iterations && !was_stopped_; ++done) {
     Context ctx = CurrentContext();
     if (IsDue(settings_.test_interval()) && (iteration_ > 0 || settings_.test_initialization())) {
@@ -128,7 +193,9 @@ void SolverEngine::RunIterations(int iterations) {
     RunIteration(ctx);
     ReportProgress();
     if (IsDue(settings_.snapshot())) SnapshotTogether();
-    const SolverAction::Enum action = team_.Agree(RequestedAction());
+    SolverAction::Enum action = SolverAction::NONE;
+    team_.Attempt([&] { action = RequestedAction(); });
+    action = team_.Agree(action);
     if (action == SolverAction::SNAPSHOT) SnapshotTogether();
     was_stopped_ = action == SolverAction::STOP;
   }
@@ -140,12 +207,15 @@ void SolverEngine::RunIteration(Context& ctx) {
   const bool displays = IsDue(settings_.display());
   if (settings_.debug_info()) net.set_debug_info(displays && is_root());
   net.ClearParamDiffs();
-  hooks_.on_start();
-  const auto backward = [&] { optimizer_.Backward(ctx); };
+  undo_.Mark(ctx);
+  stage_ = Stage::kPasses;
+  team_.Attempt(hooks_.on_start);
+  const auto backward = [&] { team_.Attempt([&] { optimizer_.Backward(ctx); }); };
   for (int pass = 0; pass < settings_.iter_size(); ++pass) {
-    losses_.RunForward(ctx, iteration_, pass, settings_.iter_size());
+    team_.Attempt([&] { losses_.RunForward(ctx, iteration_, pass, settings_.iter_size()); });
     pass + 1 < settings_.iter_size() ? backward() : team_.AverageGradients(ctx, backward);
   }
+  team_.Agree(SolverAction::NONE);
   if (displays || losses_.is_due()) losses_.Collect();
   if (displays) Display(ctx);
   hooks_.on_gradients_ready();
@@ -171,10 +241,14 @@ void SolverEngine::ApplyUpdate(const Context& ctx) {
     throw ConfigError("lr_policy \"{}\" gives a rate of {} in iteration {}. Check gamma and power",
                       settings_.lr_policy(), rate, iteration_);
   }
+  stage_ = Stage::kUpdate;
   WithContext("the solver's update",
               [&] { optimizer_.Update(ctx, iteration_, rate, losses_.unchecked_loss()); });
   team_.AfterUpdate();
   ++iteration_;
+  stage_ = Stage::kNotBegun;
+  before_tests_.clear();
+  has_unsaved_work_ = true;
 }
 
 SolverAction::Enum SolverEngine::RequestedAction() const {
@@ -204,10 +278,12 @@ void SolverEngine::Display(const Context& ctx) {
   if (!is_root()) return;
   const auto now = std::chrono::steady_clock::now();
   const double seconds =
-      std::chrono::duration<double>(now - std::exchange(timed_from_, now)).count();
+      std::chrono::duration<double>(now - std::exchange(timed_from_, now).value_or(now)).count();
   const int iterations = iteration_ - std::exchange(timed_from_iteration_, iteration_);
+  for (TrainingListener* listener : listeners_) listener->BeforeDisplay();
   LOG(INFO) << fmt::format("Iteration {} ({:g} iter/s, {:.3f}s/{} iters), loss = {:g}", iteration_,
-                           iterations / seconds, seconds, settings_.display(), report.loss);
+                           iterations > 0 ? iterations / seconds : 0, seconds,
+                           iterations > 0 ? iterations : settings_.display(), report.loss);
   LogNetOutputs("Train", report.outputs);
   LOG(INFO) << fmt::format("Iteration {}, lr = {:g}", iteration_, learning_rate());
   if (ctx.precision() == Precision::kFp16) {
@@ -221,11 +297,15 @@ void SolverEngine::Display(const Context& ctx) {
 
 void SolverEngine::TestAll(const Context& ctx) {
   Regroup();
+  before_tests_.clear();
   for (int index = 0; is_root() && index + 1 < std::ssize(nets_) && !was_stopped_; ++index) {
-    Test(ctx, index);
+    before_tests_.emplace_back(nets_[1 + index]->graph());
+    team_.Attempt([&] { Test(ctx, index); });
   }
   was_stopped_ =
       team_.Agree(was_stopped_ ? SolverAction::STOP : SolverAction::NONE) == SolverAction::STOP;
+  // Whatever goes on from here begins with these tests again.
+  if (was_stopped_) RewindTestNets();
 }
 
 void SolverEngine::Test(const Context& ctx, int index) {
@@ -271,7 +351,9 @@ void SolverEngine::SnapshotUnlessSaved() {
 
 void SolverEngine::Snapshot() {
   if (!is_root()) return;
+  const PrefixClaim::Turn turn = ClaimPrefix();
   losses_.Collect();
+  has_unsaved_work_ = false;
   for (TrainingListener* listener : listeners_) listener->BeforeSnapshot();
   // The last update can have diverged without any loss showing it yet.
   RequireFiniteParameters(training_net().graph(), iteration_);
@@ -284,6 +366,7 @@ void SolverEngine::Snapshot() {
   team_.AddPooled(state);
   WriteSnapshot(settings_, training_net().graph(), std::move(state));
   saved_iteration_ = iteration_;
+  ReleasePrefixIfDone();
 }
 
 void SolverEngine::Restore(const std::string& path) {
@@ -301,6 +384,10 @@ void SolverEngine::Restore(const std::string& path) {
     });
     losses_.Restore(state);
     iteration_ = state.iter();
+    stage_ = Stage::kNotBegun;
+    before_tests_.clear();
+    has_unsaved_work_ = false;
+    timed_from_.reset();
     if (is_root()) WarnIfRanksDiffer(state, ranks_);
     Settle();
   });

@@ -4,14 +4,17 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "caffe/net/net_engine.hpp"
 #include "caffe/solver.hpp"
+#include "caffe/solver/iteration_undo.hpp"
 #include "caffe/solver/loss_monitor.hpp"
 #include "caffe/solver/optimizer.hpp"
 #include "caffe/solver/parallel/team.hpp"
+#include "caffe/solver/prefix_claim.hpp"
 #include "caffe/solver/schedule.hpp"
 #include "caffe/solver/training_listener.hpp"
 
@@ -49,6 +52,9 @@ class SolverEngine {
   /// For a run whose blobs nobody will look at: the nets keep only their outputs, and the update is
   /// left in the diffs only if snapshots hold them.
   void RunUnobserved();
+  /// For a run that ends with its process: takes the `snapshot_prefix` now, and has Solve snapshot
+  /// when it is stopped or fails, whatever the settings say.
+  void SnapshotWhenInterrupted();
 
   /// For rank 0. `listener` lives for as long as the engine runs.
   void AddListener(TrainingListener* listener) { listeners_.push_back(listener); }
@@ -56,8 +62,6 @@ class SolverEngine {
   SolverAction::Enum RequestedAction() const;
   /// Whether the last Step or Solve ended on request.
   bool was_stopped() const { return was_stopped_; }
-  /// Snapshots, unless the last Step or Solve has done so at this iteration.
-  void SnapshotUnlessSaved();
 
   const SolverParameter& settings() const { return settings_; }
   int iteration() const { return iteration_; }
@@ -73,6 +77,16 @@ class SolverEngine {
   /// Whether something that happens every `interval` iterations, or never for 0, happens now.
   bool IsDue(int interval) const { return interval > 0 && iteration_ % interval == 0; }
 
+  /// Only rank 0 claims anything.
+  PrefixClaim::Turn ClaimPrefix();
+  /// A run that has reached `max_iter` is over, though its solver may live on.
+  void ReleasePrefixIfDone();
+  /// Calls `work` as the whole of a Step or a Solve, which has the prefix if it `writes` there.
+  void Train(bool writes, const std::function<void()>& work);
+  /// While an exception is handled: goes back to the end of the last iteration, and snapshots that.
+  void SaveLastWholeIteration();
+  void RewindTestNets();
+
   void RunIterations(int iterations);
   void RunIteration(Context& ctx);
   void ApplyUpdate(const Context& ctx);
@@ -81,6 +95,8 @@ class SolverEngine {
   /// Leaves the replicas identical and ready for a snapshot, as callers find them between calls.
   void Settle();
   void SnapshotTogether();
+  /// Snapshots, unless the last Step or Solve has done so at this iteration.
+  void SnapshotUnlessSaved();
   void Conclude();
   void Display(const Context& ctx);
   void TestAll(const Context& ctx);
@@ -105,9 +121,19 @@ class SolverEngine {
   int saved_iteration_ = -1;
   bool was_stopped_ = false;
 
+  PrefixClaim prefix_;
+  bool snapshots_when_interrupted_ = false;
+  /// Whether there has been an update since the start, or the last Restore or try at a snapshot.
+  bool has_unsaved_work_ = false;
+  /// How far the present iteration has come.
+  enum class Stage { kNotBegun, kPasses, kUpdate } stage_ = Stage::kNotBegun;
+  IterationUndo undo_{training_net().graph()};
+  /// Where the test nets were, if the present iteration has begun with a test.
+  std::vector<NetPosition> before_tests_;
+
   /// Where the next display's iterations per second are counted from.
   int timed_from_iteration_ = 0;
-  std::chrono::steady_clock::time_point timed_from_;
+  std::optional<std::chrono::steady_clock::time_point> timed_from_;
 };
 
 }  // namespace caffe

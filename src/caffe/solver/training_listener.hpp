@@ -27,6 +27,8 @@ class TrainingListener {
 
   /// After each iteration and each test batch. `loss` is the smoothed one, as last collected.
   virtual void OnProgress(int /*iteration*/, double /*loss*/) {}
+  /// The log's lines of a display follow, and then its report.
+  virtual void BeforeDisplay() {}
   virtual void OnReport(const TrainingReport& report) = 0;
   /// A run that resumes from the snapshot will not repeat the reports of earlier iterations.
   virtual void BeforeSnapshot() {}

@@ -92,7 +92,7 @@ void RecurrentLayer::Reshape(Blobs bottom, Blobs top) {
   streams_ = x[1];
   const Shape state{1, streams_, hidden_};
   while (std::ssize(carried_over_) < states_ - exposed_states_) {
-    carried_over_.emplace_back(top[0].type()).Reshape(state);
+    carried_over_.emplace_back(top[0].type(), state);
   }
   top[0].Reshape({steps_, streams_, hidden_});
   for (int k = 0; k < exposed_states_; ++k) top[1 + k].Reshape(state);
@@ -103,7 +103,7 @@ void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   const bool exposed = exposed_states_ > 0;
   for (int k = 0; k < states_; ++k) {
     Save(kHistory + k, ctx.Allocate({steps_ + 1, streams_, hidden_}, type));
-    const Array& initial = exposed ? bottom[first_state_bottom() + k].data() : carried_over_[k];
+    const Array& initial = (exposed ? bottom[first_state_bottom() + k] : carried_over_[k]).data();
     Transfer(ctx, initial.Read(ctx), StateBefore(k, 0));
   }
 
@@ -127,7 +127,7 @@ void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
 
   Output(ctx, saved(kHistory).Slice(1, steps_), top[0].data());
   for (int k = 0; k < states_; ++k) {
-    Array& last = exposed ? top[1 + k].data() : carried_over_[k];
+    Array& last = (exposed ? top[1 + k] : carried_over_[k]).data();
     Transfer(ctx, StateBefore(k, steps_), last.Write(ctx));
   }
 }
@@ -157,8 +157,8 @@ void RecurrentLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blo
 // One counter for each value of the carried states, as the bits of a double.
 std::vector<std::uint64_t> RecurrentLayer::SaveProgress() const {
   std::vector<std::uint64_t> counters;
-  for (const Array& state : carried_over_) {
-    const Tensor values = state.ReadHost();
+  for (const Variable& state : carried_over_) {
+    const Tensor values = state.data().ReadHost();
     WithRealType(state.type(), [&]<typename T>(T) {
       for (const double value : values.host<T>()) {
         counters.push_back(std::bit_cast<std::uint64_t>(value));
@@ -173,8 +173,8 @@ void RecurrentLayer::RestoreProgress(std::span<const std::uint64_t> counters) {
     throw ConfigError("the saved state is not that of {} streams of {} units", streams_, hidden_);
   }
   auto counter = counters.begin();
-  for (Array& state : carried_over_) {
-    const Tensor values = state.WriteHost();
+  for (Variable& state : carried_over_) {
+    const Tensor values = state.data().WriteHost();
     WithRealType(state.type(), [&]<typename T>(T) {
       for (T& value : values.host<T>()) value = static_cast<T>(std::bit_cast<double>(*counter++));
     });

@@ -26,6 +26,8 @@ class RecurrentLayer : public BuiltinLayer {
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) final;
   std::vector<std::uint64_t> SaveProgress() const final;
   void RestoreProgress(std::span<const std::uint64_t> counters) final;
+  /// The values that SaveProgress reads, for a caller that cannot wait for the device.
+  std::span<Variable> carried_over() { return carried_over_; }
 
  protected:
   /// The slots of saved(). State k of every step, the initial one first, is in kHistory + k.
@@ -75,7 +77,7 @@ class RecurrentLayer : public BuiltinLayer {
   Index steps_ = 0;
   Index streams_ = 0;
   /// The states that the last forward pass ended with, unless they are exposed.
-  std::vector<Array> carried_over_;
+  std::vector<Variable> carried_over_;
 };
 
 }  // namespace caffe

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -19,16 +20,35 @@ std::string_view LauncherVariable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// As Open MPI's launcher, or MPICH's or Slurm's, states it. Empty if none does.
-std::string_view StatedJobSize() {
-  const std::string_view size = LauncherVariable("OMPI_COMM_WORLD_SIZE");
-  return size.empty() ? LauncherVariable("PMI_SIZE") : size;
-}
+/// What the launcher has told this process. Starting MPI may rewrite those variables.
+struct JobLaunch {
+  /// As Open MPI's launcher, or MPICH's or Slurm's, states it. Empty if none does.
+  std::string size{LauncherVariable("OMPI_COMM_WORLD_SIZE").empty()
+                       ? LauncherVariable("PMI_SIZE")
+                       : LauncherVariable("OMPI_COMM_WORLD_SIZE")};
+  /// PMIx tells a process only its rank.
+  std::string pmix_rank{LauncherVariable("PMIX_RANK")};
+  std::string slurm_tasks{LauncherVariable("SLURM_STEP_NUM_TASKS")};
 
-bool WasLaunchedWithOthers() {
-  if (LauncherVariable("CAFFE_MPI") == "0") return false;
-  // PMIx tells a process only its rank.
-  return StatedJobSize().empty() ? !LauncherVariable("PMIX_RANK").empty() : StatedJobSize() != "1";
+  bool is_by_mpi() const { return size.empty() ? !pmix_rank.empty() : size != "1"; }
+};
+
+/// For a process that MPI joins to no others. A stated size is that of the innermost launcher.
+void RequireNoOtherRanks(const JobLaunch& launch) {
+  if (!launch.size.empty()) return;
+  if (!launch.slurm_tasks.empty() && launch.slurm_tasks != "1") {
+    throw ConfigError(
+        "srun started {} tasks, but MPI does not join them, so each would train by itself. Use "
+        "`srun --mpi=pmix` or mpirun, or set CAFFE_MPI=0 if they are meant to be separate runs",
+        launch.slurm_tasks);
+  }
+  if (!launch.pmix_rank.empty() && launch.pmix_rank != "0") {
+    throw ConfigError(
+        "the launcher started this process as rank {}, but MPI sees no others, so each would train "
+        "by itself. Use the launcher of the MPI that Doppio was built with, or set CAFFE_MPI=0 if "
+        "they are meant to be separate runs",
+        launch.pmix_rank);
+  }
 }
 
 Communicator* JoinThroughMpiModule() {
@@ -46,13 +66,21 @@ Communicator* JoinThroughMpiModule() {
 }
 
 std::shared_ptr<Communicator> JoinLaunchedRanks() {
-  if (!WasLaunchedWithOthers()) return nullptr;
-  Communicator* const ranks = JoinThroughMpiModule();
-  if (!StatedJobSize().empty() && StatedJobSize() != std::to_string(ranks->size())) {
+  if (LauncherVariable("CAFFE_MPI") == "0") return nullptr;
+  // A call that throws is repeated by the next solver, and must find what the first did.
+  static const JobLaunch launch;
+  if (!launch.is_by_mpi()) {
+    // A program that has set the count joins its ranks by itself.
+    if (Caffe::solver_count() == 1) RequireNoOtherRanks(launch);
+    return nullptr;
+  }
+  static Communicator* const ranks = JoinThroughMpiModule();
+  if (ranks->size() == 1) RequireNoOtherRanks(launch);
+  if (!launch.size.empty() && launch.size != std::to_string(ranks->size())) {
     throw ConfigError(
         "the launcher started {} processes, but MPI sees {}. Use the launcher of the MPI that "
         "Doppio was built with",
-        StatedJobSize(), ranks->size());
+        launch.size, ranks->size());
   }
   Caffe::set_solver_count(ranks->size());
   Caffe::set_solver_rank(ranks->rank());

@@ -10,7 +10,8 @@ namespace caffe {
 
 /// This process's end of its MPI job; null if no launcher started several, or with CAFFE_MPI=0.
 /// The first call joins the job and sets `Caffe::solver_rank()`, `solver_count()` and
-/// `multiprocess()`. Throws ConfigError if the module is missing or belongs to another MPI.
+/// `multiprocess()`. Throws ConfigError if the module is missing or belongs to another MPI, or if
+/// Slurm or a launcher has started several processes that MPI does not join.
 std::shared_ptr<Communicator> LaunchedRanks();
 
 }  // namespace caffe

@@ -1,11 +1,23 @@
 #include "caffe/solver/parallel/team.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "caffe/layers/data/prefetching_layer.hpp"
 
 namespace caffe {
 namespace {
+
+/// Begins what a rank sends in place of an action if it has failed.
+constexpr char kFailureMark = '?';
+
+std::string MessageOf(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
 
 /// Without the settings in which ranks may differ.
 std::string SharedSettingsOf(SolverParameter settings) {
@@ -107,9 +119,20 @@ void Team::Guard(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
+    has_failed_in_step_ = false;
     ranks_->Abandon();
     exchange_.reset();
     throw;
+  }
+}
+
+void Team::Attempt(const std::function<void()>& work) {
+  if (is_alone()) return work();
+  if (failure_) return;
+  try {
+    work();
+  } catch (const std::exception&) {
+    failure_ = std::current_exception();
   }
 }
 
@@ -167,7 +190,14 @@ SolverAction::Enum Team::Agree(SolverAction::Enum own) {
   // An action is told by the length of a word. NONE, the usual one, then costs one round of
   // messages and not two.
   const auto word = [](SolverAction::Enum action) { return std::string(action, '!'); };
-  const std::vector<std::string> words = ranks_->AllGather(word(own));
+  const std::vector<std::string> words =
+      ranks_->AllGather(failure_ ? kFailureMark + MessageOf(failure_) : word(own));
+  for (int rank = 0; rank < ranks_->size(); ++rank) {
+    if (!words[rank].starts_with(kFailureMark)) continue;
+    has_failed_in_step_ = true;
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    throw PeerError("rank {} has failed: {}", rank, words[rank].substr(1));
+  }
   for (const SolverAction::Enum action : {SolverAction::STOP, SolverAction::SNAPSHOT}) {
     if (std::ranges::count(words, word(action)) > 0) return action;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -27,6 +28,11 @@ class Team {
 
   /// Calls `work`. If that throws, the other ranks' calls do too, and the team is broken for good.
   void Guard(const std::function<void()>& work);
+  /// Calls `work`, which talks to no other rank. If that throws, this rank keeps in step, and skips
+  /// further attempts, until the next Agree throws on all ranks.
+  void Attempt(const std::function<void()>& work);
+  /// Whether all ranks can still talk after an exception, because it came from Agree.
+  bool has_failed_in_step() const { return is_alone() || has_failed_in_step_; }
 
   /// Before `count` iterations from `first` on run where `ctx` says. Throws unless all ranks agree.
   void Prepare(const Context& ctx, int first, int count);
@@ -68,6 +74,9 @@ class Team {
   std::vector<std::uint64_t> aligned_versions_;
   /// Whether all ranks have the same kind of device and driver, and so round their updates alike.
   bool updates_are_identical_ = true;
+  /// What an Attempt threw.
+  std::exception_ptr failure_;
+  bool has_failed_in_step_ = false;
   /// The states of the ranks from 1 on.
   std::vector<SolverState> pooled_;
 };

@@ -1,0 +1,17 @@
+// Keeps a command from writing over what it reads. Both functions throw FileError.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "caffe/proto/caffe.pb.h"
+
+namespace caffe::tools {
+
+/// For the files that the flags and the operands name.
+void RequireOutputsSpareArguments(const std::vector<std::string>& plugins);
+
+/// For the databases, lists and means of the layers.
+void RequireOutputsSpareDataOf(const NetParameter& model);
+
+}  // namespace caffe::tools
