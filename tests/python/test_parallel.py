@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 
+import lmdb
 import numpy as np
 import pytest
 
@@ -138,7 +139,7 @@ def test_a_signal_to_one_rank_stops_all():
     with endless_job() as (job, rank):
         os.kill(rank, signal.SIGTERM)
         _, log = job.communicate(timeout=120)
-    assert job.returncode == 0
+    assert job.returncode == 128 + signal.SIGTERM
     assert "Optimization stopped early" in log
     write_solver(classifier(4), "max_iter: 1")
     assert "taken by 2 rank(s), and this run has 1" in log_of([*TRAIN, "-snapshot", "latest"])
@@ -150,6 +151,26 @@ def test_an_error_on_one_rank_ends_the_job():
     log = log_of([*mpirun(2), *TRAIN, "-metrics", "absent/metrics.jsonl"], status=1)
     assert "error: rank 0: absent/metrics.jsonl" in log
     assert "rank 0 has ended while others are still training" in log
+
+
+@needs_mpi
+def test_bad_data_on_one_rank_saves_the_last_whole_iteration_of_all():
+    spec = classifier(2)
+    write_solver(spec, "max_iter: 2")
+    log_of([*mpirun(2), *TRAIN])
+    unbroken = pathlib.Path("run_iter_2.solverstate").read_bytes()
+    os.remove("run_iter_2.solverstate")
+    with lmdb.open("db") as database, database.begin(write=True) as records:
+        records.put(b"00000009", b"\xff")
+    write_solver(spec)
+    assert '"00000009"' in log_of([*mpirun(2), *TRAIN], status=1)
+    assert pathlib.Path("run_iter_2.solverstate").read_bytes() == unbroken
+
+
+@needs_mpi
+def test_a_rank_that_mpi_leaves_alone_is_an_error():
+    write_solver(classifier(2))
+    assert "as rank 1, but MPI sees no others" in log_of(TRAIN, status=1, PMIX_RANK="1")
 
 
 def test_a_launch_without_the_module_is_an_error():

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "caffe/solver/latest_snapshot.hpp"
 #include "caffe/solver/snapshot_files.hpp"
 #include "solver/solver_fixture.hpp"
 
@@ -125,12 +126,15 @@ TEST_P(SnapshotFilesTest, AStateNeverLiesBesideTheWeightsOfAnotherRun) {
   second->Step(2);
   ASSERT_NE(WeightsOf(*second), WeightsOf(*first));
   EXPECT_EQ(VisibleChangesBy([&] { second->Snapshot(); }),
-            (Changes{"-solver_iter_2.solverstate", "+solver_iter_2.caffemodel",
-                     "+solver_iter_2.solverstate"}));
-  EXPECT_EQ(NamesIn(), (Changes{"net.prototxt", "solver.prototxt", "solver_iter_2.caffemodel",
-                                "solver_iter_2.solverstate"}));
+            (Changes{"+replaced_1", "-solver_iter_2.solverstate", "-solver_iter_2.caffemodel",
+                     "+solver_iter_2.caffemodel", "+solver_iter_2.solverstate"}));
+  EXPECT_EQ(NamesIn(), (Changes{".solver.lock", "net.prototxt", "replaced_1", "solver.prototxt",
+                                "solver_iter_2.caffemodel", "solver_iter_2.solverstate"}));
+  const Values earlier = WeightsOf(*first);
   first->Restore("solver_iter_2.solverstate");
   EXPECT_EQ(WeightsOf(*first), WeightsOf(*second));
+  first->Restore("replaced_1/solver_iter_2.solverstate");
+  EXPECT_EQ(WeightsOf(*first), earlier);
 }
 
 TEST_P(SnapshotFilesTest, AStateThatDoesNotFitChangesNothing) {

@@ -95,7 +95,7 @@ TEST_F(CommandTest, HangUpSnapshotsAndInterruptOrTerminateStops) {
     training.Send(SIGHUP);
     ASSERT_TRUE(training.ReadUntil("Snapshotting solver state") && training.ReadUntil("lr = "));
     training.Send(signal);
-    EXPECT_EQ(training.Finish(), 0);
+    EXPECT_EQ(training.Finish(), 128 + signal);
     EXPECT_EQ(SavedStates(), before + 2);
   }
 }

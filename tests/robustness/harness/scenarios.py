@@ -75,14 +75,14 @@ def stop(box, child, number):
     child.send_signal(number)
     result = box.finish(child, PROMPT)
     require(
-        result.code in ((0, 128 + number) if number == signal.SIGTERM else (0,)),
+        result.code == 128 + number,
         "hang" if result.code is None else "lost",
         f"{result.summary()}; snapshots: {box.snapshots()}",
     )
 
 
 def stopped(suite, given, by, flags=""):
-    """A request to stop leaves a snapshot and exits normally."""
+    """A request to stop leaves a snapshot and exits with 128 plus the signal's number."""
     box, child = training(suite, given, flags)
     stop(box, child, by)
     loads_all(box)
