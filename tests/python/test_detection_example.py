@@ -62,5 +62,5 @@ def test_a_trained_ssd_finds_a_qr_code():
     model = ZOO / "wechat_qr_detect" / "detect"
     (line,), _ = detect(f"{model}.prototxt", f"{model}.caffemodel", image, "--scale", str(1 / 255))
     np.testing.assert_allclose(
-        [int(word) for word in line.split()[2:]], [220, 60, 420, 260], atol=25
+        [int(word) for word in line.split()[2:]], [220, 60, 420, 260], atol=25, equal_nan=False
     )

@@ -79,7 +79,9 @@ def run_opencv(inputs, output="", weights=MODEL_FILES[1]):
 
 
 def assert_agree(found, expected):
-    np.testing.assert_allclose(found, expected.reshape(found.shape), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(
+        found, expected.reshape(found.shape), rtol=1e-4, atol=1e-4, equal_nan=False
+    )
 
 
 def assert_same_detections(found, expected):
@@ -172,4 +174,6 @@ def test_the_pages_lines_give_what_opencv_gives():
     for swap_rb in (False, True):
         settings = {"scale": 0.5, "size": (30, 20), "mean": (10, 20, 40), "swap_rb": swap_rb}
         expected = cv2.dnn.blobFromImage(image, *settings.values())
-        np.testing.assert_allclose(run(by_hand, **settings)["blob"], expected, strict=True)
+        np.testing.assert_allclose(
+            run(by_hand, **settings)["blob"], expected, strict=True, equal_nan=False
+        )

@@ -59,7 +59,7 @@ def alone():
 
 def assert_replicas(ranks, expected):
     first, *others = (np.load(f"rank{rank}.npy") for rank in range(ranks))
-    np.testing.assert_allclose(first, expected, atol=2e-6)
+    np.testing.assert_allclose(first, expected, atol=2e-6, equal_nan=False)
     for replica in others:
         assert replica.tobytes() == first.tobytes()
 
@@ -70,7 +70,7 @@ def assert_trains_as_one(command, ranks, alone, **variables):
     weights, losses = alone
     assert_replicas(ranks, weights)
     assert saved_weights().tobytes() == np.load("rank0.npy").tobytes()
-    np.testing.assert_allclose(losses_in(log), losses, rtol=1e-4)
+    np.testing.assert_allclose(losses_in(log), losses, rtol=1e-4, equal_nan=False)
     assert log.count("Snapshotting solver state") == 1
     return log
 

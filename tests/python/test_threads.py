@@ -51,7 +51,7 @@ def test_threads_that_share_a_solver_take_turns():
 
     in_threads(train_and_look, [10] * 4)
     assert shared.iter == 40
-    np.testing.assert_array_equal(shared.net.params["y"][0].data, alone.net.params["y"][0].data)
+    assert np.array_equal(shared.net.params["y"][0].data, alone.net.params["y"][0].data)
 
 
 def test_a_callback_may_hand_blobs_to_other_threads():

@@ -39,8 +39,10 @@ def test_tuning_stores_results_and_leaves_the_net_as_it_was(device, make_net, ca
     assert len(os.listdir("results")) == 1
 
     for ours, theirs in zip(tuned.params["norm"], untouched.params["norm"], strict=True):
-        np.testing.assert_array_equal(ours.data, theirs.data)
-    np.testing.assert_allclose(tuned.forward()["y"], untouched.forward()["y"], atol=1e-4)
+        assert np.array_equal(ours.data, theirs.data)
+    np.testing.assert_allclose(
+        tuned.forward()["y"], untouched.forward()["y"], atol=1e-4, equal_nan=False
+    )
 
 
 def test_cpu_mode_has_nothing_to_tune(make_net):

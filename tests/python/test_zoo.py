@@ -192,4 +192,6 @@ def test_a_trained_model_gives_its_recorded_outputs(model, anywhere):
     found = net.forward(**inputs)
     for name in net.outputs:
         expected = record[f"out_{name}"]
-        np.testing.assert_allclose(found[name], expected, rtol=1e-5, atol=1e-5, strict=True)
+        np.testing.assert_allclose(
+            found[name], expected, rtol=1e-5, atol=1e-5, strict=True, equal_nan=False
+        )

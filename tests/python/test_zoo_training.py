@@ -153,5 +153,5 @@ def test_a_device_takes_the_same_step(name):
     outputs, change = take_a_step(make_solver(name, definition))
     caffe.set_mode_cpu()
     expected_outputs, expected_change = take_a_step(make_solver(name, definition))
-    np.testing.assert_allclose(outputs, expected_outputs, rtol=1e-4)
+    np.testing.assert_allclose(outputs, expected_outputs, rtol=1e-4, equal_nan=False)
     assert np.linalg.norm(change - expected_change) < 0.01 * np.linalg.norm(expected_change)

@@ -66,6 +66,9 @@ class Stopwatch {
       result.trace.backward = Trace([this] { Backward(); });
       result.trace.update = TraceUpdate();
     }
+    if (!ctx_.on_host()) {
+      result.host_spans = TraceOnHost([this] { trains() ? ForwardBackward() : Forward(); });
+    }
     LOG_IF(WARNING, !std::isfinite(net_.Loss()))
         << "The loss is not finite, so real values may take another time.";
     return result;
@@ -155,6 +158,7 @@ class Stopwatch {
       if (moment == Moment::kAfterForward || moment == Moment::kAfterBackward) {
         spans.push_back({"", net_.graph().layer_names[layers.front()], start, NowNs()});
       }
+      Finish();  // So that no step is charged with waiting for an earlier one.
       start = NowNs();
     });
     work();

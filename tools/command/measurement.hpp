@@ -41,6 +41,9 @@ struct Measurement {
   std::vector<std::string> steps;
   /// From a further pass, which does not count in the means.
   TracedPass trace;
+  /// On a device, from another: the host's time in each step, for both directions. That is all the
+  /// time of a layer that computes on the host, and for the others what enqueueing takes.
+  std::vector<TracedLaunch> host_spans;
 };
 
 /// Runs a float net where `Caffe` says. A TRAIN net's parameters change a little.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <string_view>
 
 #include "caffe/core/random.hpp"
@@ -24,47 +26,83 @@ void FillWithin(float bound, Variable& variable) {
   }
 }
 
-/// For each blob that reaches a layer as labels, how many classes to draw from. Two is the most:
-/// 0 and 1 also suit the layers that read flags or positions there.
-std::map<int, std::uint32_t> ClassesOfLabelBlobs(const NetGraph& graph) {
+bool HoldsOnlyZeros(Variable& variable) {
+  return std::ranges::all_of(HostValues(variable), [](float value) { return value == 0; });
+}
+
+bool HasTypeAmong(const Node& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.layer->layer_param().type()) != types.end();
+}
+
+/// How many whole numbers, from 0 on, a layer takes in a bottom. Nothing if it takes any values.
+std::optional<Index> IndexRangeOf(const Node& node, int bottom) {
+  constexpr Index kFlags = 2;  // These also suit the layers that read positions or weights.
+  const BuiltinLayer* const layer = node.layer->builtin();
+  if (layer == nullptr) return std::nullopt;
+  if (HasTypeAmong(node, {"Embed"})) return layer->settings().embed_param().input_dim();
+  if (HasTypeAmong(node, {"ConnectedComponent"})) return kFlags;
+  if (bottom == 2 && HasTypeAmong(node, {"Proposal"})) return kFlags;  // Never a negative size.
+  if (bottom == 1 && HasTypeAmong(node, {"BatchReindex"})) return node.bottoms[0]->shape(0);
+  if (bottom == 1 && HasTypeAmong(node, {"Accuracy", "HingeLoss", "InfogainLoss",
+                                         "MultinomialLogisticLoss", "SoftmaxWithLoss"})) {
+    return node.bottoms[0]->count() / std::max(node.bottoms[1]->count(), 1);
+  }
+  // A layer without any gradient says nothing by that, and Interp reads only a shape.
+  const int first = layer->traits().first_bottom_without_gradient;
+  if (first == 0 || bottom < first || HasTypeAmong(node, {"Interp"})) return std::nullopt;
+  return kFlags;
+}
+
+/// For each blob whose values reach a layer as indices, the range that all such layers take.
+std::map<int, Index> IndexRangesOfBlobs(const NetGraph& graph) {
   std::vector<int> origins(graph.num_blobs());
   std::iota(origins.begin(), origins.end(), 0);
-  std::map<int, std::uint32_t> classes;
+  std::map<int, Index> ranges;
   for (const Node& node : graph.nodes) {
-    const BuiltinLayer* const layer = node.layer->builtin();
-    if (layer == nullptr) continue;
-    if (node.layer->layer_param().type() == "Split") {
+    if (HasTypeAmong(node, {"Flatten", "Permute", "Reshape", "Slice", "Split"})) {
       for (const int top : node.top_ids) origins[top] = origins[node.bottom_ids[0]];
     }
-    for (int i = layer->traits().first_bottom_without_gradient; i < std::ssize(node.bottoms); ++i) {
-      std::uint32_t& count = classes.try_emplace(origins[node.bottom_ids[i]], 2).first->second;
-      if (node.bottoms[0]->count() / 2 < node.bottoms[i]->count()) count = 1;
+    for (int bottom = 0; bottom < std::ssize(node.bottoms); ++bottom) {
+      const std::optional<Index> range = IndexRangeOf(node, bottom);
+      if (!range) continue;
+      Index& least = ranges.try_emplace(origins[node.bottom_ids[bottom]], *range).first->second;
+      least = std::min(least, *range);
     }
   }
-  return classes;
+  return ranges;
+}
+
+/// The inputs, and the tops of DummyData layers that would stay zero.
+std::vector<int> BlobsWithoutData(const NetGraph& graph) {
+  std::vector<int> blobs = graph.inputs;
+  for (const Node& node : graph.nodes) {
+    if (!HasTypeAmong(node, {"DummyData"})) continue;
+    std::ranges::copy_if(node.top_ids, std::back_inserter(blobs),
+                         [&](int top) { return HoldsOnlyZeros(graph.blob(top)); });
+  }
+  return blobs;
 }
 
 }  // namespace
 
 void FillInputs(const NetGraph& graph) {
-  const std::map<int, std::uint32_t> classes = ClassesOfLabelBlobs(graph);
+  const std::map<int, Index> ranges = IndexRangesOfBlobs(graph);
   RandomSequence random(DrawRandomKey());
-  for (const int input : graph.inputs) {
-    const auto labels = classes.find(input);
-    if (labels == classes.end()) {
-      FillWithin(1, graph.blob(input));
+  for (const int blob : BlobsWithoutData(graph)) {
+    const auto range = ranges.find(blob);
+    if (range == ranges.end()) {
+      FillWithin(1, graph.blob(blob));
       continue;
     }
-    for (float& label : HostValues(graph.blob(input))) {
-      label = static_cast<float>(random.Below(labels->second));
+    for (float& index : HostValues(graph.blob(blob))) {
+      index = static_cast<float>(random.Below(static_cast<std::uint32_t>(range->second)));
     }
   }
 }
 
 void FillUntrainedParameters(const NetGraph& graph) {
   for (Variable* parameter : graph.params.learnable) {
-    const auto is_zero = [](float value) { return value == 0; };
-    if (parameter->shape().rank() >= 2 && std::ranges::all_of(HostValues(*parameter), is_zero)) {
+    if (parameter->shape().rank() >= 2 && HoldsOnlyZeros(*parameter)) {
       FillWithin(std::sqrt(3 / static_cast<float>(parameter->shape().count(1))), *parameter);
     }
   }

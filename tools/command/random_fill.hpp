@@ -6,6 +6,7 @@
 namespace caffe::tools {
 
 /// Gives a float net's inputs values in [-1, 1), or valid indices where a layer reads labels.
+/// DummyData's tops of zeros count as inputs.
 void FillInputs(const NetGraph& graph);
 
 /// Gives random values to matrices and filters that their fillers left at zero, and unit variance

@@ -29,9 +29,11 @@ struct Cost {
     ++launches;
   }
 
+  std::string Milliseconds() const { return launches > 0 ? fmt::format("{:.3f}", ms) : ""; }
+
   std::string Columns() const {
     const std::string rate = flops > 0 && ms > 0 ? fmt::format("{:.0f}", flops / ms / 1e6) : "";
-    return fmt::format("{:>12}{:>9}", launches > 0 ? fmt::format("{:.3f}", ms) : "", rate);
+    return fmt::format("{:>12}{:>9}", Milliseconds(), rate);
   }
 };
 
@@ -65,6 +67,12 @@ void PrintStepTable(const Measurement& measurement) {
   AddCostsByScope(measurement.trace.forward, forward);
   AddCostsByScope(measurement.trace.backward, backward);
   AddCostsByScope(measurement.trace.update, backward);
+  Costs host;
+  for (const TracedLaunch& span : measurement.host_spans) host[span.scope].Add(span);
+  const bool has_host_column = !host.empty();
+  const auto host_column = [&](const Cost& cost) {
+    return has_host_column ? fmt::format("{:>10}", cost.Milliseconds()) : "";
+  };
 
   // The plan's steps, then whatever else took time, such as the update.
   std::vector<std::string> rows;
@@ -79,18 +87,18 @@ void PrintStepTable(const Measurement& measurement) {
     for (const auto& [name, cost] : *costs) list(name);
   }
 
-  fmt::print("{:<{}}{:>12}{:>9}{:>12}{:>9}  algorithms\n", "step", width, "forward ms", "GFLOP/s",
-             "backward ms", "GFLOP/s");
+  fmt::print("{:<{}}{:>12}{:>9}{:>12}{:>9}{}  algorithms\n", "step", width, "forward ms", "GFLOP/s",
+             "backward ms", "GFLOP/s", has_host_column ? "   host ms" : "");
   for (const std::string& name : rows) {
     const Cost& there = forward[name];
     const Cost& back = backward[name];
-    if (there.launches + back.launches == 0) continue;
-    fmt::print("{:<{}}{}{}  {}{}{}\n", name, width, there.Columns(), back.Columns(),
-               fmt::join(there.algorithms, ", "), back.algorithms.empty() ? "" : " | ",
-               fmt::join(back.algorithms, ", "));
+    if (there.launches + back.launches + host[name].launches == 0) continue;
+    fmt::print("{:<{}}{}{}{}  {}{}{}\n", name, width, there.Columns(), back.Columns(),
+               host_column(host[name]), fmt::join(there.algorithms, ", "),
+               back.algorithms.empty() ? "" : " | ", fmt::join(back.algorithms, ", "));
   }
-  fmt::print("{:<{}}{}{}\n\n", "total", width, TotalOf(forward).Columns(),
-             TotalOf(backward).Columns());
+  fmt::print("{:<{}}{}{}{}\n\n", "total", width, TotalOf(forward).Columns(),
+             TotalOf(backward).Columns(), host_column(TotalOf(host)));
 }
 
 void PrintKernelTable(const TracedPass& pass) {

@@ -44,7 +44,7 @@ void Verify() {
   const verify::Verdict verdict = FLAGS_model.empty() ? VerifyEveryOp() : VerifyModel();
   fmt::print("{}", verdict.text);
   std::fflush(stdout);
-  if (!verdict.passed) throw Error("the device and the host disagree");
+  if (!verdict.passed) throw Error("the device was not found to agree with the host");
 }
 
 }  // namespace

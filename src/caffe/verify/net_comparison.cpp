@@ -20,6 +20,10 @@ std::vector<double> HostValuesOf(const Array& array) {
   });
 }
 
+bool HoldsNan(const std::vector<double>& values) {
+  return std::ranges::any_of(values, [](double value) { return std::isnan(value); });
+}
+
 double LargestFiniteMagnitude(const Array& array) {
   double largest = 0;
   for (const double value : HostValuesOf(array)) {
@@ -103,12 +107,20 @@ class LayerByLayerComparison {
     const double error = RelativeError(found, expected, std::max(scale, least_scale_));
     finding_.error = std::max(finding_.error, error);
     if (error <= tolerance_) return;
-    const std::string how =
-        found.shape() != expected.shape()
-            ? fmt::format("is {} on the device and {} on the host", found.shape(), expected.shape())
-            : fmt::format("is off by {:.1e} of its largest value, where {:.0e} is allowed", error,
-                          tolerance_);
-    finding_.failure = fmt::format("{}: {} {}", graph_.PlaceOf(layer), what, how);
+    finding_.failure =
+        fmt::format("{}: {} {}", graph_.PlaceOf(layer), what, Describe(found, expected, error));
+  }
+
+  std::string Describe(const Array& found, const Array& expected, double error) const {
+    if (found.shape() != expected.shape()) {
+      return fmt::format("is {} on the device and {} on the host", found.shape(), expected.shape());
+    }
+    if (HoldsNan(HostValuesOf(expected))) {
+      return "holds NaN on the host, so the device cannot be checked. Check the weights, and that "
+             "the net takes random inputs";
+    }
+    return fmt::format("is off by {:.1e} of its largest value, where {:.0e} is allowed", error,
+                       tolerance_);
   }
 
   void CompareAndHandOver(int layer, std::string_view what, const Array& found, Array& expected) {
@@ -187,6 +199,8 @@ double RelativeDistance(const std::vector<double>& found, const std::vector<doub
   double distance = 0;
   double norm = 0;
   for (size_t i = 0; i < found.size(); ++i) {
+    // A mask's infinities are right if they agree, and have no size to count.
+    if (std::isinf(expected[i]) && found[i] == expected[i]) continue;
     distance += (found[i] - expected[i]) * (found[i] - expected[i]);
     norm += expected[i] * expected[i];
   }
@@ -209,6 +223,9 @@ std::string CompareAsPlanned(const NetMaker& make_net, const Context& ctx,
     const double tolerance = std::max(
         least, kLeewayOverUnfused * RelativeDistance(unfused[i].values, expected[i].values));
     const double distance = RelativeDistance(fused[i].values, expected[i].values);
+    if (HoldsNan(fused[i].values) || HoldsNan(expected[i].values)) {
+      return fmt::format("{} holds NaN, but only when the net runs as planned", expected[i].place);
+    }
     if (distance <= tolerance) continue;
     return fmt::format(
         "{} is off by {:.1e} of its norm, where {:.0e} is allowed, but only when layers are fused. "
@@ -241,7 +258,7 @@ double RelativeError(const Array& found, const Array& expected, double least_sca
   const std::vector<double> wanted = HostValuesOf(expected);
   double largest = 0;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] == wanted[i] || (std::isnan(values[i]) && std::isnan(wanted[i]))) continue;
+    if (values[i] == wanted[i]) continue;
     const double difference = std::abs(values[i] - wanted[i]);
     if (std::isnan(difference)) return kInfiniteError;
     largest = std::max(largest, difference);

@@ -30,7 +30,7 @@ using ProgressReport = std::function<void(double fraction, std::string_view next
 double LayerTolerance(const Context& ctx);
 
 /// The largest difference over the largest magnitude in `expected`, or over `least_scale` if that
-/// is more. Infinite if the shapes differ, or one has a NaN that the other has not.
+/// is more. Infinite if the shapes differ, or either has a NaN.
 double RelativeError(const Array& found, const Array& expected, double least_scale = 0);
 
 /// Runs the net one layer at a time, forward and then backward. The host gives each layer the

@@ -24,7 +24,7 @@ TEST(FastActivationTest, KeepsItsDigitsOverTheWholeRange) {
     OnEveryFastHost([&](const Context& ctx) {
       const Values found = results(ctx, {function, 0.5});
       for (size_t i = 0; i < inputs.size(); ++i) {
-        if (found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]))) continue;
+        if (found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(inputs[i]))) continue;
         ASSERT_NEAR(found[i], expected[i], 3 * FLT_EPSILON * std::abs(expected[i]) + FLT_MIN)
             << "function " << function << " of " << inputs[i];
       }
