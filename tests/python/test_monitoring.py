@@ -122,7 +122,9 @@ def test_tensorboard_reads_the_events_of_a_resumed_run():
         ]:
             scalars = events.Scalars(f"{phase}/{tag}")
             assert [scalar.step for scalar in scalars] == [r["iteration"] for r in records]
-            np.testing.assert_allclose([scalar.value for scalar in scalars], expected, rtol=1e-6)
+            np.testing.assert_allclose(
+                [scalar.value for scalar in scalars], expected, rtol=1e-6, equal_nan=False
+            )
 
 
 def scores_of(spec, *flags):
@@ -148,12 +150,16 @@ def test_a_test_covers_the_whole_set(batch_size):
     assert scores_of(classifier(batch_size))[0] == expected
 
 
-def test_a_test_stops_early_when_told_to_or_when_the_net_has_a_fixed_batch():
+def test_a_test_stops_early_when_told_to():
     expected = scores_of_first(20)
     assert scores_of(classifier(5), "-iterations", "4")[0] == expected
+
+
+def test_a_test_of_a_net_with_a_fixed_batch_covers_the_whole_set():
+    expected = scores_of_first(SAMPLES)
     spec = classifier(5)
     spec.fixed = L.Reshape(spec.label, shape={"dim": [5]})
     spec.unused = L.Silence(spec.fixed, ntop=0)
     scores, log = scores_of(spec)
     assert scores == expected
-    assert "The last samples are left out, since the net cannot take a batch of 3" in log
+    assert "The last 3 samples are repeated to fill 3 batches" in log

@@ -16,16 +16,14 @@ void Test() {
   ChooseDevice();
   const std::unique_ptr<Net<float>> net = BuildModel(model);
 
-  const TestBatches batches =
-      (IsFlagGiven("iterations") ? std::nullopt : PrepareOnePass(net->engine()))
-          .value_or(TestBatches{iterations});
-  LOG(INFO) << "Running for " << batches.count << " iterations.";
+  TestBatches batches(net->engine(), iterations);
+  if (!IsFlagGiven("iterations")) batches.CoverTestSetOnce();
+  LOG(INFO) << "Running for " << batches.count() << " iterations.";
   TerminalProgress progress([](std::string_view line) { return line.starts_with("Batch "); });
   Evaluation evaluation(net->engine());
-  for (Index batch = 0; batch < batches.count; ++batch) {
-    progress.ShowCount(batch, batches.count, "batches");
-    const double weight = batch + 1 < batches.count ? 1 : batches.last_share;
-    for (const Score& score : evaluation.RunBatch(Context::Current(DataType::kFloat), weight)) {
+  for (Index batch = 0; batch < batches.count(); ++batch) {
+    progress.ShowCount(batch, batches.count(), "batches");
+    for (const Score& score : batches.RunNext(evaluation)) {
       LOG(INFO) << fmt::format("Batch {}, {} = {:g}", batch, score.name, score.value);
     }
   }

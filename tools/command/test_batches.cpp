@@ -2,6 +2,10 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
 #include "caffe/layers/data/prefetching_layer.hpp"
 
 namespace caffe::tools {
@@ -11,67 +15,117 @@ PrefetchingLayer* DataLayerOf(const Node& node) {
   return dynamic_cast<PrefetchingLayer*>(node.layer->builtin());
 }
 
-/// Reshapes the net for batches of `size`, and returns how many values each output then has.
-std::vector<Index> OutputCountsAt(Index size, NetEngine& net) {
-  for (const Node& node : net.graph().nodes) {
-    if (DataLayerOf(node) == nullptr) continue;
-    for (BlobBase* top : node.tops) {
-      const Shape shape = top->variable().shape();
-      top->variable().Reshape(Shape{size}.Append(shape.Axes(1, shape.rank())));
-    }
-  }
-  net.Reshape();
-  std::vector<Index> counts;
-  for (const int output : net.graph().outputs) counts.push_back(net.graph().blob(output).count());
-  return counts;
+void SetRows(Index rows, Variable& blob) {
+  const Shape shape = blob.shape();
+  blob.Reshape(Shape{rows}.Append(shape.Axes(1, shape.rank())));
 }
 
-/// Why the net's outputs for a batch of `size` cannot join those for whole ones; empty if they can.
-std::string ObjectionToBatch(Index size, Index whole, NetEngine& net) {
-  std::string objection;
-  std::vector<Index> counts;
-  try {
-    counts = OutputCountsAt(size, net);
-  } catch (const Error& error) {
-    objection = error.what();
+void ReshapeForBatchOf(Index size, NetEngine& net) {
+  for (const Node& node : net.graph().nodes) {
+    if (DataLayerOf(node) == nullptr) continue;
+    for (BlobBase* top : node.tops) SetRows(size, top->variable());
   }
-  const bool is_same = OutputCountsAt(whole, net) == counts;
-  return is_same || !objection.empty() ? objection : "the size of its outputs would change";
+  net.Reshape();
+}
+
+/// Whether the net takes a batch of `size`, with no layer that makes a `whole` one of it.
+bool TakesShortBatch(Index size, Index whole, NetEngine& net) {
+  const auto has_rows = [](Index rows) {
+    return [rows](const BlobBase* blob) { return blob->num_axes() > 0 && blob->shape(0) == rows; };
+  };
+  bool follows = false;
+  try {
+    ReshapeForBatchOf(size, net);
+    follows = std::ranges::none_of(net.graph().nodes, [&](const Node& node) {
+      return std::ranges::any_of(node.bottoms, has_rows(size)) &&
+             std::ranges::any_of(node.tops, has_rows(whole));
+    });
+  } catch (const std::exception& error) {  // A Python layer's are no Errors.
+    LOG(INFO) << "The net cannot take a batch of " << size << ": " << error.what();
+  }
+  ReshapeForBatchOf(whole, net);
+  return follows;
+}
+
+/// Runs, in order, the layers that are no data layers.
+void ForwardWithoutReading(Context& ctx, NetEngine& net) {
+  const NetGraph& graph = net.graph();
+  int first = 0;
+  for (int layer = 0; layer <= graph.num_layers(); ++layer) {
+    if (layer < graph.num_layers() && DataLayerOf(graph.nodes[layer]) == nullptr) continue;
+    if (first < layer) net.Forward(ctx, {first, layer - 1});
+    first = layer + 1;
+  }
 }
 
 }  // namespace
 
-std::optional<TestBatches> PrepareOnePass(NetEngine& net) {
+void TestBatches::CoverTestSetOnce() {
   std::vector<PrefetchingLayer*> layers;
-  for (const Node& node : net.graph().nodes) {
+  for (const Node& node : net_.graph().nodes) {
     if (DataLayerOf(node) != nullptr) layers.push_back(DataLayerOf(node));
   }
-  std::optional<Index> samples = layers.empty() ? std::nullopt : layers.front()->CountSamples();
+  const std::optional<Index> samples =
+      layers.empty() ? std::nullopt : layers.front()->CountSamples();
   if (!samples) {
     LOG(INFO) << "The size of this net's test set is not known.";
-    return std::nullopt;
+    return;
   }
-  const Index whole = layers.front()->batch_size();
+  batch_size_ = layers.front()->batch_size();
   for (PrefetchingLayer* layer : std::span(layers).subspan(1)) {
-    if (layer->batch_size() == whole && layer->CountSamples() == samples) continue;
+    if (layer->batch_size() == batch_size_ && layer->CountSamples() == samples) continue;
     LOG(INFO) << "This net's data layers differ in their batch sizes or numbers of samples.";
-    return std::nullopt;
+    return;
   }
   LOG(INFO) << "The test set has " << *samples << " samples.";
-  Index rest = *samples % whole;
-  const std::string objection = rest > 0 ? ObjectionToBatch(rest, whole, net) : "";
-  if (!objection.empty()) {
-    const bool repeats = *samples < whole;
-    LOG(WARNING) << fmt::format(
-        "{}, since the net cannot take a batch of {} ({}). Choose a batch_size that divides {}.",
-        repeats ? "Some samples count more than once" : "The last samples are left out", rest,
-        objection, *samples);
-    samples = repeats ? whole : *samples - rest;
-    rest = 0;
+  whole_batches_ = *samples / batch_size_;
+  rest_ = *samples % batch_size_;
+  if (rest_ > 0) {
+    repeats_rest_ = !TakesShortBatch(rest_, batch_size_, net_);
+    last_batches_ = repeats_rest_ ? rest_ / std::gcd(rest_, batch_size_) : 1;
+    LOG_IF(INFO, repeats_rest_) << fmt::format(
+        "The last {} samples are repeated to fill {} batches, and weigh as much as any others.",
+        rest_, last_batches_);
   }
   for (PrefetchingLayer* layer : layers) layer->RewindAndStopAt(*samples);
-  return TestBatches{CeilDiv(*samples, whole),
-                     rest > 0 ? static_cast<double>(rest) / static_cast<double>(whole) : 1};
+}
+
+std::vector<Score> TestBatches::RunNext(Evaluation& evaluation) {
+  Context ctx = Context::Current(DataType::kFloat);
+  ctx.backward_follows = false;
+  const Index round = done_++ - whole_batches_;
+  if (round < 0) return evaluation.RunBatch(ctx);
+  if (repeats_rest_) {
+    if (round == 0) ReadLastSamples(ctx);
+    RepeatLastSamples(round * batch_size_);
+    ForwardWithoutReading(ctx, net_);
+  } else {
+    net_.Forward(ctx);
+  }
+  const double share = static_cast<double>(rest_) / static_cast<double>(batch_size_);
+  return evaluation.AddBatch(share / static_cast<double>(last_batches_), !repeats_rest_);
+}
+
+void TestBatches::ReadLastSamples(Context& ctx) {
+  for (int layer = 0; layer < net_.graph().num_layers(); ++layer) {
+    const Node& node = net_.graph().nodes[layer];
+    if (DataLayerOf(node) == nullptr) continue;
+    net_.Forward(ctx, {layer, layer});
+    for (BlobBase* top : node.tops) {
+      const Tensor values = top->variable().data().ReadHost();
+      const std::span elements = values.host<float>();
+      last_samples_.emplace_back(&top->variable(), std::vector(elements.begin(), elements.end()));
+    }
+  }
+}
+
+void TestBatches::RepeatLastSamples(Index first) const {
+  for (const auto& [top, values] : last_samples_) {
+    SetRows(batch_size_, *top);
+    Index position = first * top->shape().count(1);
+    const Tensor batch = top->data().WriteHost();
+    for (float& value : batch.host<float>()) value = values[position++ % std::ssize(values)];
+  }
 }
 
 }  // namespace caffe::tools

@@ -25,16 +25,23 @@ class Evaluation {
  public:
   explicit Evaluation(NetEngine& net) : net_(net) {}
 
-  /// Runs one more batch and returns its own scores. They count `weight` times in the means.
+  /// Runs one more batch and returns its own scores.
   /// Throws ConfigError if they are not as many as those of the first batch.
-  std::vector<Score> RunBatch(const Context& ctx, double weight = 1);
+  std::vector<Score> RunBatch(const Context& ctx);
+  /// The same for a batch that the caller has run, and that counts `weight` times in the means.
+  /// One that `is_short` may have smaller outputs: their elements belong to single samples, and
+  /// count in full where they are present.
+  std::vector<Score> AddBatch(double weight, bool is_short);
 
   std::vector<Score> MeanScores() const;
   double MeanLoss() const { return batches_ == 0 ? 0 : loss_sum_ / weight_sum_; }
 
  private:
   NetEngine& net_;
+  /// The outputs' shapes in the first batch, and for each of their elements a sum and its weight.
+  std::vector<Shape> shapes_;
   std::vector<Score> sums_;
+  std::vector<double> weights_;
   double loss_sum_ = 0;
   double weight_sum_ = 0;
   int batches_ = 0;
