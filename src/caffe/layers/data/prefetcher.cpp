@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/fork.hpp"
 
 namespace caffe {
 
@@ -116,6 +117,7 @@ class Prefetcher::Worker {
   void Run(DataType type, BatchSource& source, BatchPlan plan) {
     try {
       for (; WaitForFreeSlot(); plan.Advance()) {
+        const ForkDelay at_work(ForkDelay::Work::kAwaited);
         slots_[loaded_ % slots_.size()].Fill(device_, type, source, plan);
         Announce([&] { ++loaded_; });
       }
