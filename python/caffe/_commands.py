@@ -48,8 +48,7 @@ def _export(
 ) -> None:
     file_format = _format_of(output, "onnx", "safetensors", "caffemodel")
     net = Net(model, caffe_pb2.TEST, int(level), filter(None, stages.split(",")))
-    for file in filter(None, map(str.strip, weights.split(","))):
-        net.copy_from(file)
+    net._core.fill_from(list(filter(None, map(str.strip, weights.split(",")))))
     if file_format != "onnx":
         net.save(output)
         return

@@ -1,6 +1,7 @@
 """Parameters as safetensors, checked against the format's own library."""
 
 import json
+import os
 import pathlib
 import struct
 
@@ -15,6 +16,7 @@ from random_weights import randomize
 from small_nets import assert_close, build, draw, linear_spec
 
 FILE = pathlib.Path("net.safetensors")
+FITTING = {"y.weight": draw(4, 3), "y.bias": draw(4)}
 
 
 def varied_net():
@@ -98,6 +100,11 @@ def test_the_command_converts_both_ways():
         ({"fc.weight": draw(4, 3)}, 'needs tensors such as "y.weight", .* such as "fc.weight"'),
         ({"y.weight": draw(4, 3)}, 'layer "y" .* but not "y.bias"'),
         ({"y.weight": draw(3, 4), "y.bias": draw(4)}, "parameter 0 is 4x3, but .* 3x4"),
+        ({**FITTING, "y.weight_scale": draw(4)}, 'layer "y" .* tensor "y.weight_scale" for it'),
+        ({**FITTING, "y.zero_point": np.int8([1])}, 'layer "y" .* tensor "y.zero_point" for it'),
+        ({**FITTING, "x.weight": draw(3)}, 'layer "x" .* tensor "x.weight" for it'),
+        ({**FITTING, "y.bias": np.ones(4, np.int8)}, 'tensor "y.bias" has type I8'),
+        ({name: np.int32(values) for name, values in FITTING.items()}, "has type I32"),
     ],
 )
 def test_tensors_for_another_net_change_nothing(tensors, message):
@@ -107,6 +114,42 @@ def test_tensors_for_another_net_change_nothing(tensors, message):
     with pytest.raises(caffe.Error, match=f"net.safetensors: .*{message}"):
         net.copy_from(FILE)
     np.testing.assert_array_equal(net.params["y"][0].data, before)
+
+
+@pytest.mark.parametrize("stem", ["y", "head.0"])
+def test_a_bias_that_the_layer_lacks_is_refused(stem):
+    spec = linear_spec()
+    spec.y = L.InnerProduct(spec.x, num_output=4, bias_term=False, param={"name": f"{stem}.weight"})
+    safetensors.numpy.save_file({f"{stem}.weight": draw(4, 3), f"{stem}.bias": draw(4)}, FILE)
+    with pytest.raises(caffe.Error, match=f'layer "y" .* tensor "{stem}.bias" for it'):
+        build(spec).copy_from(FILE)
+
+
+def test_counters_and_other_modules_are_no_surplus():
+    others = {"y.num_batches_tracked": np.array(7), "y.inner.weight": draw(2), "yy.bias": draw(2)}
+    safetensors.numpy.save_file({**FITTING, **others}, FILE)
+    net = build(linear_spec())
+    net.copy_from(FILE)
+    assert_close(net.params["y"][1].data, FITTING["y.bias"])
+
+
+def test_loads_from_a_file_of_more_than_2_gib():
+    spec = caffe.NetSpec()
+    spec.p = L.Parameter(shape={"dim": [2]})
+    far = 5 << 30
+    write_raw(
+        {
+            "other": {"dtype": "F32", "shape": [far // 4], "data_offsets": [0, far]},
+            "p.weight": {"dtype": "F32", "shape": [2], "data_offsets": [far, far + 8]},
+        }
+    )
+    with FILE.open("r+b") as file:
+        file.seek(far, os.SEEK_END)  # A hole, which takes no room on the disk.
+        file.write(struct.pack("<2f", 1.5, -10))
+    net = build(spec)
+    net.copy_from(FILE)
+    FILE.unlink()
+    assert net.params["p"][0].data.tolist() == [1.5, -10]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include <barrier>
 #include <filesystem>
 #include <future>
+#include <thread>
 
 #include "caffe/io/database.hpp"
 #include "solver/solver_fixture.hpp"
@@ -142,6 +143,18 @@ TEST_P(ProcessTest, AForkedChildComputesOnTheCpuAndIsRefusedADevice) {
   EXPECT_EQ(status, 0);
   net->Forward();
   solver->Step(1);
+}
+
+TEST_P(ProcessTest, AForkWaitsForThePassOfAnotherThread) {
+  if (GetParam() != Caffe::CPU) GTEST_SKIP() << "a child is refused a device";
+  const auto net = MakeNet(InputText("x", {8, 16, 16, 16}) + DenseText("y", "x"));
+  const std::jthread busy([&](const std::stop_token& stop) {
+    Caffe::set_mode(Caffe::CPU);
+    while (!stop.stop_requested()) net->Forward();
+  });
+  for (int child = 0; child < 20; ++child) {
+    ASSERT_EQ(StatusOfChild([&] { return net->Forward().front()->asum_data() >= 0; }), 0);
+  }
 }
 
 // NOLINTNEXTLINE(readability-function-cognitive-complexity): gtest's macro.

@@ -10,6 +10,7 @@
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
+#include "caffe/net/trained_weights.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "output_flags.hpp"
@@ -195,15 +196,17 @@ NetParameter ReadModelInItsPhase() {
   return model;
 }
 
-std::unique_ptr<Net<float>> BuildModel(const NetParameter& model) {
+std::unique_ptr<Net<float>> BuildModel(const NetParameter& model, Unfilled unfilled) {
   auto net = std::make_unique<Net<float>>(model, FLAGS_model);
   net->KeepOnly({});
-  for (const std::string& path : SplitList(FLAGS_weights)) net->CopyTrainedLayersFrom(path);
+  if (!FLAGS_weights.empty()) {
+    LoadWeightsFiles(SplitList(FLAGS_weights), net->engine().graph(), unfilled);
+  }
   return net;
 }
 
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model) {
-  std::unique_ptr<Net<float>> net = BuildModel(WithoutRecording(model));
+  std::unique_ptr<Net<float>> net = BuildModel(WithoutRecording(model), Unfilled::kWarn);
   FillInputs(net->engine().graph());
   if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
   return net;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "caffe/net.hpp"
+#include "caffe/net/unfilled_layers.hpp"
 
 DECLARE_string(gpu);
 DECLARE_string(precision);
@@ -78,7 +79,8 @@ NetParameter ReadResizedModel(Phase phase);
 /// backward, and TEST otherwise.
 NetParameter ReadModelInItsPhase();
 /// Builds it with the parameters of -weights, keeping only its outputs.
-std::unique_ptr<Net<float>> BuildModel(const NetParameter& model);
+std::unique_ptr<Net<float>> BuildModel(const NetParameter& model,
+                                       Unfilled unfilled = Unfilled::kRefuse);
 /// The same with random inputs and, without -weights, random values for parameters left at zero.
 /// Its HDF5Output layers write nothing.
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model);

@@ -64,6 +64,8 @@ std::string StateToResume(const SolverParameter& settings) {
 /// What the flags and the solver's file ask of every rank.
 struct TrainingJob {
   SolverParameter settings;
+  /// On a resume, the solver file's `weights`, for the layers that only test nets have.
+  WeightsLists reserve;
   std::string state;
   /// Empty for the CPU.
   std::vector<int> devices;
@@ -81,6 +83,7 @@ TrainingJob ReadJob(Communicator* launched) {
   // Only rank 0's machine need have the snapshots.
   if (Caffe::root_solver()) job.state = StateToResume(settings);
   if (launched != nullptr) job.state = launched->FromRoot(job.state);
+  if (!job.state.empty()) job.reserve = settings.weights();
   if (!job.state.empty() || !FLAGS_weights.empty()) settings.clear_weights();
   if (job.state.empty() && !FLAGS_weights.empty()) settings.add_weights(FLAGS_weights);
 
@@ -117,6 +120,7 @@ std::vector<std::unique_ptr<TrainingListener>> ListenersOf(const SolverEngine& e
 }
 
 void RunJob(const TrainingJob& job, SolverEngine& engine) {
+  engine.RefuseUnfilledLayers(job.reserve);
   engine.RunUnobserved();
   engine.SnapshotWhenInterrupted();
   if (!job.state.empty()) engine.Restore(job.state);

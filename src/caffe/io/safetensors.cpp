@@ -4,17 +4,16 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <climits>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <functional>
 #include <span>
-#include <utility>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/base/shape.hpp"
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/half_bits.hpp"
 
@@ -26,6 +25,43 @@ using google::protobuf::Value;
 
 static_assert(std::endian::native == std::endian::little, "as the format is");
 using HeaderLength = std::uint64_t;
+/// The format's own limit.
+constexpr HeaderLength kMaxHeaderBytes = 100'000'000;
+/// Up to here a JSON number, which is a double, holds every whole number.
+constexpr double kMaxHeaderSize = 0x1p53;
+
+struct ElementType {
+  std::string_view name;
+  Index bytes;
+  void (*decode)(const char* source, std::span<float> values);
+};
+
+template <typename Stored, float (*kConvert)(Stored)>
+constexpr ElementType ElementTypeOf(std::string_view name) {
+  return {name, sizeof(Stored), [](const char* source, std::span<float> values) {
+            for (float& value : values) {
+              Stored stored{};
+              std::memcpy(&stored, source, sizeof(Stored));
+              source += sizeof(Stored);
+              value = kConvert(stored);
+            }
+          }};
+}
+
+template <typename Real>
+float FloatOfReal(Real value) {
+  return static_cast<float>(value);
+}
+
+/// Null for one that does not load.
+const ElementType* FindElementType(std::string_view name) {
+  static constexpr std::array kTypes = {ElementTypeOf<double, FloatOfReal<double>>("F64"),
+                                        ElementTypeOf<float, FloatOfReal<float>>("F32"),
+                                        ElementTypeOf<std::uint16_t, FloatOfHalfBits>("F16"),
+                                        ElementTypeOf<std::uint16_t, FloatOfBFloat16Bits>("BF16")};
+  const auto* const found = std::ranges::find(kTypes, name, &ElementType::name);
+  return found == kTypes.end() ? nullptr : found;
+}
 
 const Value& HeaderField(const Value& entry, const std::string& name) {
   const auto& fields = entry.struct_value().fields();
@@ -38,7 +74,7 @@ Shape HeaderSizes(const Value& entry, const std::string& name) {
   const Value& list = HeaderField(entry, name);
   const auto is_size = [](const Value& item) {
     const double number = item.number_value();
-    return item.kind_case() == Value::kNumberValue && number >= 0 && number <= kMaxFileBytes &&
+    return item.kind_case() == Value::kNumberValue && number >= 0 && number <= kMaxHeaderSize &&
            number == std::floor(number);
   };
   if (!list.has_list_value() || !std::ranges::all_of(list.list_value().values(), is_size)) {
@@ -51,42 +87,20 @@ Shape HeaderSizes(const Value& entry, const std::string& name) {
   return sizes;
 }
 
-/// Takes the bytes that `entry` names from `payload`, and passes each element through `convert`.
-template <typename Stored, typename Convert>
-BlobProto DecodeTensor(const Value& entry, std::string_view payload, const Convert& convert) {
+/// The tensors' bytes lie in the file from `payload` to `end`.
+SafetensorsReader::Entry ParseHeaderEntry(const Value& entry, Index payload, Index end) {
+  const std::string type(HeaderField(entry, "dtype").string_value());
   const Shape shape = HeaderSizes(entry, "shape");
   const Shape range = HeaderSizes(entry, "data_offsets");
-  if (range.rank() != 2 || range[0] > range[1] || range[1] > std::ssize(payload)) {
+  if (range.rank() != 2 || range[0] > range[1] || payload + range[1] > end) {
     throw FileError("lies outside the file, which is truncated or damaged");
   }
   const Index bytes = range[1] - range[0];
-  if (shape.Append({sizeof(Stored)}).count() != bytes) {
+  const ElementType* const element = FindElementType(type);
+  if (element != nullptr && shape.Append({element->bytes}).count() != bytes) {
     throw FileError("is {}, but has {} bytes", shape, bytes);
   }
-  BlobProto blob;
-  blob.mutable_shape()->mutable_dim()->Add(shape.begin(), shape.end());
-  blob.mutable_data()->Resize(static_cast<int>(shape.count()), 0);
-  const char* source = payload.data() + range[0];
-  for (float& value : *blob.mutable_data()) {
-    Stored stored{};
-    std::memcpy(&stored, std::exchange(source, source + sizeof(Stored)), sizeof(Stored));
-    value = static_cast<float>(convert(stored));
-  }
-  return blob;
-}
-
-void AddTensor(const std::string& name, const Value& entry, std::string_view payload,
-               NamedTensors& tensors) {
-  const std::string_view type = HeaderField(entry, "dtype").string_value();
-  if (type == "F64") {
-    tensors[name] = DecodeTensor<double>(entry, payload, std::identity());
-  } else if (type == "F32") {
-    tensors[name] = DecodeTensor<float>(entry, payload, std::identity());
-  } else if (type == "F16") {
-    tensors[name] = DecodeTensor<std::uint16_t>(entry, payload, FloatOfHalfBits);
-  } else if (type == "BF16") {
-    tensors[name] = DecodeTensor<std::uint16_t>(entry, payload, FloatOfBFloat16Bits);
-  }
+  return {type, shape, payload + range[0], bytes};
 }
 
 void SetHeaderSizes(const Shape& sizes, Value& list) {
@@ -115,25 +129,54 @@ std::string HeaderOf(const NamedTensors& tensors, const std::string& path) {
 
 }  // namespace
 
-NamedTensors ReadSafetensors(const std::string& path) {
-  const std::string contents = ReadFile(path);
+SafetensorsReader::SafetensorsReader(const std::string& path)
+    : path_(path), file_(path, std::ios::binary | std::ios::ate) {
+  constexpr size_t kBytesThatTellAnImpostor = 1024;
+  const std::string start = ReadFileStart(path, kBytesThatTellAnImpostor);
+  const Index size = file_.tellg();
   HeaderLength length = 0;
+  std::memcpy(&length, start.data(), std::min(sizeof(length), start.size()));
+  const auto payload = static_cast<Index>(sizeof(length) + std::min(length, kMaxHeaderBytes));
   Struct header;
-  std::memcpy(&length, contents.data(), std::min(sizeof(length), contents.size()));
-  if (contents.size() < sizeof(length) || length > contents.size() - sizeof(length) ||
-      !google::protobuf::util::JsonStringToMessage(contents.substr(sizeof(length), length), &header)
+  if (length > kMaxHeaderBytes || payload > size ||
+      !google::protobuf::util::JsonStringToMessage(
+           ReadBytes(sizeof(length), static_cast<Index>(length)), &header)
            .ok()) {
-    RejectImpostor(path, contents);
+    RejectImpostor(path, start);
     throw FileError("{}: is truncated or damaged, or is not a safetensors file", path);
   }
-  const std::string_view payload = std::string_view(contents).substr(sizeof(length) + length);
-  NamedTensors tensors;
   for (const auto& field : header.fields()) {
     if (field.first == "__metadata__") continue;
-    WithContext(fmt::format(R"({}: tensor "{}")", path, field.first),
-                [&] { AddTensor(field.first, field.second, payload, tensors); });
+    entries_[field.first] = WithContext(fmt::format(R"({}: tensor "{}")", path, field.first), [&] {
+      return ParseHeaderEntry(field.second, payload, size);
+    });
   }
-  return tensors;
+}
+
+BlobProto SafetensorsReader::Read(const std::string& name) {
+  const Entry& entry = entries_.at(name);
+  const ElementType* const element = FindElementType(entry.type);
+  if (element == nullptr) {
+    throw ConfigError(
+        R"(tensor "{}" has type {}, and only F64, F32, F16 and BF16 load. Convert it.)", name,
+        entry.type);
+  }
+  const Index count = entry.shape.count();
+  if (count > INT_MAX) throw ConfigError(R"(tensor "{}" has 2^31 elements or more)", name);
+  BlobProto blob;
+  blob.mutable_shape()->mutable_dim()->Add(entry.shape.begin(), entry.shape.end());
+  blob.mutable_data()->Resize(static_cast<int>(count), 0);
+  element->decode(ReadBytes(entry.offset, entry.bytes).data(),
+                  {blob.mutable_data()->mutable_data(), static_cast<size_t>(count)});
+  return blob;
+}
+
+std::string SafetensorsReader::ReadBytes(Index offset, Index count) {
+  std::string bytes(count, '\0');
+  if (!file_.seekg(offset).read(bytes.data(), count)) {
+    throw FileError("{}: cannot read {} bytes at {}", path_, count, offset);
+  }
+  return bytes;
 }
 
 void WriteSafetensors(const NamedTensors& tensors, const std::string& path) {
@@ -141,6 +184,9 @@ void WriteSafetensors(const NamedTensors& tensors, const std::string& path) {
   const HeaderLength length = header.size();
   std::string contents(reinterpret_cast<const char*>(&length), sizeof(length));
   contents += header;
+  size_t size = contents.size();
+  for (const auto& [name, blob] : tensors) size += blob.data_size() * sizeof(float);
+  contents.reserve(size);
   for (const auto& [name, blob] : tensors) {
     const std::span values(blob.data().data(), blob.data_size());
     contents.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "caffe/base/error.hpp"
 
@@ -56,6 +57,51 @@ BlobProto TensorOfParam(const LayerBase& layer, int index) {
   return blob;
 }
 
+/// What the names of a layer's tensors would start with: "conv1." for "conv1.weight".
+std::set<std::string> TensorStems(const std::string& layer, const std::vector<std::string>& names) {
+  std::set<std::string> stems = {layer + '.'};
+  for (const std::string& name : names) {
+    if (name.ends_with(".weight")) stems.insert(name.substr(0, name.rfind('.') + 1));
+  }
+  return stems;
+}
+
+/// Throws if the file has a tensor with this stem that no layer takes.
+void RejectSurplusTensor(const io::SafetensorsReader& file, const std::string& stem,
+                         const std::set<std::string>& taken) {
+  for (auto entry = file.entries().lower_bound(stem);
+       entry != file.entries().end() && entry->first.starts_with(stem); ++entry) {
+    const std::string role = entry->first.substr(stem.size());
+    // With a dot it is another module's, and PyTorch's counter changes no result.
+    if (role.find('.') != std::string::npos || role == "num_batches_tracked") continue;
+    if (taken.contains(entry->first)) continue;
+    throw ConfigError(
+        R"(the file has the tensor "{}" for it, which the net has no parameter for. Check the )"
+        "layer's settings, such as bias_term, or rename the layer to start it afresh.",
+        entry->first);
+  }
+}
+
+LayerParameter WeightsOfLayer(io::SafetensorsReader& file, const NetGraph& graph, int position,
+                              const std::vector<std::string>& names) {
+  const Node& node = graph.nodes[position];
+  LayerParameter layer;
+  layer.set_name(graph.layer_names[position]);
+  for (const std::string& name : names) {
+    if (!file.entries().contains(name)) {
+      throw ConfigError(R"(there are some of its tensors, but not "{}")", name);
+    }
+    const bool is_owner = graph.params.owners[node.first_param + layer.blobs_size()] < 0;
+    *layer.add_blobs() = is_owner ? file.Read(name) : BlobProto();
+  }
+  if (HoldsStatistics(*node.layer)) {
+    BlobProto& weight = *layer.add_blobs();
+    weight.mutable_shape()->add_dim(1);
+    weight.add_data(1);
+  }
+  return layer;
+}
+
 }  // namespace
 
 io::NamedTensors TensorsOfNet(const NetGraph& graph) {
@@ -70,40 +116,30 @@ io::NamedTensors TensorsOfNet(const NetGraph& graph) {
   return tensors;
 }
 
-NetParameter WeightsOfTensors(const io::NamedTensors& tensors, const NetGraph& graph) {
+NetParameter WeightsOfTensors(io::SafetensorsReader& file, const NetGraph& graph) {
   const auto names = TensorNames(graph);
-  const auto is_offered = [&](const std::string& name) { return tensors.contains(name); };
+  const std::vector<std::string> needed = TensorsNeededBy(graph);
+  const std::set<std::string> taken(needed.begin(), needed.end());
+  const auto is_offered = [&](const std::string& name) { return file.entries().contains(name); };
   NetParameter weights;
   for (int i = 0; i < graph.num_layers(); ++i) {
-    if (std::ranges::none_of(names[i], is_offered)) continue;
-    const Node& node = graph.nodes[i];
-    LayerParameter& layer = *weights.add_layer();
-    layer.set_name(graph.layer_names[i]);
-    for (const std::string& name : names[i]) {
-      if (!is_offered(name)) {
-        throw ConfigError(R"({}: there are some of its tensors, but not "{}")", graph.PlaceOf(i),
-                          name);
+    if (!names[i].empty() && std::ranges::none_of(names[i], is_offered)) continue;
+    graph.InLayer(i, [&] {
+      for (const std::string& stem : TensorStems(graph.layer_names[i], names[i])) {
+        RejectSurplusTensor(file, stem, taken);
       }
-      const bool is_owner = graph.params.owners[node.first_param + layer.blobs_size()] < 0;
-      BlobProto& blob = *layer.add_blobs();
-      if (is_owner) blob = tensors.at(name);
-    }
-    if (HoldsStatistics(*node.layer)) {
-      BlobProto& weight = *layer.add_blobs();
-      weight.mutable_shape()->add_dim(1);
-      weight.add_data(1);
-    }
-  }
-  const auto wanted = std::ranges::find_if(names, [](const auto& own) { return !own.empty(); });
-  if (weights.layer().empty() && wanted != names.end()) {
-    throw ConfigError(
-        R"(no parameter loads: the net needs tensors such as "{}", while the file has {}. )"
-        "Check that the weights belong to this net.",
-        wanted->front(),
-        tensors.empty() ? "none of floats"
-                        : fmt::format(R"(such as "{}")", tensors.begin()->first));
+      if (!names[i].empty()) *weights.add_layer() = WeightsOfLayer(file, graph, i, names[i]);
+    });
   }
   return weights;
+}
+
+std::vector<std::string> TensorsNeededBy(const NetGraph& graph) {
+  std::vector<std::string> needed;
+  for (const std::vector<std::string>& names : TensorNames(graph)) {
+    needed.insert(needed.end(), names.begin(), names.end());
+  }
+  return needed;
 }
 
 }  // namespace caffe

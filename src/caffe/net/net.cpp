@@ -3,6 +3,7 @@
 #include <boost/make_shared.hpp>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/fork.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
@@ -85,6 +86,7 @@ Net<Dtype>::~Net() = default;
 
 template <typename Dtype>
 const vector<Blob<Dtype>*>& Net<Dtype>::Forward(Dtype* loss) {
+  const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
   engine_->Forward(ctx);
   if (loss != nullptr) *loss = static_cast<Dtype>(engine_->Loss());
@@ -103,6 +105,7 @@ const vector<Blob<Dtype>*>& Net<Dtype>::Forward(const vector<Blob<Dtype>*>& bott
 
 template <typename Dtype>
 Dtype Net<Dtype>::ForwardFromTo(int start, int end) {
+  const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
   engine_->Forward(ctx, {start, end});
   return static_cast<Dtype>(engine_->Loss({start, end}));
@@ -120,6 +123,7 @@ void Net<Dtype>::Backward() {
 
 template <typename Dtype>
 void Net<Dtype>::BackwardFromTo(int start, int end) {
+  const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
   engine_->Backward(ctx, {end, start});
 }
@@ -185,7 +189,7 @@ void Net<Dtype>::CopyTrainedLayersFrom(const NetParameter& param) {
 
 template <typename Dtype>
 void Net<Dtype>::CopyTrainedLayersFrom(const string& trained_filename) {
-  LoadWeightsFile(trained_filename, engine_->graph());
+  LoadWeightsFiles({trained_filename}, engine_->graph(), Unfilled::kWarn);
 }
 
 template <typename Dtype>

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <glog/logging.h>
 
 #include <algorithm>
 #include <map>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/transfer.hpp"
 #include "caffe/io/fork_spellings.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/weights.hpp"
@@ -91,62 +91,86 @@ void MatchLayer(const LayerParameter& trained, const NetGraph& graph, int layer,
   }
 }
 
-/// The layers with a parameter that is loaded neither for them nor for a layer that shares it.
-std::vector<std::string> LayersLeftOut(const NetGraph& graph, const StoredParams& stored) {
-  const ParamTable& params = graph.params;
-  std::vector<bool> is_loaded(params.learnable.size());
-  for (size_t position = 0; position < stored.size(); ++position) {
-    if (stored[position] != nullptr) is_loaded[params.learnable_ids[position]] = true;
-  }
-  std::vector<std::string> names;
-  for (int i = 0; i < graph.num_layers(); ++i) {
-    const auto ids = params.learnable_ids.begin() + graph.nodes[i].first_param;
-    if (!std::all_of(ids, ids + graph.nodes[i].layer->num_params(),
-                     [&](int id) { return is_loaded[id]; })) {
-      names.push_back(graph.layer_names[i]);
-    }
-  }
-  return names;
+/// NVIDIA's fork stores BatchNorm's statistics themselves, with a weight of 0. In Caffe that weight
+/// comes only with sums of 0, and would make any others count as such.
+void WeighPlainStatistics(const LayerBase& layer) {
+  if (layer.layer_param().type() != "BatchNorm") return;
+  const auto is_zero = [&](int index) {
+    const Tensor values = layer.param(index).variable().data().ReadHost();
+    return WithRealType(values.type(), [&]<typename T>(T) {
+      return std::ranges::all_of(values.host<T>(), [](T value) { return value == 0; });
+    });
+  };
+  if (!is_zero(2) || (is_zero(0) && is_zero(1))) return;
+  Array& weight = layer.param(2).variable().data();
+  Fill(Context::Host(weight.type()), weight.WriteHost(), 1);
 }
 
-std::string ListSome(const std::vector<std::string>& names) {
-  constexpr std::ptrdiff_t kMostListed = 8;
-  const std::ptrdiff_t listed = std::min(std::ssize(names), kMostListed);
-  std::string text =
-      fmt::format("\"{}\"", fmt::join(names.begin(), names.begin() + listed, "\", \""));
-  if (listed < std::ssize(names)) text += fmt::format(" and {} more", std::ssize(names) - listed);
-  return text;
-}
-
-void LoadFrom(std::string_view origin, const NetParameter& weights, const NetGraph& graph) {
+/// Returns whether any parameter loads. Changes nothing if a layer does not fit.
+bool LoadInto(const NetParameter& weights, FilledParams& net) {
+  const NetGraph& graph = net.graph();
   StoredParams stored(graph.params.all.size());
   LayersByName layers(graph);
-  std::vector<std::string> offered;
+  std::vector<int> matched;
   for (const LayerParameter& trained : weights.layer()) {
     if (trained.blobs_size() == 0) continue;
-    offered.push_back(trained.name());
     if (const std::optional<int> layer = layers.Take(trained.name())) {
       graph.InLayer(*layer, [&] { MatchLayer(trained, graph, *layer, stored); });
+      matched.push_back(*layer);
     }
   }
 
-  const std::vector<std::string> left_out = LayersLeftOut(graph, stored);
-  if (!stored.empty() && std::ranges::count(stored, nullptr) == std::ssize(stored)) {
-    throw ConfigError(
-        "no parameter loads: weights are matched by layer name, and these are for {}, while the "
-        "net needs {}. Check that the weights belong to this net.",
-        offered.empty() ? "no layer" : ListSome(offered), ListSome(left_out));
-  }
-  LOG_IF(WARNING, !left_out.empty()) << "No weights in " << origin << " for " << ListSome(left_out)
-                                     << "; their values stay as they are.";
-
-  for (int i = 0; i < graph.num_layers(); ++i) {
-    const Node& node = graph.nodes[i];
+  std::ranges::sort(matched);
+  for (const int layer : matched) {
+    const Node& node = graph.nodes[layer];
     for (int index = 0; index < node.layer->num_params(); ++index) {
       const BlobProto* blob = stored[node.first_param + index];
       if (blob == nullptr) continue;
-      graph.InLayer(i, [&] { ReadValues(*blob, node.layer->param(index).variable()); });
+      graph.InLayer(layer, [&] { ReadValues(*blob, node.layer->param(index).variable()); });
+      net.Mark(node.first_param + index);
     }
+    WeighPlainStatistics(*node.layer);
+  }
+  return std::ranges::count(stored, nullptr) < std::ssize(stored);
+}
+
+void LoadMessage(const NetParameter& weights, std::span<FilledParams> nets) {
+  bool loads = false;
+  for (FilledParams& net : nets) loads = LoadInto(weights, net) || loads;
+  const std::vector<std::string> needed = FilledParams(nets.front().graph()).UnfilledLayers();
+  if (loads || needed.empty()) return;
+  std::vector<std::string> offered;
+  for (const LayerParameter& trained : weights.layer()) {
+    if (trained.blobs_size() > 0) offered.push_back(trained.name());
+  }
+  throw ConfigError(
+      "no parameter loads: weights are matched by layer name, and these are for {}, while the "
+      "net needs {}. Check that the weights belong to this net.",
+      offered.empty() ? "no layer" : QuoteSome(offered), QuoteSome(needed));
+}
+
+void LoadTensors(io::SafetensorsReader& file, std::span<FilledParams> nets) {
+  bool loads = false;
+  for (FilledParams& net : nets)
+    loads = LoadInto(WeightsOfTensors(file, net.graph()), net) || loads;
+  const std::vector<std::string> needed = TensorsNeededBy(nets.front().graph());
+  if (loads || needed.empty()) return;
+  throw ConfigError(
+      R"(no parameter loads: the net needs tensors such as "{}", while the file has {}. )"
+      "Check that the weights belong to this net.",
+      needed.front(),
+      file.entries().empty() ? "none"
+                             : fmt::format(R"(such as "{}")", file.entries().begin()->first));
+}
+
+/// Calls `action(source, layer)` for each layer of `graph` that has a namesake in `owner`.
+template <typename Action>
+void ForEachNamesake(const NetGraph& owner, const NetGraph& graph, const Action& action) {
+  LayersByName layers(graph);
+  for (int i = 0; i < owner.num_layers(); ++i) {
+    const LayerBase& source = *owner.nodes[i].layer;
+    if (source.num_params() == 0) continue;
+    if (const std::optional<int> layer = layers.Take(owner.layer_names[i])) action(source, *layer);
   }
 }
 
@@ -167,29 +191,44 @@ void ShareLayer(const LayerBase& source, const NetGraph& graph, int layer) {
 }  // namespace
 
 void LoadWeights(const NetParameter& weights, const NetGraph& graph) {
-  LoadFrom("the given message", weights, graph);
+  FilledParams net(graph);
+  LoadMessage(weights, {&net, 1});
+  net.Judge("the given message", Unfilled::kWarn);
 }
 
-void LoadWeightsFile(const std::string& path, const NetGraph& graph) {
+void LoadWeightsFiles(const std::vector<std::string>& paths, const NetGraph& graph,
+                      Unfilled response) {
+  FilledParams net(graph);
+  for (const std::string& path : paths) LoadWeightsFile(path, {&net, 1});
+  net.Judge(fmt::to_string(fmt::join(paths, " or ")), response);
+}
+
+void LoadWeightsFile(const std::string& path, std::span<FilledParams> nets) {
   if (io::IsSafetensorsPath(path)) {
-    const io::NamedTensors tensors = io::ReadSafetensors(path);
-    WithContext(path, [&] { LoadFrom(path, WeightsOfTensors(tensors, graph), graph); });
+    io::SafetensorsReader file(path);
+    WithContext(path, [&] { LoadTensors(file, nets); });
     return;
   }
   NetParameter weights = io::ReadWeights(path);
-  WithContext(path, [&] { io::TranslateForkWeights(graph.layer_names, weights); });
-  WithContext(path, [&] { LoadFrom(path, weights, graph); });
+  WithContext(path, [&] {
+    for (const FilledParams& net : nets) io::TranslateForkWeights(net.graph().layer_names, weights);
+    LoadMessage(weights, nets);
+  });
+}
+
+void MarkSharedWeights(const NetGraph& owner, FilledParams& net) {
+  ForEachNamesake(owner, net.graph(), [&](const LayerBase& /*source*/, int layer) {
+    const Node& node = net.graph().nodes[layer];
+    for (int index = 0; index < node.layer->num_params(); ++index) {
+      net.Mark(node.first_param + index);
+    }
+  });
 }
 
 void ShareWeights(const NetGraph& owner, const NetGraph& graph) {
-  LayersByName layers(graph);
-  for (int i = 0; i < owner.num_layers(); ++i) {
-    const LayerBase& source = *owner.nodes[i].layer;
-    if (source.num_params() == 0) continue;
-    if (const std::optional<int> layer = layers.Take(owner.layer_names[i])) {
-      graph.InLayer(*layer, [&] { ShareLayer(source, graph, *layer); });
-    }
-  }
+  ForEachNamesake(owner, graph, [&](const LayerBase& source, int layer) {
+    graph.InLayer(layer, [&] { ShareLayer(source, graph, layer); });
+  });
   const ParamTable& params = graph.params;
   for (size_t position = 0; position < params.all.size(); ++position) {
     if (params.owners[position] < 0) continue;

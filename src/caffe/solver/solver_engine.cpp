@@ -41,12 +41,13 @@ SolverEngine::SolverEngine(SolverParameter settings, DataType real_type,
       hooks_(std::move(hooks)) {
   if (!is_root()) return;
   if (settings_.snapshot() > 0) CheckSnapshotsWritable(settings_, training_net().graph());
-  for (const std::string& list : settings_.weights()) {
-    for (const std::string& path : SplitList(list)) {
-      LOG(INFO) << "Finetuning from " << path;
-      for (NetEngine* net : nets_) LoadWeightsFile(path, net->graph());
-    }
-  }
+  weights_.Start(settings_.weights());
+}
+
+void SolverEngine::RefuseUnfilledLayers(const WeightsLists& reserve) {
+  team_.Guard([&] {
+    if (is_root()) weights_.RefuseUnfilled(reserve);
+  });
 }
 
 void SolverEngine::RunUnobserved() {
@@ -376,9 +377,7 @@ void SolverEngine::Restore(const std::string& path) {
     const SolverState state = team_.FromRoot(reads_files ? ReadSolverState(path) : SolverState());
     WithContext(path, [&] {
       optimizer_.CheckFits(state);
-      if (reads_files && state.has_learned_net()) {
-        LoadWeightsFile(state.learned_net(), training_net().graph());
-      }
+      if (reads_files && state.has_learned_net()) weights_.Resume(state.learned_net());
       optimizer_.Restore(state);
       RestoreLayerProgress(nets_, state, rank_);
     });

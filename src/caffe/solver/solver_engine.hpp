@@ -16,6 +16,7 @@
 #include "caffe/solver/parallel/team.hpp"
 #include "caffe/solver/prefix_claim.hpp"
 #include "caffe/solver/schedule.hpp"
+#include "caffe/solver/solver_weights.hpp"
 #include "caffe/solver/training_listener.hpp"
 
 namespace caffe {
@@ -48,6 +49,9 @@ class SolverEngine {
   void ApplyUpdate();
   void Snapshot();
   void Restore(const std::string& path);
+
+  /// For a run in which no program can fill a layer: see SolverWeights::RefuseUnfilled.
+  void RefuseUnfilledLayers(const WeightsLists& reserve);
 
   /// For a run whose blobs nobody will look at: the nets keep only their outputs, and the update is
   /// left in the diffs only if snapshots hold them.
@@ -113,6 +117,7 @@ class SolverEngine {
   ActionCallback action_function_;
   std::vector<TrainingListener*> listeners_;
 
+  SolverWeights weights_{nets_};
   Schedule schedule_{settings_};
   Optimizer optimizer_{settings_, training_net(), real_type_};
   LossMonitor losses_{training_net(), settings_.average_loss()};
