@@ -1,5 +1,6 @@
 """Layers as Python sees them, and the base of layers written in Python."""
 
+import enum
 import os
 from collections.abc import Iterable, Sequence
 from typing import overload
@@ -7,6 +8,20 @@ from typing import overload
 from . import _caffe
 from ._caffe import Blob
 from ._typing import Path
+from .proto import caffe_pb2
+
+
+class Phase(enum.IntEnum):
+    """A Python layer's phase: equal to `caffe.TRAIN` or `caffe.TEST`, and printed by name."""
+
+    TRAIN = caffe_pb2.TRAIN
+    TEST = caffe_pb2.TEST
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec.endswith("d") else format(self.name, spec)
 
 
 class Blobs(Sequence[Blob]):
@@ -41,7 +56,7 @@ class Layer:
     blobs: Blobs
     param_str: str
     param_str_: str  # The same, under the name that py-faster-rcnn's layers use.
-    phase: int
+    phase: Phase
 
     def __init__(self, *_settings: object) -> None:
         """A Python layer is constructed with one argument, its LayerParameter."""

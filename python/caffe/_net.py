@@ -2,16 +2,17 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _caffe
+from ._batches import Batches, joined
 from ._layer import Blobs, Layer
 from ._parallel import NCCL
-from ._typing import Array, Floats, Path
+from ._typing import Floats, Path
 
 _Side = Literal["data", "diff"]
 
@@ -21,6 +22,8 @@ class Net:
 
     `blobs`, `params`, `layer_dict`, `bottom_names`, `top_names` and `blob_loss_weights` are
     ordered dictionaries by name, in the net's order. `inputs` and `outputs` list blob names.
+
+    Threads that share a net take turns: each call runs whole, from its inputs to its results.
     """
 
     @overload
@@ -67,20 +70,24 @@ class Net:
         self._layer_names = core.layer_names()
         self._blob_names = core.blob_names()
         self._blobs = core.blobs()
+        # As in Caffe, whose converters walk a net through these.
+        self._blob_loss_weights = core.blob_loss_weights()
+        self._inputs, self._outputs = core.input_ids(), core.output_ids()
+        self._bottom_ids, self._top_ids = core.bottom_ids, core.top_ids
         self.name = core.name()
         self.layers = [self._layer_at(index) for index in range(len(self._layer_names))]
         self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
         self.blobs = OrderedDict(zip(self._blob_names, self._blobs, strict=True))
         self.blob_loss_weights = OrderedDict(
-            zip(self._blob_names, core.blob_loss_weights(), strict=True)
+            zip(self._blob_names, self._blob_loss_weights, strict=True)
         )
         self.params = OrderedDict(
             (name, layer.blobs)
             for name, layer in zip(self._layer_names, self.layers, strict=True)
             if layer.blobs
         )
-        self.inputs = self._names_of(core.input_ids())
-        self.outputs = self._names_of(core.output_ids())
+        self.inputs = self._names_of(self._inputs)
+        self.outputs = self._names_of(self._outputs)
         self.bottom_names = self._names_by_layer(core.bottom_ids)
         self.top_names = self._names_by_layer(core.top_ids)
 
@@ -117,9 +124,10 @@ class Net:
         first = self._position(start, default=0)
         last = self._position(end, default=len(self.layers) - 1)
         results = self.outputs if end is None else self._names_of(self._core.top_ids(last))
-        self._feed("data", inputs, self.inputs)
-        self._forward(first, last)
-        return self._views("data", [*results, *(blobs or ())])
+        with self._core:
+            self._feed("data", inputs, self.inputs)
+            self._forward(first, last)
+            return self._results("data", [*results, *(blobs or ())])
 
     def backward(
         self,
@@ -136,20 +144,24 @@ class Net:
         first = self._position(start, default=len(self.layers) - 1)
         last = self._position(end, default=0)
         results = self.inputs if end is None else self._names_of(self._core.bottom_ids(last))
-        self._feed("diff", output_diffs, self.outputs)
-        self._backward(first, last)
-        return self._views("diff", [*results, *(diffs or ())])
+        with self._core:
+            self._feed("diff", output_diffs, self.outputs)
+            self._backward(first, last)
+            return self._results("diff", [*results, *(diffs or ())])
 
     def forward_all(
         self, blobs: Iterable[str] | None = None, **inputs: ArrayLike
     ) -> dict[str, Floats]:
-        """Run `forward` over inputs of any length, a batch at a time, and return copies."""
-        extra = list(blobs or ())
-        results = _Collector()
-        for rows, batch in self._batches(inputs):
-            self._feed("data", batch, self.inputs)
-            results.add(self.forward(extra), rows)
-        return results.joined()
+        """Run `forward` over inputs of any length, a batch at a time, and return copies.
+
+        The last batch has only the samples that are left. A scalar gives one value for each batch.
+        """
+        extra, values = list(blobs or ()), []
+        with self._core, Batches(self, inputs) as batches:
+            for batch in batches:
+                self._feed("data", batch, self.inputs)
+                values.append(batches.copies_of(self.forward(extra)))
+        return joined(values)
 
     def forward_backward_all(
         self,
@@ -162,14 +174,16 @@ class Net:
         `arrays` holds the inputs' values and, optionally, the outputs' diffs.
         """
         extra_blobs, extra_diffs = list(blobs or ()), list(diffs or ())
-        values, gradients = _Collector(), _Collector()
-        for rows, batch in self._batches(arrays):
-            inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
-            self._feed("data", inputs, self.inputs)
-            values.add(self.forward(extra_blobs), rows)
-            self._feed("diff", batch, self.outputs)
-            gradients.add(self.backward(extra_diffs), rows)
-        return values.joined(), gradients.joined()
+        values, gradients = [], []
+        with self._core, Batches(self, arrays) as batches:
+            for batch in batches:
+                batches.check_gradients()
+                inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
+                self._feed("data", inputs, self.inputs)
+                values.append(batches.copies_of(self.forward(extra_blobs)))
+                self._feed("diff", batch, self.outputs)
+                gradients.append(batches.copies_of(self.backward(extra_diffs)))
+        return joined(values), joined(gradients)
 
     def reshape(self) -> None:
         """Carry the inputs' shapes through the net without computing."""
@@ -197,8 +211,8 @@ class Net:
         print(report.decode(errors="replace"), end="")
         return before, after
 
-    def _forward(self, start: int, end: int) -> None:
-        self._core.forward(start, end)
+    def _forward(self, start: int, end: int) -> float:
+        return self._core.forward(start, end)
 
     def _backward(self, start: int, end: int) -> None:
         self._core.backward(start, end)
@@ -210,41 +224,22 @@ class Net:
             raise ValueError(f"the net has no layer named {layer_name!r}")
         return self._layer_names.index(layer_name)
 
-    def _views(self, side: _Side, names: Iterable[str]) -> dict[str, Floats]:
-        return {name: getattr(self.blobs[name], side) for name in names}
+    def _results(self, side: _Side, names: Iterable[str]) -> dict[str, Floats]:
+        return {name: self.blobs[name]._result(side == "diff") for name in names}
 
     def _feed(self, side: _Side, arrays: Mapping[str, ArrayLike], names: Sequence[str]) -> None:
         if not arrays:
             return
         if set(arrays) != set(names):
             raise ValueError(f"got the {side} of {sorted(arrays)}, expected {sorted(names)}")
-        for name, view in self._views(side, names).items():
-            array = np.asarray(arrays[name])
+        for name in names:
+            view, array = getattr(self.blobs[name], side), np.asarray(arrays[name])
             if array.shape[:1] != view.shape[:1]:
                 raise ValueError(
                     f"blob {name!r} has shape {view.shape}, and cannot take an array of shape "
                     f"{array.shape}: reshape the blob, or use forward_all"
                 )
             view[...] = array
-
-    def _batches(self, given: Mapping[str, ArrayLike]) -> Iterator[tuple[slice, dict[str, Array]]]:
-        """Cut arrays into zero-padded batches, each with the slice that drops its padding."""
-        arrays = {name: np.asarray(array) for name, array in given.items()}
-        lengths = {len(array) for array in arrays.values()}
-        if len(lengths) != 1 or 0 in lengths:
-            found = {name: len(array) for name, array in arrays.items()}
-            raise ValueError(f"expected arrays of one length, at least 1, and got {found}")
-        if unknown := sorted(arrays.keys() - self.blobs.keys()):
-            raise ValueError(f"the net has no blobs named {unknown}. Its inputs are {self.inputs}")
-        (length,) = lengths
-        size = self.blobs[next(iter(arrays))].shape[0]
-        for first in range(0, length, size):
-            missing = max(0, first + size - length)
-            batch = {
-                name: _padded(array[first : first + size], missing)
-                for name, array in arrays.items()
-            }
-            yield slice(size - missing if missing else None), batch
 
     # Weights
 
@@ -284,6 +279,8 @@ class Net:
             args = (0, *args)
         self._core.set_input_arrays(*args, **kwargs)
 
+    _set_input_arrays = set_input_arrays
+
     def set_layer_input_arrays(self, layer: object, data: Floats, labels: Floats | None) -> None:
         """`set_input_arrays` for a MemoryData layer from this net's `layers`."""
         for index, own in enumerate(self.layers):
@@ -312,21 +309,3 @@ class Net:
         # Owned here, where the garbage collector can see a callback that refers to its net.
         self._callbacks.append(callback)
         return callback
-
-
-def _padded(array: Array, rows: int) -> Array:
-    return np.pad(array, [(0, rows)] + [(0, 0)] * (array.ndim - 1)) if rows else array
-
-
-class _Collector:
-    """Joins the results of successive batches. A scalar, such as a loss, gives one row a batch."""
-
-    def __init__(self) -> None:
-        self._parts: dict[str, list[Floats]] = {}
-
-    def add(self, views: Mapping[str, Floats], rows: slice) -> None:
-        for name, view in views.items():
-            self._parts.setdefault(name, []).append(np.atleast_1d(view)[rows].copy())
-
-    def joined(self) -> dict[str, Floats]:
-        return {name: np.concatenate(parts) for name, parts in self._parts.items()}

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterable
 
 from ._caffe import Blob, Error
-from ._layer import Blobs, Layer
+from ._layer import Blobs, Layer, Phase
 from .proto import caffe_pb2
 
 
@@ -21,5 +21,5 @@ def create(serialized_settings: bytes, stored_params: Iterable[Blob]) -> Layer:
     layer.type = "Python"
     layer.blobs = Blobs(stored_params)
     layer.param_str = layer.param_str_ = source.param_str
-    layer.phase = settings.phase
+    layer.phase = Phase(settings.phase)
     return layer

@@ -24,11 +24,22 @@ py::buffer_info DescribeView(const LiveView& view) {
   return {view.tensor().host<float>().data(), extents, strides};
 }
 
-py::object NumpyView(const BlobHandle& handle, bool of_diff) {
-  auto view = handle.Use([of_diff](Blob<float>& blob) {
-    return std::make_unique<LiveView>(of_diff ? blob.variable().diff() : blob.variable().data());
+Array& SideOf(Blob<float>& blob, bool diff) {
+  return diff ? blob.variable().diff() : blob.variable().data();
+}
+
+py::object NumpyView(const BlobHandle& handle, bool of_diff, int receiver = 0) {
+  auto view = handle.Use([&](Blob<float>& blob) {
+    return std::make_unique<LiveView>(SideOf(blob, of_diff), receiver);
   });
   return py::module_::import("numpy").attr("asarray")(std::move(view));
+}
+
+/// What a pass returns: a view, unless another thread's pass could overwrite that.
+py::object ResultOf(const BlobHandle& handle, bool of_diff) {
+  const py::object view = NumpyView(handle, of_diff, ThreadNumber());
+  const auto stays = [&](Blob<float>& blob) { return MustStayInPlace(SideOf(blob, of_diff)); };
+  return handle.is_shared() && handle.Use(stays) ? view.attr("copy")() : view;
 }
 
 void ReshapeBlob(const BlobHandle& handle, const py::args& extents) {
@@ -72,6 +83,7 @@ void BindBlob(py::module_& module) {
     return py::tuple(py::cast(self.Use([](const Blob<float>& it) { return it.shape(); })));
   });
   blob.def("reshape", &ReshapeBlob);
+  blob.def("_result", &ResultOf);
 
   using Extent = int (BlobBase::*)() const;
   const std::initializer_list<std::pair<const char*, Extent>> extents = {

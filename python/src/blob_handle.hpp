@@ -23,6 +23,9 @@ class BlobHandle {
   /// For a handle that does not own its blob, when the blob goes.
   void Expire() { blob_.reset(); }
 
+  /// Whether threads take turns on its net. For the thread whose turn it is.
+  bool is_shared() const { return gate_ && gate_->is_shared(); }
+
   /// Returns `action(blob)`, run while no other thread computes with the blob.
   template <typename Action>
   auto Use(const Action& action) const {

@@ -2,9 +2,11 @@
 
 #include <pybind11/pybind11.h>
 
+#include <set>
 #include <utility>
 
 #include "caffe/core/context.hpp"
+#include "caffe/core/fork.hpp"
 #include "gil.hpp"
 #include "live_views.hpp"
 
@@ -13,6 +15,12 @@ namespace {
 
 /// The gate through which this thread last left Python; null while it runs Python code.
 thread_local Gate* current_gate = nullptr;
+
+/// Guarded by the GIL. Never destroyed, as gates may outlive it.
+std::set<Gate*>& AllGates() {
+  static auto* const kGates = new std::set<Gate*>;
+  return *kGates;
+}
 
 /// Runs `work` and then `finish`, whether or not `work` throws. `finish` may throw too.
 void RunThen(const std::function<void()>& work, const std::function<void()>& finish) {
@@ -27,10 +35,42 @@ void RunThen(const std::function<void()>& work, const std::function<void()>& fin
 
 }  // namespace
 
+Gate::Gate() { AllGates().insert(this); }
+
+Gate::~Gate() { AllGates().erase(this); }
+
+void Gate::ForgetOtherThreads() {
+  for (Gate* gate : AllGates()) {
+    gate->turns_.ForgetOtherThreads();
+    // A thread that runs Python code, as the forking one did, never holds it.
+    std::construct_at(&gate->blob_mutex_);
+  }
+}
+
+void Gate::BeginTurn() {
+  if (!turns_.Take()) return;
+  try {
+    RunInLibrary([this] {
+      for (const auto& weak_net : nets_) {
+        if (const auto net = weak_net.lock()) LeaveResultsToOtherThreads(*net);
+      }
+    });
+  } catch (...) {
+    EndTurn();
+    throw;
+  }
+}
+
 void Gate::CallLibrary(const std::function<void()>& work) {
+  BeginTurn();
+  RunThen([&] { RunInLibrary(work); }, [this] { EndTurn(); });
+}
+
+void Gate::RunInLibrary(const std::function<void()>& work) {
   const ReleasedGil released;
-  const std::scoped_lock call_lock(call_mutex_);
   const std::scoped_lock blob_lock(blob_mutex_);
+  // After the lock, whose holder may be waiting for the GIL of a forking thread.
+  const ForkDelay at_work;
   current_gate = this;
   RunThen(work, [this] {
     current_gate = nullptr;
@@ -50,6 +90,7 @@ void Gate::HandleSignals() {
 }
 
 void Gate::LendToPython(const std::function<void()>& work) {
+  const ForkWindow window;  // Closes after the wait for the lock below.
   Gate* const gate = std::exchange(current_gate, nullptr);
   if (gate != nullptr) gate->blob_mutex_.unlock();
   RunThen([&work] { WithGil(work); },

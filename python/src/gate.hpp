@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "caffe/net.hpp"
+#include "turns.hpp"
 
 namespace caffe::python {
 
@@ -16,8 +17,23 @@ namespace caffe::python {
 /// several threads take turns, and Python touches a blob only while the library does not.
 class Gate {
  public:
+  /// Both need the GIL.
+  Gate();
+  ~Gate();
+  Gate(const Gate&) = delete;
+  Gate& operator=(const Gate&) = delete;
+
   /// Includes the net's blobs in those whose live views are refreshed.
   void Add(const shared_ptr<Net<float>>& net) { nets_.emplace_back(net); }
+
+  /// Makes all calls until EndTurn one turn. Turns nest. The caller holds the GIL.
+  void BeginTurn();
+  void EndTurn() { turns_.Give(); }
+  /// Whether more than one thread has had a turn. For the thread whose turn it is.
+  bool is_shared() const { return turns_.is_shared(); }
+
+  /// For the child of a fork: opens every gate that another thread of the parent had closed.
+  static void ForgetOtherThreads();
 
   /// Runs library code without the GIL, and refreshes the live views, also if it throws.
   /// The caller holds the GIL.
@@ -35,10 +51,11 @@ class Gate {
 
  private:
   static void LendToPython(const std::function<void()>& work);
+  void RunInLibrary(const std::function<void()>& work);
   void RefreshViews() const;
 
   /// Held for the whole of a call. A callback may make a further one.
-  std::recursive_mutex call_mutex_;
+  Turns turns_;
   /// Held during a call, except while that runs Python code.
   std::mutex blob_mutex_;
   std::vector<boost::weak_ptr<Net<float>>> nets_;

@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "caffe/core/fork.hpp"
+
 namespace caffe::python {
 namespace {
 
@@ -52,6 +54,7 @@ ReleasedGil::~ReleasedGil() {
 }
 
 void WithGil(const std::function<void()>& work) {
+  const ForkWindow window;  // A forking thread holds the GIL.
   const bool was_in_library = CrossTo(false);
   std::exception_ptr thrown;
   try {

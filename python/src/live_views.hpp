@@ -8,25 +8,36 @@
 #include "caffe/blob.hpp"
 #include "caffe/core/array.hpp"
 #include "caffe/core/tensor.hpp"
+#include "caffe/net.hpp"
 
 namespace caffe::python {
 
 /// An array's host memory, lent to Python. It stays valid when the array grows or is gone.
 class LiveView {
  public:
-  explicit LiveView(Array& array);
+  /// For the result of a pass, `receiver` is the ThreadNumber of the caller; otherwise it is 0.
+  LiveView(Array& array, int receiver);
   LiveView(const LiveView&) = delete;
   LiveView& operator=(const LiveView&) = delete;
   ~LiveView();
 
   const Tensor& tensor() const { return tensor_; }
+  int receiver() const { return receiver_; }
 
  private:
   Tensor tensor_;
   const void* identity_;
+  int receiver_;
 };
 
 /// Makes the live views of a blob's data and diff true, whichever blob they were taken through.
 void RefreshLiveViews(const BlobBase& blob);
+
+/// Whether the array has a live view that is not the result of a pass.
+bool MustStayInPlace(const Array& array);
+
+/// Before this thread uses the net: the blobs whose views other threads got as results move to new
+/// memory, unless they must stay in place, so that those threads keep the values that they got.
+void LeaveResultsToOtherThreads(const Net<float>& net);
 
 }  // namespace caffe::python

@@ -9,6 +9,7 @@
 #include "blob_handle.hpp"
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/config.hpp"
+#include "caffe/core/fork.hpp"
 #include "caffe/plugin.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
@@ -23,7 +24,7 @@ namespace py = pybind11;
 namespace caffe::python {
 namespace {
 
-using WithoutGil = py::call_guard<ReleasedGil>;
+using WithoutGil = py::call_guard<ReleasedGil, ForkDelay>;
 
 std::vector<std::string> DeviceNames() {
   std::vector<std::string> names;
@@ -54,6 +55,8 @@ void BindSettings(py::module_& module) {
   module.def("device_names", &DeviceNames, WithoutGil());
   module.def("synchronize", &Synchronize, WithoutGil());
   py::module_::import("atexit").attr("register")(py::cpp_function(&StopOtherThreads));
+  py::module_::import("os").attr("register_at_fork")(
+      py::arg("after_in_child") = py::cpp_function(&Gate::ForgetOtherThreads));
 }
 
 void BindError(py::module_& module) {
@@ -72,6 +75,8 @@ void BindError(py::module_& module) {
 void InitLog(int level, bool to_stderr) {
   FLAGS_minloglevel = level;
   FLAGS_logtostderr = to_stderr;
+  // Scripts that parse Caffe's logs expect the date as MMDD.
+  FLAGS_log_year_in_prefix = false;
   if (!google::IsGoogleLoggingInitialized()) google::InitGoogleLogging("caffe");
 }
 

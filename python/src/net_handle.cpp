@@ -98,9 +98,13 @@ std::tuple<py::bytes, double, double> TuneFromPython(const NetHandle& self, doub
 
 void BindNetPasses(NetClass& net_class) {
   // Python reads the results next: waiting for them here does not hold the GIL.
-  DefineCall<int, int>(net_class, "forward", [](FloatNet& net, int start, int end) {
-    net.ForwardFromTo(start, end);
-    Synchronize();
+  net_class.def("forward", [](const NetHandle& self, int start, int end) {
+    float loss = 0;
+    self.gate->CallLibrary([&] {
+      loss = self.net->ForwardFromTo(start, end);
+      Synchronize();
+    });
+    return loss;
   });
   DefineCall<int, int>(net_class, "backward", [](FloatNet& net, int start, int end) {
     net.BackwardFromTo(start, end);
@@ -110,6 +114,9 @@ void BindNetPasses(NetClass& net_class) {
   DefineCall(net_class, "clear_param_diffs", &FloatNet::ClearParamDiffs);
   DefineCall<std::vector<std::string>>(net_class, "keep_only", &FloatNet::KeepOnly);
   DefineCall(net_class, "keep_all", &FloatNet::KeepAll);
+  net_class.def("__enter__", [](const NetHandle& self) { self.gate->BeginTurn(); });
+  net_class.def("__exit__",
+                [](const NetHandle& self, const py::args& /*exception*/) { self.gate->EndTurn(); });
   net_class.def("tune", &TuneFromPython);
   net_class.def("set_input_arrays", &SetInputArrays, py::arg("index"), py::arg("data"),
                 py::arg("labels"));
@@ -119,6 +126,9 @@ void BindNetWeights(NetClass& net_class) {
   using File = std::string;
   DefineCall<File>(net_class, "copy_from",
                    [](FloatNet& net, const File& file) { net.CopyTrainedLayersFrom(file); });
+  DefineCall<std::vector<File>>(net_class, "fill_from", [](FloatNet& net, const auto& files) {
+    LoadWeightsFiles(files, net.engine().graph(), Unfilled::kRefuse);
+  });
   DefineCall<File>(net_class, "load_hdf5", &FloatNet::CopyTrainedLayersFromHDF5);
   DefineCall<File>(net_class, "save_hdf5",
                    [](FloatNet& net, const File& file) { net.ToHDF5(file); });

@@ -89,6 +89,8 @@ bool Caffe::multiprocess() { return MultiprocessSetting::Get(); }
 void Caffe::set_multiprocess(bool multiprocess) { MultiprocessSetting::Set(multiprocess); }
 
 void GlobalInit(int* argc, char*** argv) {
+  // Scripts that parse Caffe's logs expect the date as MMDD.
+  FLAGS_log_year_in_prefix = false;
   gflags::ParseCommandLineFlags(argc, argv, true);
   // glog ends the process if it is started twice.
   if (!google::IsGoogleLoggingInitialized()) google::InitGoogleLogging((*argv)[0]);
