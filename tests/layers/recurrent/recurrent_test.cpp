@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "caffe/verify/cases.hpp"
+#include "support/devices.hpp"
 #include "support/layer_test.hpp"
 
 namespace caffe::testing {
@@ -45,6 +47,12 @@ std::vector<LayerCase> WithRecurrenceCases(std::vector<LayerCase> own) {
        .settings = RandomRecurrence(67),
        .bottoms = {{.shape = {4, 2, 45}}, kMixedCont},
        .finite_differences = false},
+      {.name = "no_steps",
+       .settings = RandomRecurrence(3),
+       .bottoms = {{.shape = {0, 2, 5}}, {.shape = {0, 2}, .gradient = false}, {.shape = {2, 3}}}},
+      {.name = "no_streams",
+       .settings = RandomRecurrence(3),
+       .bottoms = {{.shape = {4, 0, 5}}, {.shape = {4, 0}, .gradient = false}, {.shape = {0, 3}}}},
       {.name = "wrong_cont",
        .settings = kUnitWeights,
        .bottoms = {{.shape = {4, 3, 5}}, kMixedCont},
@@ -93,6 +101,18 @@ const std::vector<LayerCase> kLstmCases = WithRecurrenceCases({
      .finite_differences = false},
 });
 LAYER_TESTS(LSTM, kLstmCases);
+
+// Not a case of the table, whose tf32 run allows for no rounded operand, as each h here is.
+TEST(RecurrentLayerTest, RunsInSixteenBits) {
+  REQUIRE_DEVICE();
+  const verify::NetCase net{"4x2x5 4x2=0,0,1,1,0,0.5,1,1 2x3",
+                            {{"LSTM", "recurrent_param { num_output: 3 }"}}};
+  const verify::Finding finding =
+      verify::CompareNetWithHost([&](const Context& ctx) { return verify::MakeCaseNet(net, ctx); },
+                                 {TestDevice(), DataType::kFloat, Precision::kBf16});
+  EXPECT_EQ(finding.failure + finding.omission, "");
+  EXPECT_GT(finding.error, 1e-4);
+}
 
 const double kUnitCell = Logistic(2) * 3 + Logistic(1) * std::tanh(0.5);
 

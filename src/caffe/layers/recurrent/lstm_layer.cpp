@@ -1,4 +1,3 @@
-#include "caffe/core/transfer.hpp"
 #include "caffe/layers/recurrent/recurrent_layer.hpp"
 
 namespace caffe {
@@ -9,27 +8,16 @@ namespace {
 /// h[t] = sigmoid(o) * tanh(c[t]). The output is h.
 class LstmLayer final : public RecurrentLayer {
  public:
-  explicit LstmLayer(LayerBase& owner) : RecurrentLayer(owner, /*gates=*/4, /*states=*/2) {}
+  explicit LstmLayer(LayerBase& owner) : RecurrentLayer(owner, ops::Cell::kLstm) {}
 
  private:
-  ops::LstmState CellAt(Index t) const {
-    return {StateBefore(1, t), saved(kGateValues).Slice(t, 1), StateBefore(1, t + 1)};
+  Tensor PlaceOfHidden(Context& ctx, Array& y) override { return y.Write(ctx, Activations(ctx)); }
+
+  void Output(Context& ctx, const Tensor& /*h*/, Array& y) override {
+    if (ctx.backward_follows) Save(kHidden, y.Snapshot(ctx, Activations(ctx)));
   }
 
-  void Step(Context& ctx, Index t, const ops::GateTerms& z) override {
-    ops::LstmCell(ctx, z, CellAt(t), StateBefore(0, t + 1));
-  }
-
-  void StepGradient(Context& ctx, Index t, const ops::StepGradients& gradients,
-                    const Tensor& carried) override {
-    ops::LstmCellGradient(ctx, CellAt(t), gradients, t + 1 < steps() ? carried : Tensor(), carried);
-  }
-
-  void Output(Context& ctx, const Tensor& h, Array& y) override { Transfer(ctx, h, y.Write(ctx)); }
-
-  Tensor OutputGradient(Context& /*ctx*/, const Tensor& /*h*/, const Tensor& dy) override {
-    return dy;
-  }
+  Tensor OutputGradient(Context& /*ctx*/, const Tensor& dy) override { return dy; }
 };
 
 CAFFE_REGISTER_LAYER(LSTM, LstmLayer);

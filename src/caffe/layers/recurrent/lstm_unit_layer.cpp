@@ -31,9 +31,9 @@ class LstmUnitLayer final : public BuiltinLayer {
     const ops::GateTerms z{.input = bottom[kGates].data().Read(ctx),
                            .cont = bottom[kCont].data().Read(ctx)};
     Save(kGateValues, ctx.AllocateLike(z.input));
-    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(kGateValues),
+    const ops::CellState state{saved(kGateValues), bottom[kLastCell].data().Read(ctx),
                                top[0].data().Write(ctx)};
-    ops::LstmCell(ctx, z, state, top[1].data().Write(ctx));
+    ops::StepCell(ctx, ops::Cell::kLstm, z, state, top[1].data().Write(ctx));
     Save(kCell, top[0].data().Snapshot(ctx));
   }
 
@@ -44,12 +44,14 @@ class LstmUnitLayer final : public BuiltinLayer {
       return propagate_down[i] ? bottom[i].diff().Write(ctx)
                                : ctx.Allocate(bottom[i].shape(), bottom[i].type());
     };
-    const ops::LstmState state{bottom[kLastCell].data().Read(ctx), saved(kGateValues),
+    const ops::CellState state{saved(kGateValues), bottom[kLastCell].data().Read(ctx),
                                saved(kCell)};
     const ops::StepGradients gradients{.dh = top[1].diff().Read(ctx),
                                        .cont = bottom[kCont].data().Read(ctx),
-                                       .dz = gradient(kGates)};
-    ops::LstmCellGradient(ctx, state, gradients, top[0].diff().Read(ctx), gradient(kLastCell));
+                                       .dc = top[0].diff().Read(ctx),
+                                       .dz = gradient(kGates),
+                                       .dprevious_c = gradient(kLastCell)};
+    ops::StepCellGradient(ctx, ops::Cell::kLstm, state, gradients);
   }
 
  private:

@@ -3,8 +3,9 @@
 #include <bit>
 
 #include "caffe/core/transfer.hpp"
+#include "caffe/ops/conv/conv.hpp"
 #include "caffe/ops/gemm/gemm.hpp"
-#include "caffe/ops/reduce/reduce.hpp"
+#include "caffe/ops/norm/channel_norm.hpp"
 
 namespace caffe {
 namespace {
@@ -12,8 +13,10 @@ namespace {
 enum RecurrentBottom { kSequenceBottom, kContBottom, kStaticBottom };
 enum RecurrentParam { kInputWeights, kGateBias, kStaticWeights };
 
-int ExposedStates(const LayerBase& owner, int states) {
-  return owner.layer_param().recurrent_param().expose_hidden() ? states : 0;
+int StatesOf(ops::Cell cell) { return cell == ops::Cell::kLstm ? 2 : 1; }
+
+int ExposedStates(const LayerBase& owner, ops::Cell cell) {
+  return owner.layer_param().recurrent_param().expose_hidden() ? StatesOf(cell) : 0;
 }
 
 LayerTraits RecurrentTraits(int exposed_states) {
@@ -41,14 +44,19 @@ void CheckFeatures(std::string_view which, const Shape& shape, int axis, const V
   }
 }
 
+/// Sums the rows of `width` elements that `x` consists of.
+void SumGateRows(Context& ctx, const Tensor& x, Index width, const Destination& sum) {
+  ops::RectifiedBiasGradient(ctx, {}, {}, x.Reshaped({x.count() / width, width}), {}, sum);
+}
+
 }  // namespace
 
-RecurrentLayer::RecurrentLayer(LayerBase& owner, int gates, int states)
-    : BuiltinLayer(owner, RecurrentTraits(ExposedStates(owner, states))),
+RecurrentLayer::RecurrentLayer(LayerBase& owner, ops::Cell cell)
+    : BuiltinLayer(owner, RecurrentTraits(ExposedStates(owner, cell))),
+      cell_(cell),
       hidden_(settings().recurrent_param().num_output()),
-      gate_width_(gates * hidden_),
-      states_(states),
-      exposed_states_(ExposedStates(owner, states)) {
+      gate_width_(ops::GatesOf(cell) * hidden_),
+      exposed_states_(ExposedStates(owner, cell)) {
   if (hidden_ == 0) throw ConfigError("recurrent_param.num_output is 0, but must be positive");
 }
 
@@ -88,64 +96,90 @@ void RecurrentLayer::Reshape(Blobs bottom, Blobs top) {
     CheckFeatures("static input", bottom[kStaticBottom].shape(), 1, param(kStaticWeights));
   }
   if (x[1] != streams_) carried_over_.clear();
-  steps_ = x[0];
   streams_ = x[1];
   const Shape state{1, streams_, hidden_};
-  while (std::ssize(carried_over_) < states_ - exposed_states_) {
+  while (std::ssize(carried_over_) < StatesOf(cell_) - exposed_states_) {
     carried_over_.emplace_back(top[0].type(), state);
   }
-  top[0].Reshape({steps_, streams_, hidden_});
+  top[0].Reshape({x[0], streams_, hidden_});
   for (int k = 0; k < exposed_states_; ++k) top[1 + k].Reshape(state);
 }
 
+ops::Recurrence RecurrentLayer::RecurrenceOf(const Context& ctx, Blobs bottom) const {
+  return {.cell = cell_,
+          .weights = param(recurrent_weights()).data().Read(ctx, Activations(ctx)),
+          .cont = bottom[kContBottom].data().Read(ctx)};
+}
+
 void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
-  const DataType type = top[0].type();
+  const Format format = Activations(ctx);
   const bool exposed = exposed_states_ > 0;
-  for (int k = 0; k < states_; ++k) {
-    Save(kHistory + k, ctx.Allocate({steps_ + 1, streams_, hidden_}, type));
-    const Array& initial = (exposed ? bottom[first_state_bottom() + k] : carried_over_[k]).data();
-    Transfer(ctx, initial.Read(ctx), StateBefore(k, 0));
-  }
+  const auto initial_state = [&](int k) {
+    return (exposed ? bottom[first_state_bottom() + k] : carried_over_[k]).data().Read(ctx);
+  };
+  const auto final_state = [&](int k) {
+    return (exposed ? top[1 + k] : carried_over_[k]).data().Write(ctx);
+  };
 
-  const Tensor gates = ctx.Allocate({steps_, streams_, gate_width_}, type);
-  Save(kGateValues, gates);
-  Project(ctx, kInputWeights, bottom[kSequenceBottom].data().Read(ctx), gates);
-  ops::GateTerms z{.recurrent = ctx.Allocate({streams_, gate_width_}, type),
-                   .bias = param(kGateBias).data().Read(ctx)};
+  ops::Recurrence recurrence = RecurrenceOf(ctx, bottom);
+  const Index steps = recurrence.steps();
+  ops::Trajectory trajectory{.is_kept = ctx.backward_follows,
+                             .gates = ctx.Allocate({steps, streams_, gate_width_}, format),
+                             .initial_h = ctx.Allocate({1, streams_, hidden_}, format)};
+  Transfer(ctx, initial_state(0), trajectory.initial_h);
+  if (StatesOf(cell_) > 1) {
+    trajectory.c =
+        ctx.Allocate({trajectory.is_kept ? steps + 1 : 1, streams_, hidden_}, ctx.real_type());
+    Transfer(ctx, initial_state(1), trajectory.CBefore(0));
+  }
+  Project(ctx, kInputWeights, bottom[kSequenceBottom].data().Read(ctx, format),
+          param(kGateBias).data().Read(ctx), trajectory.gates);
   if (has_static_) {
-    z.constant = ctx.AllocateLike(z.recurrent);
-    Project(ctx, kStaticWeights, bottom[kStaticBottom].data().Read(ctx), z.constant);
+    recurrence.constant = ctx.Allocate({streams_, gate_width_}, format);
+    Project(ctx, kStaticWeights, bottom[kStaticBottom].data().Read(ctx, format), {},
+            recurrence.constant);
   }
 
-  const Tensor cont = bottom[kContBottom].data().Read(ctx);
-  for (Index t = 0; t < steps_; ++t) {
-    Project(ctx, recurrent_weights(), StateBefore(0, t), z.recurrent);
-    z.input = gates.Slice(t, 1);
-    z.cont = cont.Slice(t, 1);
-    Step(ctx, t, z);
-  }
-
-  Output(ctx, saved(kHistory).Slice(1, steps_), top[0].data());
-  for (int k = 0; k < states_; ++k) {
-    Array& last = (exposed ? top[1 + k] : carried_over_[k]).data();
-    Transfer(ctx, StateBefore(k, steps_), last.Write(ctx));
-  }
+  trajectory.h = PlaceOfHidden(ctx, top[0].data());
+  ops::Recur(ctx, recurrence, trajectory);
+  Transfer(ctx, trajectory.HBefore(steps), final_state(0));
+  if (trajectory.c) Transfer(ctx, trajectory.CBefore(steps), final_state(1));
+  Output(ctx, trajectory.h, top[0].data());
+  if (!trajectory.is_kept) return;
+  Save(kGateValues, trajectory.gates);
+  Save(kInitialHidden, trajectory.initial_h);
+  if (trajectory.c) Save(kCells, trajectory.c);
 }
 
 void RecurrentLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
-  const Tensor dh = OutputGradient(ctx, saved(kHistory).Slice(1, steps_), top[0].diff().Read(ctx));
-  const Tensor dz = Unroll(ctx, dh, bottom[kContBottom].data().Read(ctx));
+  const Format format = Activations(ctx);
+  const ops::Recurrence recurrence = RecurrenceOf(ctx, bottom);
+  const ops::Trajectory trajectory{.gates = saved(kGateValues),
+                                   .initial_h = saved(kInitialHidden),
+                                   .h = saved(kHidden),
+                                   .c = StatesOf(cell_) > 1 ? saved(kCells) : Tensor()};
+  if (trajectory.h.format() != format) {
+    throw ConfigError("the precision has changed since the forward pass. Run forward again.");
+  }
+  const Tensor dh = OutputGradient(ctx, top[0].diff().Read(ctx, format));
+  const Tensor dz = ctx.AllocateLike(trajectory.gates);
+  ops::RecurGradient(ctx, recurrence, trajectory, dh, dz);
+  if (learns(recurrent_weights())) {
+    ops::RecurWeightGradient(ctx, recurrence, trajectory, dz,
+                             param(recurrent_weights()).diff().Accumulate(ctx));
+  }
   LearnBias(ctx, kGateBias, dz);
 
   const auto to_input = [&](int input, int weights, const Tensor& dy) {
-    LearnWeights(ctx, weights, bottom[input].data().Read(ctx), dy);
-    if (propagate_down[input]) ProjectBack(ctx, weights, dy, bottom[input].diff().Write(ctx));
+    LearnWeights(ctx, weights, bottom[input].data().Read(ctx, format), dy);
+    if (!propagate_down[input]) return;
+    ProjectBack(ctx, weights, dy, bottom[input].diff().Write(ctx, format));
   };
   to_input(kSequenceBottom, kInputWeights, dz);
   if (has_static_) {
-    const Tensor over_time = ctx.Allocate({streams_, gate_width_}, dz.type());
-    ops::SumFibers(ctx, {ops::Fibers::Along(dz.shape(), 0)}, dz, {over_time});
-    to_input(kStaticBottom, kStaticWeights, over_time);
+    const Tensor over_time = ctx.Allocate({streams_, gate_width_}, ctx.real_type());
+    if (streams_ > 0) SumGateRows(ctx, dz, over_time.count(), {over_time});
+    to_input(kStaticBottom, kStaticWeights, InFormat(ctx, over_time, format));
   }
 
   for (int i = 0; i < bottom.size(); ++i) {
@@ -181,24 +215,6 @@ void RecurrentLayer::RestoreProgress(std::span<const std::uint64_t> counters) {
   }
 }
 
-Tensor RecurrentLayer::Unroll(Context& ctx, const Tensor& dh, const Tensor& cont) {
-  Tensor dz = ctx.AllocateLike(saved(kGateValues));
-  const Tensor drecurrent = ctx.AllocateLike(dz);
-  const Tensor dh_later = ctx.Allocate({streams_, hidden_}, dz.type());
-  const Tensor carried = ctx.AllocateLike(dh_later);
-  for (Index t = steps_ - 1; t >= 0; --t) {
-    const ops::StepGradients gradients{.dh = dh.Slice(t, 1),
-                                       .dh_later = t + 1 < steps_ ? dh_later : Tensor(),
-                                       .cont = cont.Slice(t, 1),
-                                       .dz = dz.Slice(t, 1),
-                                       .drecurrent = drecurrent.Slice(t, 1)};
-    StepGradient(ctx, t, gradients, carried);
-    if (t > 0) ProjectBack(ctx, recurrent_weights(), gradients.drecurrent, dh_later);
-  }
-  LearnWeights(ctx, recurrent_weights(), saved(kHistory).Slice(0, steps_), drecurrent);
-  return dz;
-}
-
 void RecurrentLayer::DeclareWeights(Index outputs, Index inputs) {
   DeclareParam({outputs, inputs}, settings().recurrent_param().weight_filler());
 }
@@ -207,17 +223,20 @@ void RecurrentLayer::DeclareBias(Index outputs) {
   DeclareParam({outputs}, settings().recurrent_param().bias_filler());
 }
 
-void RecurrentLayer::Project(Context& ctx, int weights, const Tensor& x, const Tensor& y) const {
+void RecurrentLayer::Project(Context& ctx, int weights, const Tensor& x, const Tensor& bias,
+                             const Tensor& y) const {
   const Shape& matrix = param(weights).shape();
-  ops::Gemm(ctx, {.m = y.count() / matrix[0], .n = matrix[0], .k = matrix[1], .transpose_b = true},
-            x, param(weights).data().Read(ctx), {y});
+  const ops::ConvProblem product{
+      .batch = y.count() / matrix[0], .in_channels = matrix[1], .out_channels = matrix[0]};
+  ops::Convolve(ctx, product, x, param(weights).data().Read(ctx, Activations(ctx)), y,
+                {.shift = bias});
 }
 
 void RecurrentLayer::ProjectBack(Context& ctx, int weights, const Tensor& dy,
                                  const Tensor& dx) const {
   const Shape& matrix = param(weights).shape();
   ops::Gemm(ctx, {.m = dy.count() / matrix[0], .n = matrix[1], .k = matrix[0]}, dy,
-            param(weights).data().Read(ctx), {dx});
+            param(weights).data().Read(ctx, Activations(ctx)), {dx});
 }
 
 void RecurrentLayer::LearnWeights(Context& ctx, int weights, const Tensor& x,
@@ -229,10 +248,7 @@ void RecurrentLayer::LearnWeights(Context& ctx, int weights, const Tensor& x,
 }
 
 void RecurrentLayer::LearnBias(Context& ctx, int bias, const Tensor& dy) const {
-  if (!learns(bias)) return;
-  const Index width = param(bias).count();
-  const ops::Fibers columns{.length = dy.count() / width, .inner = width};
-  ops::SumFibers(ctx, {columns}, dy, param(bias).diff().Accumulate(ctx));
+  if (learns(bias)) SumGateRows(ctx, dy, param(bias).count(), param(bias).diff().Accumulate(ctx));
 }
 
 }  // namespace caffe

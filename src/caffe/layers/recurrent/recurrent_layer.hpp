@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "caffe/layers/builtin_layer.hpp"
-#include "caffe/ops/recurrent/cell.hpp"
+#include "caffe/ops/recurrent/recurrence.hpp"
 
 namespace caffe {
 
@@ -11,8 +11,8 @@ namespace caffe {
 ///
 ///     z[t] = W_x x[t] + b + W_static static + cont[t] * W_h h[t - 1]
 ///
-/// and a subclass's cell turns them into the next states, the first of which is h. Only the product
-/// with W_h is taken step by step.
+/// and a cell turns them into the next states: h, and c if it has one. Only the product with W_h is
+/// taken step by step. Products and h have the run's activation type; c is `real`.
 ///
 /// Bottoms: x (T x N x ...), cont (T x N), optionally static (N x ...), and with `expose_hidden`
 /// the initial states (1 x N x H each). Tops: the output (T x N x H), and with `expose_hidden` the
@@ -30,31 +30,27 @@ class RecurrentLayer : public BuiltinLayer {
   std::span<Variable> carried_over() { return carried_over_; }
 
  protected:
-  /// The slots of saved(). State k of every step, the initial one first, is in kHistory + k.
-  enum Slot { kGateValues, kOutput, kHistory };
+  /// The slots of saved().
+  enum Slot { kGateValues, kInitialHidden, kHidden, kCells, kOutput };
 
-  /// A cell has `gates` gates and `states` states for each hidden unit.
-  RecurrentLayer(LayerBase& owner, int gates, int states);
+  RecurrentLayer(LayerBase& owner, ops::Cell cell);
 
-  /// Computes the states after step `t`. It may overwrite `z.input`, which stays in kGateValues.
-  virtual void Step(Context& ctx, Index t, const ops::GateTerms& z) = 0;
-  /// Called for each step, the last one first. `carried` is N x H, for the cell's own use.
-  virtual void StepGradient(Context& ctx, Index t, const ops::StepGradients& gradients,
-                            const Tensor& carried) = 0;
-  /// Computes the output from h, and back: returns the gradient of h.
+  /// Where the h of all steps goes, on its way to the output `y`.
+  virtual Tensor PlaceOfHidden(Context& ctx, Array& y) = 0;
+  /// Computes the output from h. Saves h as kHidden, if a backward pass follows.
   virtual void Output(Context& ctx, const Tensor& h, Array& y) = 0;
-  virtual Tensor OutputGradient(Context& ctx, const Tensor& h, const Tensor& dy) = 0;
+  /// Returns the gradient of h.
+  virtual Tensor OutputGradient(Context& ctx, const Tensor& dy) = 0;
 
-  Index steps() const { return steps_; }
-  /// State `k` before step `t`.
-  Tensor StateBefore(int k, Index t) const { return saved(kHistory + k).Slice(t, 1); }
+  static Format Activations(const Context& ctx) { return RowMajor(ctx.activation_type()); }
 
   /// Declares the next parameter: a matrix of `outputs` rows, or a bias.
   void DeclareWeights(Index outputs, Index inputs);
   void DeclareBias(Index outputs);
 
-  /// y = W x for each row of x, where W is parameter `weights`.
-  void Project(Context& ctx, int weights, const Tensor& x, const Tensor& y) const;
+  /// y = W x + bias for each row of x, where W is parameter `weights`. The bias is optional.
+  void Project(Context& ctx, int weights, const Tensor& x, const Tensor& bias,
+               const Tensor& y) const;
   /// Its gradients. Those of parameters are added, if they learn.
   void ProjectBack(Context& ctx, int weights, const Tensor& dy, const Tensor& dx) const;
   void LearnWeights(Context& ctx, int weights, const Tensor& x, const Tensor& dy) const;
@@ -66,15 +62,13 @@ class RecurrentLayer : public BuiltinLayer {
  private:
   void CheckShapes(Blobs bottom) const;
   int first_state_bottom() const { return has_static_ ? 3 : 2; }
-  /// The gradient of z at every step. Adds to the diff of W_h on the way.
-  Tensor Unroll(Context& ctx, const Tensor& dh, const Tensor& cont);
+  ops::Recurrence RecurrenceOf(const Context& ctx, Blobs bottom) const;
 
+  ops::Cell cell_;
   Index hidden_;
   Index gate_width_;
-  int states_;
   int exposed_states_;
   bool has_static_ = false;
-  Index steps_ = 0;
   Index streams_ = 0;
   /// The states that the last forward pass ended with, unless they are exposed.
   std::vector<Variable> carried_over_;

@@ -7,7 +7,7 @@ namespace {
 /// tanh(W_o h[t] + b_o). W_o and b_o are the last two parameters.
 class RnnLayer final : public RecurrentLayer {
  public:
-  explicit RnnLayer(LayerBase& owner) : RecurrentLayer(owner, /*gates=*/1, /*states=*/1) {}
+  explicit RnnLayer(LayerBase& owner) : RecurrentLayer(owner, ops::Cell::kTanh) {}
 
   void SetUp(Blobs bottom, Blobs top) override {
     RecurrentLayer::SetUp(bottom, top);
@@ -19,25 +19,23 @@ class RnnLayer final : public RecurrentLayer {
   int output_weights() const { return recurrent_weights() + 1; }
   int output_bias() const { return recurrent_weights() + 2; }
 
-  void Step(Context& ctx, Index t, const ops::GateTerms& z) override {
-    ops::TanhCell(ctx, z, StateBefore(0, t + 1));
-  }
-
-  void StepGradient(Context& ctx, Index t, const ops::StepGradients& gradients,
-                    const Tensor& /*carried*/) override {
-    ops::TanhCellGradient(ctx, StateBefore(0, t + 1), gradients);
+  Tensor PlaceOfHidden(Context& ctx, Array& y) override {
+    return ctx.Allocate(y.shape(), Activations(ctx));
   }
 
   void Output(Context& ctx, const Tensor& h, Array& output) override {
-    const Tensor y = output.Write(ctx);
-    Project(ctx, output_weights(), h, y);
-    ops::TanhCell(ctx, {.input = y, .bias = param(output_bias()).data().Read(ctx)}, y);
-    Save(kOutput, output.Snapshot(ctx));
+    const Tensor y = output.Write(ctx, h.format());
+    Project(ctx, output_weights(), h, param(output_bias()).data().Read(ctx), y);
+    ops::StepCell(ctx, ops::Cell::kTanh, {.input = y}, {}, y);
+    if (!ctx.backward_follows) return;
+    Save(kHidden, h);
+    Save(kOutput, output.Snapshot(ctx, h.format()));
   }
 
-  Tensor OutputGradient(Context& ctx, const Tensor& h, const Tensor& dy) override {
+  Tensor OutputGradient(Context& ctx, const Tensor& dy) override {
+    const Tensor& h = saved(kHidden);
     const Tensor dz = ctx.AllocateLike(h);
-    ops::TanhCellGradient(ctx, saved(kOutput), {.dh = dy, .dz = dz});
+    ops::StepCellGradient(ctx, ops::Cell::kTanh, {.gates = saved(kOutput)}, {.dh = dy, .dz = dz});
     LearnWeights(ctx, output_weights(), h, dz);
     LearnBias(ctx, output_bias(), dz);
     Tensor dh = ctx.AllocateLike(h);

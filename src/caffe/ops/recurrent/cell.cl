@@ -1,74 +1,54 @@
-// An item for each element of the state. In an LSTM it handles the four gates of its unit.
+// One step's cells, after a product that ran by itself. An item takes a unit with all its gates.
+//! types: float double half bfloat16
+//! variant: CELL=1
+#include "ops/recurrent/cell.clh"
 
-#define READS(name) global const real *name, index_t name##_offset
-#define WRITES(name) global real *name, index_t name##_offset
-#define AT(name, i) name[name##_offset + (i)]
-#define OPTIONAL(name, i, absent) (name ? AT(name, i) : (real)(absent))
+#define ELEMENT_OR_0(name, i) (name ? load(name, name##_offset + (i)) : 0)
+#define REAL_OR(name, i, absent) (name ? name[name##_offset + (i)] : (real)(absent))
 
-INLINE real continued(real cont, real value) { return cont == 0 ? 0 : cont * value; }
-INLINE real sigmoid(real z) { return 1 / (1 + exp(-z)); }
-
-// The host's GateTerms, and their sum at element i, which is in `column`.
-#define GATE_PARAMETERS READS(input), READS(recurrent), READS(fixed), READS(bias), READS(conts)
-#define GATE(i, column)                                                                \
-  (AT(input, i) + continued(cont, OPTIONAL(recurrent, i, 0)) + OPTIONAL(fixed, i, 0) + \
-   OPTIONAL(bias, column, 0))
-
-// The host's StepGradients.
-#define STEP_PARAMETERS READS(dh), READS(dh_later), READS(conts), WRITES(dz), WRITES(drecurrent)
-#define STORE_DZ(i, value)                                      \
-  do {                                                          \
-    const real slope = (value);                                 \
-    AT(dz, i) = slope;                                          \
-    if (drecurrent) AT(drecurrent, i) = continued(cont, slope); \
-  } while (0)
-
-kernel void tanh_cell(index_t count, divisor_t hidden, GATE_PARAMETERS, WRITES(h)) {
+kernel void step_cell(index_t count, divisor_t hidden, READS(store_t, input),
+                      READS(store_t, recurrent), READS(store_t, fixed), READS(real, conts),
+                      WRITES(store_t, gates), READS(real, previous_c), WRITES(real, c),
+                      WRITES(store_t, h)) {
   const index_t at = get_global_id(0), row = divide(at, hidden);
   if (at >= count) return;
-  const real cont = OPTIONAL(conts, row, 1);
-  AT(h, at) = tanh(GATE(at, at - row * hidden.value));
+  const index_t first = at + (GATES - 1) * row * hidden.value;
+  const real cont = REAL_OR(conts, row, 1);
+  real z[GATES], cell = REAL_OR(previous_c, at, 0);
+  FOR_EACH_GATE(k) {
+    const index_t i = first + k * hidden.value;
+    z[k] = load(input, input_offset + i) + continued(cont, ELEMENT_OR_0(recurrent, i)) +
+           ELEMENT_OR_0(fixed, i);
+  }
+  store(h, h_offset + at, advance_unit(z, cont, &cell));
+  if (HAS_C) c[c_offset + at] = cell;
+  if (!gates) return;
+  FOR_EACH_GATE(k) store(gates, gates_offset + first + k * hidden.value, z[k]);
 }
 
-kernel void tanh_cell_gradient(index_t count, divisor_t hidden, STEP_PARAMETERS, READS(h)) {
-  const index_t at = get_global_id(0);
+kernel void step_cell_gradient(index_t count, divisor_t hidden, READS(store_t, gates),
+                               READS(real, previous_c), READS(real, c), READS(store_t, dh),
+                               READS(store_t, dh_later), READS(real, conts_later),
+                               READS(real, conts), READS(real, dc), WRITES(store_t, dz),
+                               WRITES(real, dprevious_c)) {
+  const index_t at = get_global_id(0), row = divide(at, hidden);
   if (at >= count) return;
-  const real cont = OPTIONAL(conts, divide(at, hidden), 1), y = AT(h, at);
-  STORE_DZ(at, (AT(dh, at) + OPTIONAL(dh_later, at, 0)) * (1 - y * y));
+  const index_t first = at + (GATES - 1) * row * hidden.value;
+  const real incoming = load(dh, dh_offset + at) +
+                        continued(REAL_OR(conts_later, row, 1), ELEMENT_OR_0(dh_later, at));
+  real z[GATES], dcell = REAL_OR(dc, at, 0);
+  FOR_EACH_GATE(k) z[k] = load(gates, gates_offset + first + k * hidden.value);
+  differentiate_unit(z, REAL_OR(conts, row, 1), REAL_OR(previous_c, at, 0), REAL_OR(c, at, 0),
+                     incoming, &dcell);
+  FOR_EACH_GATE(k) store(dz, dz_offset + first + k * hidden.value, z[k]);
+  if (HAS_C) dprevious_c[dprevious_c_offset + at] = dcell;
 }
 
-kernel void lstm_cell(index_t count, divisor_t hidden, GATE_PARAMETERS, READS(previous_c),
-                      WRITES(gates), WRITES(c), WRITES(h)) {
-  const index_t at = get_global_id(0), row = divide(at, hidden), n = hidden.value;
-  if (at >= count) return;
-  const index_t unit = at - row * n, first = 4 * row * n + unit;
-  const real cont = OPTIONAL(conts, row, 1);
-  const real i = sigmoid(GATE(first, unit));
-  const real f = sigmoid(GATE(first + n, unit + n));
-  const real o = sigmoid(GATE(first + 2 * n, unit + 2 * n));
-  const real g = tanh(GATE(first + 3 * n, unit + 3 * n));
-  const real cell = f * continued(cont, AT(previous_c, at)) + i * g;
-  AT(gates, first) = i;
-  AT(gates, first + n) = f;
-  AT(gates, first + 2 * n) = o;
-  AT(gates, first + 3 * n) = g;
-  AT(c, at) = cell;
-  AT(h, at) = o * tanh(cell);
-}
-
-kernel void lstm_cell_gradient(index_t count, divisor_t hidden, STEP_PARAMETERS, READS(previous_c),
-                               READS(gates), READS(c), READS(dc), WRITES(dprevious_c)) {
-  const index_t at = get_global_id(0), row = divide(at, hidden), n = hidden.value;
-  if (at >= count) return;
-  const index_t first = at + 3 * row * n;
-  const real cont = OPTIONAL(conts, row, 1);
-  const real i = AT(gates, first), f = AT(gates, first + n);
-  const real o = AT(gates, first + 2 * n), g = AT(gates, first + 3 * n);
-  const real incoming = AT(dh, at) + OPTIONAL(dh_later, at, 0), squashed = tanh(AT(c, at));
-  const real dcell = OPTIONAL(dc, at, 0) + incoming * o * (1 - squashed * squashed);
-  STORE_DZ(first, dcell * g * i * (1 - i));
-  STORE_DZ(first + n, dcell * continued(cont, AT(previous_c, at)) * f * (1 - f));
-  STORE_DZ(first + 2 * n, incoming * squashed * o * (1 - o));
-  STORE_DZ(first + 3 * n, dcell * i * (1 - g * g));
-  AT(dprevious_c, at) = continued(cont, dcell * f);
+// An item for each vector of h.
+kernel void continue_states(index_t count, divisor_t vectors, READS(real, conts), READS(store_t, h),
+                            WRITES(store_t, y)) {
+  const index_t i = get_global_id(0);
+  if (i >= count) return;
+  const real cont = conts[conts_offset + divide(i, vectors)];
+  storev(y, y_offset + i * WIDTH, cont == 0 ? (realv)0 : cont * loadv(h, h_offset + i * WIDTH));
 }

@@ -1,58 +1,68 @@
 // The element-wise part of one step of a recurrence, with everything that it adds up fused in.
 //
-// Tensors are row-major `real`. A state is rows x hidden, with its size on the last axis. Gates
-// are as wide for a tanh cell, and four times as wide for an LSTM cell: i, f, o, g.
+// Tensors are row-major. h is rows x hidden, with its size on the last axis, and the gates are
+// GatesOf(cell) times as wide. These and their gradients are of one type; c, its gradient and
+// `cont` are `real`.
 #pragma once
 
 #include "caffe/core/context.hpp"
 
 namespace caffe::ops {
 
-/// The gates before their nonlinearities: z = input + cont * recurrent + constant + bias.
+/// cell.clh has the same numbers.
+enum class Cell {
+  kTanh,  ///< h = tanh(z).
+  /// With z = (i, f, o, g): c = cont * sigmoid(f) * previous_c + sigmoid(i) * tanh(g), and
+  /// h = sigmoid(o) * tanh(c).
+  kLstm,
+};
+
+constexpr Index GatesOf(Cell cell) { return cell == Cell::kLstm ? 4 : 1; }
+
+/// The gates before their nonlinearities: z = input + cont * recurrent + constant.
 /// Only `input` is required.
 struct GateTerms {
   Tensor input;
   Tensor recurrent;
   Tensor constant;
-  Tensor bias;  ///< One row.
   /// One for each row; absent means 1. With 0, nothing of the past survives, even NaN.
   Tensor cont;
+};
+
+/// What a step leaves for its gradient. Only an LSTM cell has a c.
+struct CellState {
+  /// After their nonlinearities. Optional in the step, and may be the same memory as its input.
+  Tensor gates;
+  Tensor previous_c;
+  Tensor c;  ///< If no gradient follows, may be the same memory as `previous_c`.
 };
 
 /// The gradients that enter and leave a step.
 struct StepGradients {
   Tensor dh;
-  Tensor dh_later;    ///< Optional; added to dh.
-  Tensor cont;        ///< As in GateTerms.
-  Tensor dz;          ///< Written.
-  Tensor drecurrent;  ///< Optional; written as cont * dz.
+  /// Optional; added to dh, times `cont_later`: what the next step's gates pass back.
+  Tensor dh_later;
+  Tensor cont_later;
+  Tensor cont;  ///< As in GateTerms.
+  Tensor dc;    ///< Optional, and may be the same memory as `dprevious_c`.
+  Tensor dz;    ///< Written, as is the next.
+  Tensor dprevious_c;
 };
 
-/// h = tanh(z), which may be the same memory as the input.
-void TanhCell(Context& ctx, const GateTerms& z, const Tensor& h);
-void TanhCellGradient(Context& ctx, const Tensor& h, const StepGradients& gradients);
+/// The h of a tanh cell may be the same memory as the input.
+void StepCell(Context& ctx, Cell cell, const GateTerms& z, const CellState& state, const Tensor& h);
+void StepCellGradient(Context& ctx, Cell cell, const CellState& state,
+                      const StepGradients& gradients);
 
-struct LstmState {
-  Tensor previous_c;
-  /// sigmoid(i), sigmoid(f), sigmoid(o), tanh(g). May be the same memory as the input.
-  Tensor gates;
-  Tensor c;
-};
-
-/// c = cont * f * previous_c + i * g, and h = o * tanh(c).
-void LstmCell(Context& ctx, const GateTerms& z, const LstmState& state, const Tensor& h);
-/// `dc` is optional, and may be the same memory as `dprevious_c`.
-void LstmCellGradient(Context& ctx, const LstmState& state, const StepGradients& gradients,
-                      const Tensor& dc, const Tensor& dprevious_c);
+/// continued = cont * h, as GateTerms has it.
+void ContinueStates(Context& ctx, const Tensor& cont, const Tensor& h, const Tensor& continued);
 
 inline Index HiddenSize(const Tensor& state) { return state.shape()[state.shape().rank() - 1]; }
 
 namespace host {
-void TanhCell(const GateTerms& z, const Tensor& h);
-void TanhCellGradient(const Tensor& h, const StepGradients& gradients);
-void LstmCell(const GateTerms& z, const LstmState& state, const Tensor& h);
-void LstmCellGradient(const LstmState& state, const StepGradients& gradients, const Tensor& dc,
-                      const Tensor& dprevious_c);
+void StepCell(Cell cell, const GateTerms& z, const CellState& state, const Tensor& h);
+void StepCellGradient(Cell cell, const CellState& state, const StepGradients& gradients);
+void ContinueStates(const Tensor& cont, const Tensor& h, const Tensor& continued);
 }  // namespace host
 
 }  // namespace caffe::ops

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -19,114 +20,124 @@ T GateSigmoid(T z) {
 
 template <typename T>
 struct GateReader {
-  GateReader(const GateTerms& z, Index width)
-      : input(z.input),
-        recurrent(z.recurrent),
-        constant(z.constant),
-        bias(z.bias),
-        cont(z.cont, 1),
-        width(width) {}
+  explicit GateReader(const GateTerms& z)
+      : input(z.input), recurrent(z.recurrent), constant(z.constant), cont(z.cont, 1) {}
 
-  T operator()(Index row, Index column) const {
-    const Index i = row * width + column;
-    return input[i] + Continued(cont[row], recurrent[i]) + constant[i] + bias[column];
+  T operator()(Index row, Index i) const {
+    return input[i] + Continued(cont[row], recurrent[i]) + constant[i];
   }
 
-  OptionalOperand<T> input, recurrent, constant, bias, cont;
-  Index width;
+  OptionalOperand<T> input, recurrent, constant, cont;
 };
 
 template <typename T>
-struct StepGradientAccess {
-  StepGradientAccess(const StepGradients& gradients, Index width)
-      : dh(gradients.dh),
-        dh_later(gradients.dh_later),
-        cont(gradients.cont, 1),
-        dz(gradients.dz.host<T>()),
-        drecurrent(gradients.drecurrent.host<T>()),
-        width(width) {}
+struct IncomingGradient {
+  explicit IncomingGradient(const StepGradients& gradients)
+      : dh(gradients.dh), dh_later(gradients.dh_later), cont_later(gradients.cont_later, 1) {}
 
-  T Incoming(Index i) const { return dh[i] + dh_later[i]; }
-  void Store(Index row, Index column, T value) const {
-    dz[row * width + column] = value;
-    if (!drecurrent.empty()) drecurrent[row * width + column] = Continued(cont[row], value);
-  }
+  T operator()(Index row, Index i) const { return dh[i] + Continued(cont_later[row], dh_later[i]); }
 
-  OptionalOperand<T> dh, dh_later, cont;
-  std::span<T> dz, drecurrent;
-  Index width;
+  OptionalOperand<T> dh, dh_later, cont_later;
 };
+
+template <typename T>
+void StepTanhCell(const GateTerms& z, const CellState& state, const Tensor& h) {
+  const Index hidden = HiddenSize(h);
+  const GateReader<T> gate(z);
+  const auto gates = state.gates.host<T>();
+  const auto out = h.host<T>();
+  for (Index at = 0; at < h.count(); ++at) {
+    out[at] = std::tanh(gate(at / hidden, at));
+    if (!gates.empty()) gates[at] = out[at];
+  }
+}
+
+template <typename T>
+void StepTanhCellGradient(const CellState& state, const StepGradients& gradients) {
+  const Index hidden = HiddenSize(gradients.dh);
+  const IncomingGradient<T> incoming(gradients);
+  const auto h = state.gates.host<const T>();
+  const auto dz = gradients.dz.host<T>();
+  for (Index at = 0; at < std::ssize(h); ++at) {
+    dz[at] = incoming(at / hidden, at) * (1 - h[at] * h[at]);
+  }
+}
+
+template <typename T>
+void StepLstmCell(const GateTerms& z, const CellState& state, const Tensor& h) {
+  const Index hidden = HiddenSize(h);
+  const GateReader<T> gate(z);
+  const auto previous_c = state.previous_c.host<const T>();
+  const auto gates = state.gates.host<T>();
+  const auto c = state.c.host<T>();
+  const auto out = h.host<T>();
+  for (Index at = 0; at < h.count(); ++at) {
+    const Index row = at / hidden;
+    const Index first = at + 3 * row * hidden;
+    const T i = GateSigmoid(gate(row, first));
+    const T f = GateSigmoid(gate(row, first + hidden));
+    const T o = GateSigmoid(gate(row, first + 2 * hidden));
+    const T g = std::tanh(gate(row, first + 3 * hidden));
+    c[at] = f * Continued(gate.cont[row], previous_c[at]) + i * g;
+    out[at] = o * std::tanh(c[at]);
+    if (gates.empty()) continue;
+    for (Index k = 0; const T value : std::array{i, f, o, g}) gates[first + k++ * hidden] = value;
+  }
+}
+
+template <typename T>
+void StepLstmCellGradient(const CellState& state, const StepGradients& gradients) {
+  const Index hidden = HiddenSize(gradients.dh);
+  const IncomingGradient<T> incoming(gradients);
+  const OptionalOperand<T> cont(gradients.cont, 1);
+  const OptionalOperand<T> dc_later(gradients.dc);
+  const auto previous_c = state.previous_c.host<const T>();
+  const auto gates = state.gates.host<const T>();
+  const auto c = state.c.host<const T>();
+  const auto dz = gradients.dz.host<T>();
+  const auto dprevious_c = gradients.dprevious_c.host<T>();
+  for (Index at = 0; at < std::ssize(c); ++at) {
+    const Index row = at / hidden;
+    const Index first = at + 3 * row * hidden;
+    const T i = gates[first];
+    const T f = gates[first + hidden];
+    const T o = gates[first + 2 * hidden];
+    const T g = gates[first + 3 * hidden];
+    const T squashed = std::tanh(c[at]);
+    const T dh = incoming(row, at);
+    const T dc = dc_later[at] + dh * o * (1 - squashed * squashed);
+    dz[first] = dc * g * i * (1 - i);
+    dz[first + hidden] = dc * Continued(cont[row], previous_c[at]) * f * (1 - f);
+    dz[first + 2 * hidden] = dh * squashed * o * (1 - o);
+    dz[first + 3 * hidden] = dc * i * (1 - g * g);
+    dprevious_c[at] = Continued(cont[row], dc * f);
+  }
+}
 
 }  // namespace
 
-void TanhCell(const GateTerms& z, const Tensor& h) {
+void StepCell(Cell cell, const GateTerms& z, const CellState& state, const Tensor& h) {
   WithRealType(h.type(), [&]<typename T>(T) {
-    const Index hidden = HiddenSize(h);
-    const GateReader<T> gate(z, hidden);
-    const auto out = h.host<T>();
-    for (Index i = 0; i < h.count(); ++i) out[i] = std::tanh(gate(i / hidden, i % hidden));
+    (cell == Cell::kLstm ? StepLstmCell<T> : StepTanhCell<T>)(z, state, h);
   });
 }
 
-void TanhCellGradient(const Tensor& h, const StepGradients& gradients) {
-  WithRealType(h.type(), [&]<typename T>(T) {
-    const Index hidden = HiddenSize(h);
-    const StepGradientAccess<T> step(gradients, hidden);
-    const auto y = h.host<const T>();
-    for (Index i = 0; i < h.count(); ++i) {
-      step.Store(i / hidden, i % hidden, step.Incoming(i) * (1 - y[i] * y[i]));
-    }
+void StepCellGradient(Cell cell, const CellState& state, const StepGradients& gradients) {
+  WithRealType(gradients.dh.type(), [&]<typename T>(T) {
+    (cell == Cell::kLstm ? StepLstmCellGradient<T> : StepTanhCellGradient<T>)(state, gradients);
   });
 }
 
-void LstmCell(const GateTerms& z, const LstmState& state, const Tensor& h) {
+void ContinueStates(const Tensor& cont, const Tensor& h, const Tensor& continued) {
   WithRealType(h.type(), [&]<typename T>(T) {
     const Index hidden = HiddenSize(h);
-    const GateReader<T> gate(z, 4 * hidden);
-    const auto previous_c = state.previous_c.host<const T>();
-    const auto all_gates = state.gates.host<T>();
-    const auto c = state.c.host<T>();
-    const auto out = h.host<T>();
-    for (Index at = 0; at < h.count(); ++at) {
-      const Index row = at / hidden;
-      const Index unit = at % hidden;
-      const auto gates = all_gates.subspan(row * 4 * hidden + unit);
-      const T i = gates[0] = GateSigmoid(gate(row, unit));
-      const T f = gates[hidden] = GateSigmoid(gate(row, hidden + unit));
-      const T o = gates[2 * hidden] = GateSigmoid(gate(row, 2 * hidden + unit));
-      const T g = gates[3 * hidden] = std::tanh(gate(row, 3 * hidden + unit));
-      c[at] = f * Continued(gate.cont[row], previous_c[at]) + i * g;
-      out[at] = o * std::tanh(c[at]);
-    }
-  });
-}
-
-void LstmCellGradient(const LstmState& state, const StepGradients& gradients, const Tensor& dc,
-                      const Tensor& dprevious_c) {
-  WithRealType(state.c.type(), [&]<typename T>(T) {
-    const Index hidden = HiddenSize(state.c);
-    const StepGradientAccess<T> step(gradients, 4 * hidden);
-    const OptionalOperand<T> dc_later(dc);
-    const auto previous_c = state.previous_c.host<const T>();
-    const auto all_gates = state.gates.host<const T>();
-    const auto c = state.c.host<const T>();
-    const auto out = dprevious_c.host<T>();
-    for (Index at = 0; at < state.c.count(); ++at) {
-      const Index row = at / hidden;
-      const Index unit = at % hidden;
-      const auto gates = all_gates.subspan(row * 4 * hidden + unit);
-      const T i = gates[0];
-      const T f = gates[hidden];
-      const T o = gates[2 * hidden];
-      const T g = gates[3 * hidden];
-      const T squashed = std::tanh(c[at]);
-      const T dcell = dc_later[at] + step.Incoming(at) * o * (1 - squashed * squashed);
-      step.Store(row, unit, dcell * g * i * (1 - i));
-      step.Store(row, hidden + unit,
-                 dcell * Continued(step.cont[row], previous_c[at]) * f * (1 - f));
-      step.Store(row, 2 * hidden + unit, step.Incoming(at) * squashed * o * (1 - o));
-      step.Store(row, 3 * hidden + unit, dcell * i * (1 - g * g));
-      out[at] = Continued(step.cont[row], dcell * f);
+    const auto factors = cont.host<const T>();
+    const auto in = h.host<const T>();
+    const auto out = continued.host<T>();
+    for (Index row = 0; row < cont.count(); ++row) {
+      for (Index at = row * hidden; at < (row + 1) * hidden; ++at) {
+        out[at] = Continued(factors[row], in[at]);
+      }
     }
   });
 }

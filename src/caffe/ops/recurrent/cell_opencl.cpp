@@ -1,61 +1,45 @@
-#include <array>
-
 #include "caffe/ops/recurrent/cell.hpp"
 
 namespace caffe::ops {
 namespace {
 
-/// Five tensors: what GATE_PARAMETERS and STEP_PARAMETERS each stand for.
-struct CellTensors {
-  explicit CellTensors(const GateTerms& z)
-      : tensors{z.input, z.recurrent, z.constant, z.bias, z.cont} {}
-  explicit CellTensors(const StepGradients& d)
-      : tensors{d.dh, d.dh_later, d.cont, d.dz, d.drecurrent} {}
-  void Bind(Arguments& arguments) const {
-    for (const In& tensor : tensors) tensor.Bind(arguments);
-  }
-  std::array<In, 5> tensors;
-};
-
-template <typename... Rest>
-using CellKernel = Kernel<Index, Divisor, CellTensors, Rest...>;
-
 constexpr std::string_view kCellFile = "ops/recurrent/cell.cl";
-constexpr CellKernel<Out> kTanhCell{kCellFile, "tanh_cell"};
-constexpr CellKernel<In> kTanhCellGradient{kCellFile, "tanh_cell_gradient"};
-constexpr CellKernel<In, Out, Out, Out> kLstmCell{kCellFile, "lstm_cell"};
-constexpr CellKernel<In, In, In, In, Out> kLstmCellGradient{kCellFile, "lstm_cell_gradient"};
+constexpr Kernel<Index, Divisor, In, In, In, In, Out, In, Out, Out> kStepCell{kCellFile,
+                                                                              "step_cell"};
+constexpr Kernel<Index, Divisor, In, In, In, In, In, In, In, In, Out, Out> kStepCellGradient{
+    kCellFile, "step_cell_gradient"};
+constexpr Kernel<Index, Divisor, In, In, Out> kContinueStates{kCellFile, "continue_states"};
 
-/// Launches `kernel` with an item for each element of `state`.
-template <typename... Rest>
-void LaunchCell(const Context& ctx, const CellKernel<Rest...>& kernel, const Tensor& state,
-                const auto& operands, const auto&... tensors) {
-  ctx.Launch(kernel, Specialization(state.type()), Grid::Items(state.count()), state.count(),
-             HiddenSize(state), CellTensors(operands), tensors...);
+Specialization CellSpecialization(Cell cell, const Tensor& h) {
+  return Specialization(h.type()).Define("CELL", static_cast<Index>(cell));
 }
 
 }  // namespace
 
-void TanhCell(Context& ctx, const GateTerms& z, const Tensor& h) {
-  if (ctx.on_host()) return host::TanhCell(z, h);
-  LaunchCell(ctx, kTanhCell, h, z, h);
+void StepCell(Context& ctx, Cell cell, const GateTerms& z, const CellState& state,
+              const Tensor& h) {
+  if (ctx.on_host()) return host::StepCell(cell, z, state, h);
+  ctx.Launch(kStepCell, CellSpecialization(cell, h), Grid::Items(h.count()), h.count(),
+             HiddenSize(h), z.input, z.recurrent, z.constant, z.cont, state.gates, state.previous_c,
+             state.c, h);
 }
 
-void TanhCellGradient(Context& ctx, const Tensor& h, const StepGradients& gradients) {
-  if (ctx.on_host()) return host::TanhCellGradient(h, gradients);
-  LaunchCell(ctx, kTanhCellGradient, h, gradients, h);
+void StepCellGradient(Context& ctx, Cell cell, const CellState& state,
+                      const StepGradients& gradients) {
+  if (ctx.on_host()) return host::StepCellGradient(cell, state, gradients);
+  const Tensor& dh = gradients.dh;
+  ctx.Launch(kStepCellGradient, CellSpecialization(cell, dh), Grid::Items(dh.count()), dh.count(),
+             HiddenSize(dh), state.gates, state.previous_c, state.c, dh, gradients.dh_later,
+             gradients.cont_later, gradients.cont, gradients.dc, gradients.dz,
+             gradients.dprevious_c);
 }
 
-void LstmCell(Context& ctx, const GateTerms& z, const LstmState& state, const Tensor& h) {
-  if (ctx.on_host()) return host::LstmCell(z, state, h);
-  LaunchCell(ctx, kLstmCell, h, z, state.previous_c, state.gates, state.c, h);
-}
-
-void LstmCellGradient(Context& ctx, const LstmState& state, const StepGradients& gradients,
-                      const Tensor& dc, const Tensor& dprevious_c) {
-  if (ctx.on_host()) return host::LstmCellGradient(state, gradients, dc, dprevious_c);
-  LaunchCell(ctx, kLstmCellGradient, state.c, gradients, state.previous_c, state.gates, state.c, dc,
-             dprevious_c);
+void ContinueStates(Context& ctx, const Tensor& cont, const Tensor& h, const Tensor& continued) {
+  if (ctx.on_host()) return host::ContinueStates(cont, h, continued);
+  const Index width = VectorWidth(HiddenSize(h), {h, continued});
+  const Index count = h.count() / width;
+  ctx.Launch(kContinueStates, CellSpecialization(Cell::kTanh, h).Define("WIDTH", width),
+             Grid::Items(count), count, HiddenSize(h) / width, cont, h, continued);
 }
 
 }  // namespace caffe::ops
