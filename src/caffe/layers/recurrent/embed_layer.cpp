@@ -1,7 +1,7 @@
 #include "caffe/ops/embed/embed.hpp"
 
 #include "caffe/layers/builtin_layer.hpp"
-#include "caffe/ops/reduce/reduce.hpp"
+#include "caffe/ops/norm/channel_norm.hpp"
 
 namespace caffe {
 namespace {
@@ -29,7 +29,8 @@ class EmbedLayer final : public BuiltinLayer {
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const Tensor bias = embed_.bias_term() ? param(1).data().Read(ctx) : Tensor();
-    ops::Embed(ctx, Words(ctx, bottom), param(0).data().Read(ctx), bias, top[0].data().Write(ctx));
+    ops::Embed(ctx, Words(ctx, bottom), param(0).data().Read(ctx), bias,
+               top[0].data().Write(ctx, RowMajor(ctx.activation_type())));
   }
 
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
@@ -37,11 +38,11 @@ class EmbedLayer final : public BuiltinLayer {
       throw ConfigError(
           "the indices depend on parameters, but have no gradient. Set propagate_down: false.");
     }
-    const Tensor dy = top[0].diff().Read(ctx);
+    const Tensor dy = top[0].diff().Read(ctx, RowMajor(ctx.activation_type()));
     if (learns(0)) ops::EmbedGradient(ctx, Words(ctx, bottom), dy, param(0).diff().Modify(ctx));
     if (embed_.bias_term() && learns(1)) {
-      const ops::Fibers columns{.length = bottom[0].count(), .inner = embed_.num_output()};
-      ops::SumFibers(ctx, {columns}, dy, param(1).diff().Accumulate(ctx));
+      const Tensor rows = dy.Reshaped({bottom[0].count(), embed_.num_output()});
+      ops::RectifiedBiasGradient(ctx, {}, {}, rows, {}, param(1).diff().Accumulate(ctx));
     }
   }
 

@@ -1,4 +1,4 @@
-// Look-ups in a table of words x width. Tensors are row-major `real`.
+// Look-ups in a table of words x width. Tensors are row-major, and all but y and dy `real`.
 #pragma once
 
 #include "caffe/core/context.hpp"
@@ -10,7 +10,7 @@ namespace caffe::ops {
 void Embed(Context& ctx, const Labels& words, const Tensor& table, const Tensor& bias,
            const Tensor& y);
 
-/// dtable[words[i]] += dy[i], in the order of i.
+/// dtable[words[i]] += dy[i], in an order that the words alone decide.
 void EmbedGradient(Context& ctx, const Labels& words, const Tensor& dy, const Tensor& dtable);
 
 namespace host {
