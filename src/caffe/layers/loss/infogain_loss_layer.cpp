@@ -1,5 +1,7 @@
+#include "caffe/core/transfer.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/layers/loss/loss_layer.hpp"
+#include "caffe/ops/softmax/softmax.hpp"
 
 namespace caffe {
 namespace {
@@ -35,12 +37,23 @@ class InfogainLossLayer final : public SoftmaxLossBase {
     }
   }
 
- private:
-  const Array& Gains(Blobs bottom) const { return (from_file_ ? *from_file_ : bottom[2]).data(); }
-
-  void Measure(Context& ctx, Blobs bottom, const ops::Mean& loss) override {
+  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
+    const Tensor scores = bottom[0].data().Read(ctx);
+    Save(kIntermediate, ctx.AllocateLike(scores));
+    ops::Softmax(ctx, fibers(), scores, saved(kIntermediate));
+    if (top.size() > 1) Transfer(ctx, saved(kIntermediate), top[1].data().Write(ctx));
+    const ops::Mean loss = NormalizedInto(ctx, top[0]);
     ops::InfogainLoss(ctx, Probabilities(ctx, bottom), Gains(bottom).Read(ctx), kLeastProbability,
                       loss);
+  }
+
+ private:
+  Index classes() const { return fibers().length; }
+  const Array& Gains(Blobs bottom) const { return (from_file_ ? *from_file_ : bottom[2]).data(); }
+
+  /// Those of the last forward pass.
+  ops::Classified Probabilities(const Context& ctx, Blobs bottom) const {
+    return WithLabels(ctx, fibers(), saved(kIntermediate), bottom);
   }
 
   void Differentiate(Context& ctx, const ops::TermWeight& weight, Flags /*propagate_down*/,

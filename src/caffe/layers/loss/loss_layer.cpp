@@ -1,8 +1,5 @@
 #include "caffe/layers/loss/loss_layer.hpp"
 
-#include "caffe/core/transfer.hpp"
-#include "caffe/ops/softmax/softmax.hpp"
-
 namespace caffe {
 
 ops::Fibers SamplesOf(const Shape& shape) {
@@ -117,19 +114,13 @@ void SoftmaxLossBase::Reshape(Blobs bottom, Blobs top) {
   if (top.size() > 1) top[1].Reshape(bottom[0].shape());
 }
 
-void SoftmaxLossBase::Forward(Context& ctx, Blobs bottom, Blobs top) {
-  const Tensor scores = bottom[0].data().Read(ctx);
-  const Tensor probabilities = ctx.AllocateLike(scores);
-  ops::Softmax(ctx, fibers_, scores, probabilities);
-  Save(kIntermediate, probabilities);
-  if (top.size() > 1) Transfer(ctx, probabilities, top[1].data().Write(ctx));
-  const auto divisor = Normalization(fibers_.outer, fibers_.count(), LossParameter::VALID);
-  Measure(ctx, bottom, MeanInto(ctx, top[0], divisor));
+ops::Mean SoftmaxLossBase::NormalizedInto(Context& ctx, Variable& top) {
+  return MeanInto(ctx, top, Normalization(fibers_.outer, fibers_.count(), LossParameter::VALID));
 }
 
-ops::Classified SoftmaxLossBase::Probabilities(const Context& ctx, Blobs bottom) const {
-  return Classify(ctx, fibers_, saved(kIntermediate), bottom[1],
-                  IgnoredLabel(settings().loss_param()));
+ops::Classified SoftmaxLossBase::WithLabels(const Context& ctx, const ops::Fibers& fibers,
+                                            const Tensor& scores, Blobs bottom) const {
+  return Classify(ctx, fibers, scores, bottom[1], IgnoredLabel(settings().loss_param()));
 }
 
 }  // namespace caffe

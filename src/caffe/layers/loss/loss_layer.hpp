@@ -40,7 +40,7 @@ class LossLayer : public BuiltinLayer {
 
  protected:
   /// The slots of saved().
-  enum Slot { kDivisor, kIntermediate };
+  enum Slot { kDivisor, kIntermediate, kScores };
 
   /// Only the first `inputs` bottoms have gradients.
   LossLayer(LayerBase& owner, Arity bottoms, Arity tops, int inputs = 1);
@@ -73,17 +73,19 @@ class SampleLossBase : public LossLayer {
 class SoftmaxLossBase : public LossLayer {
  public:
   void Reshape(Blobs bottom, Blobs top) override;
-  void Forward(Context& ctx, Blobs bottom, Blobs top) final;
 
  protected:
   SoftmaxLossBase(LayerBase& owner, Arity bottoms, int axis)
       : LossLayer(owner, bottoms, {1, 2}), axis_(axis) {}
 
-  virtual void Measure(Context& ctx, Blobs bottom, const ops::Mean& loss) = 0;
-
-  Index classes() const { return fibers_.length; }
-  /// Those of the last forward pass.
-  ops::Classified Probabilities(const Context& ctx, Blobs bottom) const;
+  int axis() const { return axis_; }
+  /// Of row-major scores.
+  const ops::Fibers& fibers() const { return fibers_; }
+  /// MeanInto, as `loss_param` says.
+  ops::Mean NormalizedInto(Context& ctx, Variable& top);
+  /// Classify, with the labels of bottom 1 that `loss_param` does not ignore.
+  ops::Classified WithLabels(const Context& ctx, const ops::Fibers& fibers, const Tensor& scores,
+                             Blobs bottom) const;
 
  private:
   int axis_;

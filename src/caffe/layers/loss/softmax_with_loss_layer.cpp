@@ -1,6 +1,6 @@
-#include <limits>
-
 #include "caffe/layers/loss/loss_layer.hpp"
+#include "caffe/ops/loss/softmax_loss.hpp"
+#include "caffe/ops/softmax/softmax.hpp"
 
 namespace caffe {
 namespace {
@@ -11,14 +11,29 @@ class SoftmaxWithLossLayer final : public SoftmaxLossBase {
   explicit SoftmaxWithLossLayer(LayerBase& owner)
       : SoftmaxLossBase(owner, Arity::Exactly(2), owner.layer_param().softmax_param().axis()) {}
 
- private:
-  void Measure(Context& ctx, Blobs bottom, const ops::Mean& loss) override {
-    ops::LogLoss(ctx, Probabilities(ctx, bottom), std::numeric_limits<float>::min(), loss);
+  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
+    const Array& data = bottom[0].data();
+    const Format format = ops::SoftmaxFormat(data.shape(), axis(), data.format(ctx));
+    // A later layer may overwrite the scores in place.
+    const Tensor x = ctx.backward_follows ? data.Snapshot(ctx, format) : data.Read(ctx, format);
+    const ops::Classified scores = WithLabels(ctx, ops::SoftmaxFibers(x, axis()), x, bottom);
+    const Tensor normalizers = ops::SoftmaxNormalizers(ctx, scores.fibers, x);
+    ops::SoftmaxLoss(ctx, scores, normalizers, NormalizedInto(ctx, top[0]));
+    if (top.size() > 1) {
+      ops::Softmax(ctx, scores.fibers, x,
+                   top[1].data().Write(ctx, {format.layout, ctx.real_type()}));
+    }
+    if (!ctx.backward_follows) return;
+    Save(kScores, x);
+    Save(kIntermediate, normalizers);
   }
 
+ private:
   void Differentiate(Context& ctx, const ops::TermWeight& weight, Flags /*propagate_down*/,
                      Blobs bottom) override {
-    ops::SoftmaxLossGradient(ctx, Probabilities(ctx, bottom), weight, bottom[0].diff().Write(ctx));
+    const Tensor& x = saved(kScores);
+    ops::SoftmaxLossGradient(ctx, WithLabels(ctx, ops::SoftmaxFibers(x, axis()), x, bottom),
+                             saved(kIntermediate), weight, bottom[0].diff().Write(ctx, x.format()));
   }
 };
 

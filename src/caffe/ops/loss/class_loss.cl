@@ -33,15 +33,6 @@ kernel void log_loss_gradient(CLASSIFIED_PARAMETERS, real least, TERM_WEIGHT_PAR
   dp[dp_offset + i] = labelled ? -TERM_WEIGHT / at_least(SCORE(i), least) : 0;
 }
 
-kernel void softmax_loss_gradient(CLASSIFIED_PARAMETERS, TERM_WEIGHT_PARAMETERS, global real* dx,
-                                  index_t dx_offset) {
-  const index_t i = get_global_id(0);
-  if (i >= fibers.count * fibers.length) return;
-  const index_t label = CLASS_OF(fiber_of(fibers, i));
-  const real slope = SCORE(i) - (position_of(fibers, i) == label);
-  dx[dx_offset + i] = label == NO_CLASS ? 0 : TERM_WEIGHT * slope;
-}
-
 kernel void infogain_loss(CLASSIFIED_PARAMETERS, global int* faults, int site,
                           global const real* gains, index_t gains_offset, real least,
                           TALLY_PARAMETERS) {

@@ -22,9 +22,6 @@ void LogLoss(Context& ctx, const Classified& p, double floor, const Mean& loss);
 /// With respect to p.
 void LogLossGradient(Context& ctx, const Classified& p, double floor, const TermWeight& weight,
                      const Tensor& dp);
-/// With respect to x, where p = softmax(x).
-void SoftmaxLossGradient(Context& ctx, const Classified& p, const TermWeight& weight,
-                         const Tensor& dx);
 
 /// The terms are -gains[label][k] * log(max(p[k], floor)), for every class k.
 void InfogainLoss(Context& ctx, const Classified& p, const Tensor& gains, double floor,
@@ -48,7 +45,6 @@ void Accuracy(Context& ctx, const Classified& x, Index top_k, const Mean& accura
 namespace host {
 void LogLoss(const Classified& p, const Fault& fault, double floor, const Mean& loss);
 void LogLossGradient(const Classified& p, double floor, const TermWeight& weight, const Tensor& dp);
-void SoftmaxLossGradient(const Classified& p, const TermWeight& weight, const Tensor& dx);
 void InfogainLoss(const Classified& p, const Fault& fault, const Tensor& gains, double floor,
                   const Mean& loss);
 void InfogainLossGradient(const Classified& p, const Tensor& gains, const TermWeight& weight,

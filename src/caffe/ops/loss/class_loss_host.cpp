@@ -90,12 +90,6 @@ void LogLossGradient(const Classified& p, double floor, const TermWeight& weight
   });
 }
 
-void SoftmaxLossGradient(const Classified& p, const TermWeight& weight, const Tensor& dx) {
-  GradientOverLabels(p, weight, dx, [](const auto& scores, Index k) {
-    return scores[k] - (k == scores.label ? 1 : 0);
-  });
-}
-
 void InfogainLoss(const Classified& p, const Fault& fault, const Tensor& gains, double floor,
                   const Mean& loss) {
   MeanOverLabels(p, fault, loss, [&](const auto& scores) {

@@ -21,7 +21,6 @@ struct ClassLossKernel : Kernel<ClassifiedArgument, Rest...> {
 
 constexpr ClassLossKernel<Fault, Real, Tally> kLogLoss{"log_loss"};
 constexpr ClassLossKernel<Real, TermWeight, Out> kLogLossGradient{"log_loss_gradient"};
-constexpr ClassLossKernel<TermWeight, Out> kSoftmaxLossGradient{"softmax_loss_gradient"};
 constexpr ClassLossKernel<Fault, In, Real, Tally> kInfogainLoss{"infogain_loss"};
 constexpr ClassLossKernel<In, TermWeight, Out> kInfogainLossGradient{"infogain_loss_gradient"};
 constexpr ClassLossKernel<Fault, Index, Tally> kHingeLoss{"hinge_loss"};
@@ -50,12 +49,6 @@ void LogLossGradient(Context& ctx, const Classified& p, double floor, const Term
                      const Tensor& dp) {
   if (ctx.on_host()) return host::LogLossGradient(p, floor, weight, dp);
   LaunchPerScore(ctx, kLogLossGradient, p, floor, weight, dp);
-}
-
-void SoftmaxLossGradient(Context& ctx, const Classified& p, const TermWeight& weight,
-                         const Tensor& dx) {
-  if (ctx.on_host()) return host::SoftmaxLossGradient(p, weight, dx);
-  LaunchPerScore(ctx, kSoftmaxLossGradient, p, weight, dx);
 }
 
 void InfogainLoss(Context& ctx, const Classified& p, const Tensor& gains, double floor,

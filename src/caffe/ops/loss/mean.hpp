@@ -48,8 +48,14 @@ class Tally {
   template <typename... Parameters, typename... Values>
   static void Run(const Context& ctx, const Kernel<Parameters...>& kernel, Index terms,
                   const Mean& mean, const Values&... values) {
+    Run(ctx, kernel, Specialization(mean.value.type()), terms, mean, values...);
+  }
+  template <typename... Parameters, typename... Values>
+  static void Run(const Context& ctx, const Kernel<Parameters...>& kernel,
+                  const Specialization& specialization, Index terms, const Mean& mean,
+                  const Values&... values) {
     const Tally tally(ctx, terms, mean);
-    ctx.Launch(kernel, Specialization(mean.value.type()), tally.grid(), values..., tally);
+    ctx.Launch(kernel, specialization, tally.grid(), values..., tally);
     tally.Finish(ctx);
   }
 

@@ -1,40 +1,142 @@
-//! variant: TEAM=1
-//! variant: TEAM=64
-#include "ops/reduce/fibers.clh"
+// A work-group of GROUP items has teams of TEAM, and each team a fiber, which it reads in vectors.
+// WIDTH is 1 unless the fibers are rows.
+//! types: float double half bfloat16
+//! variant: WIDTH=2 TEAM=8 GROUP=64
+#include "ops/softmax/exponential.clh"
 
-TEAM_KERNEL void softmax(fibers_t fibers, global const real* x, index_t x_offset, global real* y,
-                         index_t y_offset) {
-  local real scratch[TEAM];
-  if (team_is_idle(fibers)) return;
-  x += x_offset + team_start(fibers);
-  y += y_offset + team_start(fibers);
+// The loads that an item has on their way at once.
+#define DEPTH (TEAM > 32 && WIDTH * STORE_BYTES < 16 ? 8 : 4)
 
-  real largest = -INFINITY;
-  FOR_MY_SHARE (k, fibers) largest = fmax(largest, x[k * fibers.inner]);
-  largest = team_max(largest, scratch);
+// The host's Fibers.
+typedef struct {
+  index_t count;
+  index_t length;
+  index_t inner;
+} fibers_t;
 
-  real sum = 0;
-  FOR_MY_SHARE (k, fibers) sum += exp(x[k * fibers.inner] - largest);
-  sum = team_sum(sum, scratch);
+typedef struct {
+  index_t fiber;
+  index_t start;
+  index_t stride;   // From vector to vector.
+  index_t vectors;  // 0 for a team beyond the last fiber.
+} share_t;
 
-  FOR_MY_SHARE (k, fibers) y[k * fibers.inner] = exp(x[k * fibers.inner] - largest) / sum;
+INLINE index_t member(void) { return get_local_id(0) % TEAM; }
+
+INLINE share_t share_of(fibers_t fibers) {
+  const index_t fiber = get_group_id(0) * (GROUP / TEAM) + get_local_id(0) / TEAM;
+  const index_t inner = WIDTH > 1 ? 1 : fibers.inner;
+  const bool exists = fiber < fibers.count;
+  const share_t share = {fiber, exists ? fiber / inner * fibers.length * inner + fiber % inner : 0,
+                         inner * WIDTH, exists ? fibers.length / WIDTH : 0};
+  return share;
 }
 
-TEAM_KERNEL void softmax_gradient(fibers_t fibers, global const real* y, index_t y_offset,
-                                  global const real* dy, index_t dy_offset, global real* dx,
-                                  index_t dx_offset) {
-  local real scratch[TEAM];
-  if (team_is_idle(fibers)) return;
-  y += y_offset + team_start(fibers);
-  dy += dy_offset + team_start(fibers);
-  dx += dx_offset + team_start(fibers);
+INLINE index_t vector_at(share_t share, index_t k) { return share.start + k * share.stride; }
 
+#define FOR_MY_VECTORS(k, share) for (index_t k = member(); k < (share).vectors; k += TEAM)
+
+// The sum or the largest of a team's values. Every item of the group calls it.
+INLINE real combine_team(real value, bool adds, local real* scratch) {
+#if TEAM > 1
+  const int id = get_local_id(0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  scratch[id] = value;
+  for (int span = TEAM / 2; span > 0; span /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (member() < span) {
+      scratch[id] = adds ? scratch[id] + scratch[id + span] : fmax(scratch[id], scratch[id + span]);
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  value = scratch[id - member()];
+#endif
+  return value;
+}
+
+typedef struct {
+  real largest;
+  real scale;
+} normalizer_t;
+
+// One pass: an item rescales its sum whenever it meets larger scores.
+INLINE normalizer_t normalize_fiber(share_t share, global const store_t* x, local real* scratch) {
+  real largest = -REAL_MAX, sum = 0;
+  for (index_t first = member(); first < share.vectors; first += DEPTH * TEAM) {
+    packed_t loaded[DEPTH];
+    UNROLL
+    for (int d = 0; d < DEPTH; ++d) {
+      loaded[d] = load_packed(x, vector_at(share, min(first + d * TEAM, share.vectors - 1)));
+    }
+    const real earlier = largest;
+    UNROLL
+    for (int d = 0; d < DEPTH; ++d) {
+      const lanes_t scores = {unpack(loaded[d])};
+      UNROLL
+      for (int l = 0; l < WIDTH; ++l) largest = fmax(largest, scores.lane[l]);
+    }
+    sum *= exponential(earlier - largest);
+    UNROLL
+    for (int d = 0; d < DEPTH; ++d) {
+      if (first + d * TEAM >= share.vectors) continue;
+      const lanes_t scores = {unpack(loaded[d])};
+      UNROLL
+      for (int l = 0; l < WIDTH; ++l) sum += exponential(scores.lane[l] - largest);
+    }
+  }
+  normalizer_t normalizer;
+  normalizer.largest = combine_team(largest, false, scratch);
+  if (TEAM > 1) sum *= exponential(largest - normalizer.largest);
+  normalizer.scale = 1 / combine_team(sum, true, scratch);
+  return normalizer;
+}
+
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax_normalizers(fibers_t fibers, global const store_t* x,
+                                                        index_t x_offset, global real* normalizers,
+                                                        index_t normalizers_offset) {
+  local real scratch[GROUP];
+  const share_t share = share_of(fibers);
+  const normalizer_t normalizer = normalize_fiber(share, x + x_offset, scratch);
+  if (member() > 0 || share.fiber >= fibers.count) return;
+  ((global normalizer_t*)(normalizers + normalizers_offset))[share.fiber] = normalizer;
+}
+
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax(fibers_t fibers, global const store_t* x,
+                                            index_t x_offset, global real* y, index_t y_offset) {
+  local real scratch[GROUP];
+  const share_t share = share_of(fibers);
+  const normalizer_t normalizer = normalize_fiber(share, x + x_offset, scratch);
+  // Members have read each other's last vector, which y may overwrite.
+  if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
+  FOR_MY_VECTORS(k, share) {
+    const index_t i = vector_at(share, k);
+    lanes_t values = {loadv(x, x_offset + i)};
+    UNROLL
+    for (int l = 0; l < WIDTH; ++l) {
+      values.lane[l] = exp(values.lane[l] - normalizer.largest) * normalizer.scale;
+    }
+    store_realv(y, y_offset + i, values.all);
+  }
+}
+
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(fibers_t fibers, global const real* y,
+                                                     index_t y_offset, global const real* dy,
+                                                     index_t dy_offset, global store_t* dx,
+                                                     index_t dx_offset) {
+  local real scratch[GROUP];
+  const share_t share = share_of(fibers);
+  lanes_t products = {(realv)0};
+  FOR_MY_VECTORS(k, share) {
+    const index_t i = vector_at(share, k);
+    products.all += load_realv(y, y_offset + i) * load_realv(dy, dy_offset + i);
+  }
   real sum = 0;
-  FOR_MY_SHARE (k, fibers) sum += dy[k * fibers.inner] * y[k * fibers.inner];
-  sum = team_sum(sum, scratch);
+  UNROLL
+  for (int l = 0; l < WIDTH; ++l) sum += products.lane[l];
+  sum = combine_team(sum, true, scratch);
 
-  FOR_MY_SHARE (k, fibers) {
-    const index_t i = k * fibers.inner;
-    dx[i] = y[i] * (dy[i] - sum);
+  FOR_MY_VECTORS(k, share) {
+    const index_t i = vector_at(share, k);
+    storev(dx, dx_offset + i, load_realv(y, y_offset + i) * (load_realv(dy, dy_offset + i) - sum));
   }
 }

@@ -1,10 +1,18 @@
-// Softmax along one axis of row-major `real` tensors. An output may be the same memory as an input.
+// Softmax along one axis. Scores x and their gradient have any type; probabilities y and theirs are
+// `real`. All have one layout, and an output may be the same memory as an input of its type.
 #pragma once
 
 #include "caffe/core/context.hpp"
 #include "caffe/ops/reduce/fibers.hpp"
 
 namespace caffe::ops {
+
+/// The format in which to read scores that lie in `found`: that one, if `axis` allows.
+Format SoftmaxFormat(const Shape& shape, int axis, Format found);
+
+/// The fibers along `axis` of a tensor in such a format, as they lie in memory. They are numbered
+/// alike in either layout.
+Fibers SoftmaxFibers(const Tensor& tensor, int axis);
 
 /// y = exp(x) / sum(exp(x)) within each fiber, without overflow.
 void Softmax(Context& ctx, const Fibers& fibers, const Tensor& x, const Tensor& y);
@@ -13,9 +21,13 @@ void Softmax(Context& ctx, const Fibers& fibers, const Tensor& x, const Tensor& 
 void SoftmaxGradient(Context& ctx, const Fibers& fibers, const Tensor& y, const Tensor& dy,
                      const Tensor& dx);
 
+/// Two `real`s for each fiber, with which y = exp(x - first) * second. Reads x once.
+Tensor SoftmaxNormalizers(Context& ctx, const Fibers& fibers, const Tensor& x);
+
 namespace host {
 void Softmax(const Fibers& fibers, const Tensor& x, const Tensor& y);
 void SoftmaxGradient(const Fibers& fibers, const Tensor& y, const Tensor& dy, const Tensor& dx);
+void SoftmaxNormalizers(const Fibers& fibers, const Tensor& x, const Tensor& normalizers);
 }  // namespace host
 
 }  // namespace caffe::ops

@@ -1,0 +1,53 @@
+// Scores are [outer][classes][inner]. SPANS_FIBERS says that a vector's scores may be of several.
+//! types: float double half bfloat16
+//! variant: WIDTH=2 SPANS_FIBERS=1
+#include "ops/loss/labels.clh"
+#include "ops/loss/mean.clh"
+#include "ops/softmax/exponential.clh"
+
+#define SCORE_PARAMETERS                                                                     \
+  divisor_t classes, divisor_t inner, global const store_t *x, index_t x_offset,             \
+      global const real *normalizers, index_t normalizers_offset, global const real *labels, \
+      index_t labels_offset, label_rule_t rule
+#define LARGEST_OF(fiber) normalizers[normalizers_offset + 2 * (fiber)]
+#define SCALE_OF(fiber) normalizers[normalizers_offset + 2 * (fiber) + 1]
+
+kernel void softmax_loss(SCORE_PARAMETERS, global int* faults, int site, TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (fiber) {
+    const index_t label = checked_class_of(labels[labels_offset + fiber], rule, faults, site);
+    if (label == NO_CLASS) continue;
+    index_t outer = fiber;
+    const index_t within = peel(&outer, inner);
+    const real score = load(x, x_offset + (outer * classes.value + label) * inner.value + within);
+    sum -= at_least(score - LARGEST_OF(fiber) + log(SCALE_OF(fiber)), log((real)FLT_MIN));
+    valid += 1;
+  }
+  TALLY(sum, valid);
+}
+
+// An item for each vector of the scores.
+kernel void softmax_loss_gradient(SCORE_PARAMETERS, index_t count, TERM_WEIGHT_PARAMETERS,
+                                  global store_t* dx, index_t dx_offset) {
+  if (get_global_id(0) >= count) return;
+  const index_t first = get_global_id(0) * WIDTH;
+  lanes_t values = {loadv(x, x_offset + first)};
+  const real weight = TERM_WEIGHT;
+  real largest, scale;
+  index_t k, label;
+  UNROLL
+  for (int l = 0; l < WIDTH; ++l, ++k) {
+    if (l == 0 || SPANS_FIBERS) {
+      index_t fiber = first + l;
+      const index_t within = SPANS_FIBERS ? peel(&fiber, inner) : 0;
+      k = peel(&fiber, classes);
+      if (SPANS_FIBERS) fiber = fiber * inner.value + within;
+      largest = LARGEST_OF(fiber);
+      scale = SCALE_OF(fiber);
+      label = class_of(labels[labels_offset + fiber], rule);
+    }
+    const real slope = exponential(values.lane[l] - largest) * scale - (k == label);
+    values.lane[l] = label == NO_CLASS ? 0 : weight * slope;
+  }
+  storev(dx, dx_offset + first, values.all);
+}

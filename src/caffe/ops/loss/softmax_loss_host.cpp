@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "caffe/ops/loss/softmax_loss.hpp"
+
+namespace caffe::ops::host {
+
+void SoftmaxLoss(const Classified& x, const Tensor& normalizers, const Fault& fault,
+                 const Mean& loss) {
+  WithRealType(x.scores.type(), [&]<typename T>(T) {
+    const double least = std::log(double{std::numeric_limits<float>::min()});
+    const auto scores = x.scores.host<const T>();
+    const auto labels = x.labels.values.host<const T>();
+    const auto pairs = normalizers.host<const T>();
+    double sum = 0;
+    Index valid = 0;
+    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
+      const Index label = x.labels.CheckedClassOf(labels[fiber], fault);
+      if (label == Labels::kNone) continue;
+      const double below_largest = scores[x.fibers.At(fiber, label)] - pairs[2 * fiber];
+      sum -= std::max(below_largest + std::log(pairs[2 * fiber + 1]), least);
+      ++valid;
+    }
+    loss.Store<T>(sum, valid);
+  });
+}
+
+void SoftmaxLossGradient(const Classified& x, const Tensor& normalizers, const TermWeight& weight,
+                         const Tensor& dx) {
+  WithRealType(x.scores.type(), [&]<typename T>(T) {
+    const auto factor = static_cast<T>(weight.OnHost());
+    const auto scores = x.scores.host<const T>();
+    const auto labels = x.labels.values.host<const T>();
+    const auto pairs = normalizers.host<const T>();
+    const auto out = dx.host<T>();
+#pragma omp parallel for if (dx.count() > 1 << 14)
+    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
+      const Index label = x.labels.ClassOf(labels[fiber]);
+      for (Index k = 0, i = x.fibers.At(fiber, 0); k < x.fibers.length; ++k, i += x.fibers.inner) {
+        const T probability = std::exp(scores[i] - pairs[2 * fiber]) * pairs[2 * fiber + 1];
+        out[i] = label == Labels::kNone ? 0 : factor * (k == label ? probability - 1 : probability);
+      }
+    }
+  });
+}
+
+}  // namespace caffe::ops::host

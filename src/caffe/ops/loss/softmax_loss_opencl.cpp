@@ -1,0 +1,46 @@
+#include "caffe/ops/loss/softmax_loss.hpp"
+
+namespace caffe::ops {
+namespace {
+
+constexpr std::string_view kSoftmaxLossFile = "ops/loss/softmax_loss.cl";
+constexpr Kernel<Divisor, Divisor, In, In, Labels, Fault, Tally> kSoftmaxLoss{kSoftmaxLossFile,
+                                                                              "softmax_loss"};
+constexpr Kernel<Divisor, Divisor, In, In, Labels, Index, TermWeight, Out> kSoftmaxLossGradient{
+    kSoftmaxLossFile, "softmax_loss_gradient"};
+
+/// The gradient's vectors lie within a fiber if that leaves them 8 bytes or more.
+struct ScoreVectors {
+  ScoreVectors(const Classified& x, const Tensor& dx)
+      : width(x.fibers.inner == 1 ? VectorWidth(x.fibers.length, {x.scores, dx}) : 1),
+        specialization(x.scores.type()) {
+    const bool span_fibers = x.fibers.inner > 1 || width * SizeOf(x.scores.type()) < 8;
+    if (span_fibers) width = VectorWidth(x.scores.count(), {x.scores, dx});
+    specialization.Define("WIDTH", width).Define("SPANS_FIBERS", span_fibers ? 1 : 0);
+  }
+
+  Index width;
+  Specialization specialization;
+};
+
+}  // namespace
+
+void SoftmaxLoss(Context& ctx, const Classified& x, const Tensor& normalizers, const Mean& loss) {
+  const Fault fault = x.labels.OutOfRange(ctx);
+  if (ctx.on_host()) return host::SoftmaxLoss(x, normalizers, fault, loss);
+  // With the gradient's specialisation, one program serves both.
+  Tally::Run(ctx, kSoftmaxLoss, ScoreVectors(x, {}).specialization, x.fibers.count(), loss,
+             x.fibers.length, x.fibers.inner, x.scores, normalizers, x.labels, fault);
+}
+
+void SoftmaxLossGradient(Context& ctx, const Classified& x, const Tensor& normalizers,
+                         const TermWeight& weight, const Tensor& dx) {
+  if (ctx.on_host()) return host::SoftmaxLossGradient(x, normalizers, weight, dx);
+  if (dx.count() == 0) return;
+  const ScoreVectors vectors(x, dx);
+  const Index count = dx.count() / vectors.width;
+  ctx.Launch(kSoftmaxLossGradient, vectors.specialization, Grid::Items(count), x.fibers.length,
+             x.fibers.inner, x.scores, normalizers, x.labels, count, weight, dx);
+}
+
+}  // namespace caffe::ops
