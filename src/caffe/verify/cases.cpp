@@ -30,6 +30,7 @@ std::span<const NetCase> LayerCases() {
       {kCaseImage, {{"Pooling", "pooling_param { pool: AVE global_pooling: true }"}}},
       {"3x8x7x6+", {{"Pooling", "pooling_param { pool: STOCHASTIC kernel_size: 3 stride: 2 }"}}},
       {"2x8x4x5x3", {{"Pooling", "pooling_param { pool: MAX kernel_size: 2 dilation: 2 }"}}},
+      {"2x8x4x5x3", {{"Pooling", "pooling_param { pool: MAX kernel_size: 2 stride: 2 }"}}},
       {kCaseImage, {{"SPP", "spp_param { pyramid_height: 2 }"}}},
 
       {kCaseImage, {{"ReLU", "relu_param { negative_slope: 0.125 }"}}},
@@ -75,10 +76,13 @@ std::span<const NetCase> LayerCases() {
 
       {kCaseSequence, {{"LSTM", "recurrent_param { num_output: 8 }"}}},
       {kCaseSequence, {{"RNN", "recurrent_param { num_output: 8 }"}}},
+      {"3x17x8 3x17=0,1,1,1,1 17x8", {{"LSTM", "recurrent_param { num_output: 19 }"}}},
       {"1x2x8 1x2x32 1x2=0,1", {{"LSTMUnit", "", "> c h"}}},
       {"12<5", {{"Embed", "embed_param { input_dim: 5 num_output: 8 }"}}},
+      {"300=260,4,4,7", {{"Embed", "embed_param { input_dim: 300 num_output: 8 }"}}},
 
       {"3x8x7x6 3x7x6<8", {{"SoftmaxWithLoss", "loss_param { ignore_label: 1 }"}}},
+      {"2x1000 2<1000", {{"SoftmaxWithLoss"}}},
       {"6x8 6x8<2", {{"SigmoidCrossEntropyLoss"}}},
       {"6x8 6<8 1x1x8x8+", {{"InfogainLoss"}}},
       {"6x8+ 6<8", {{"MultinomialLogisticLoss"}}},

@@ -1,7 +1,8 @@
 // Pooling and its gradient over RANK axes, with dilation. A work-item owns one vector of the
-// result.
+// result. Small windows of lines and volumes are compiled in: WINDOWS and STRIDES then have two
+// bits for each axis, the first lowest, and are otherwise 0.
 //! types: float double half bfloat16
-//! variant: WIDTH=4 METHOD=0 WINDOW=0 STRIDE=0 RECORD_BYTES=1 RANK=3
+//! variant: WIDTH=4 METHOD=0 WINDOW=0 STRIDE=0 RECORD_BYTES=1 RANK=3 WINDOWS=41 STRIDES=41
 
 #include "ops/pool/pool.clh"
 
@@ -23,6 +24,25 @@ typedef struct {
 typedef struct {
   general_axis_t axis[6];
 } axes_t;
+
+#define FIXED_WINDOW(a) (WINDOWS >> 2 * (a)&3)
+#define FIXED_LINES (RANK == 3 ? FIXED_WINDOW(0) * FIXED_WINDOW(1) : 1)
+
+INLINE divisor_t small_divisor(int value) {
+  const divisor_t divisor = {value, value == 3 ? 0x55555556 : 1, value - 1};
+  return divisor;
+}
+
+// Shows the compiler what is compiled in.
+INLINE void fix_windows(axes_t* axes) {
+  if (!WINDOWS) return;
+  FOR_EACH_AXIS(a) {
+    general_axis_t* const axis = axes->axis + a;
+    axis->window = small_divisor(FIXED_WINDOW(a));
+    axis->stride = axis->tap_period = small_divisor(STRIDES >> 2 * a & 3);
+    axis->dilation = axis->output_period = small_divisor(1);
+  }
+}
 
 INLINE index_t start_of(general_axis_t axis, index_t output) {
   return output * axis.stride.value - axis.pad;
@@ -53,9 +73,18 @@ typedef struct {
 } window_t;
 
 // Step j moves along the last axis and i along all others, where it repeats a clipped window's end.
+// A window that is compiled in repeats its end along every axis, so its loads have no branches.
+#if WINDOWS
+#define FOR_EACH_BELOW(i, bound) \
+  UNROLL                         \
+  for (index_t i = 0; i < (bound); ++i)
+#define FOR_EACH_STEP(i, j, w) \
+  FOR_EACH_BELOW(i, FIXED_LINES) FOR_EACH_BELOW(j, FIXED_WINDOW(RANK - 1))
+#else
 #define FOR_EACH_STEP(i, j, w)             \
   for (index_t i = 0; i < (w)->lines; ++i) \
     for (index_t j = 0; j < (w)->size[RANK - 1]; ++j)
+#endif
 
 typedef struct {
   bool is_inside;
@@ -102,6 +131,7 @@ kernel void general_pool_forward(index_t count, divisor_t vectors, axes_t axes,
                                  index_t y_offset, global choice_t* record, index_t record_offset,
                                  global real* mask, index_t mask_offset, random_key_t key) {
   if (get_global_id(0) >= count) return;
+  fix_windows(&axes);
   const index_t position = get_global_id(0) * WIDTH;
   index_t sample = get_global_id(0);
   const index_t channel = peel(&sample, vectors) * WIDTH, pixel = sample;
@@ -147,6 +177,12 @@ typedef struct {
 } readers_t;
 
 INLINE readers_t readers_of(general_axis_t axis, index_t input) {
+  if (WINDOWS && axis.window.value <= axis.stride.value) {
+    const uint padded = input + axis.pad, stride = axis.stride.value;
+    readers_t only = {padded / stride, padded % stride, 0};
+    only.count = only.output < axis.output.value && only.tap < axis.window.value;
+    return only;
+  }
   readers_t readers = {min(divide(input + axis.pad, axis.stride), axis.output.value - 1), 0, 0};
   for (index_t tries = min(axis.output_period.value, readers.output + 1); tries > 0; --tries) {
     readers.tap = input - start_of(axis, readers.output);
@@ -167,15 +203,18 @@ kernel void general_pool_backward(index_t count, divisor_t vectors, axes_t axes,
                                   global const store_t* dy, index_t dy_offset, global store_t* dx,
                                   index_t dx_offset, index_t add) {
   if (get_global_id(0) >= count) return;
+  fix_windows(&axes);
   const index_t position = get_global_id(0) * WIDTH;
   index_t sample = get_global_id(0);
   const index_t channel = peel(&sample, vectors) * WIDTH;
   readers_t readers[RANK];
   index_t steps[RANK], windows = 1;
+  bool overlaps = !WINDOWS;
   FOR_EACH_AXIS_OUTWARDS(a) {
     readers[a] = readers_of(axes.axis[a], peel(&sample, axes.axis[a].input));
     windows *= readers[a].count;
     steps[a] = 0;
+    overlaps |= axes.axis[a].window.value > axes.axis[a].stride.value;
   }
 
   realv sum = add ? loadv(dx, dx_offset + position) : (realv)0;
@@ -193,6 +232,7 @@ kernel void general_pool_backward(index_t count, divisor_t vectors, axes_t axes,
     if (RECORD_BYTES) choices.all = *(global const choicev*)(record + record_offset + at);
     if (!RECORD_BYTES) gradient *= 1 / padded_taps(&axes, output);
     sum = add_where_chosen(sum, gradient, choices, place);
+    if (!overlaps) break;
 
     bool carries = true;
     FOR_EACH_AXIS_OUTWARDS(a) {

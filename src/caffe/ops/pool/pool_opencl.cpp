@@ -73,6 +73,17 @@ bool HasFixedWindow(const PoolProblem& problem) {
          rows.stride <= 2;
 }
 
+/// So do those of lines and volumes: pool_general.cl's WINDOWS or STRIDES.
+Index FixedPoolSizes(const PoolProblem& problem, Index PoolAxis::*size) {
+  const auto is_small = [](const PoolAxis& axis) {
+    return axis.window <= 3 && axis.stride <= 3 && axis.dilation == 1;
+  };
+  if (problem.axes.size() > 3 || !std::ranges::all_of(problem.axes, is_small)) return 0;
+  Index sizes = 0;
+  for (size_t a = 0; a < problem.axes.size(); ++a) sizes |= problem.axes[a].*size << 2 * a;
+  return sizes;
+}
+
 bool CoversImage(const PoolAxis& axis) {
   return axis.output == 1 && axis.pad == 0 && axis.dilation == 1 && axis.window >= axis.input;
 }
@@ -93,7 +104,11 @@ Specialization PoolSpecialization(const PoolProblem& problem, DataType type, Ind
       .Define("WINDOW", fixed ? problem.axes[0].window : 0)
       .Define("STRIDE", fixed ? problem.axes[0].stride : 0)
       .Define("RECORD_BYTES", record ? SizeOf(record.type()) : 0);
-  if (!problem.is_planar()) specialization.Define("RANK", std::ssize(problem.axes));
+  if (!problem.is_planar()) {
+    specialization.Define("RANK", std::ssize(problem.axes))
+        .Define("WINDOWS", FixedPoolSizes(problem, &PoolAxis::window))
+        .Define("STRIDES", FixedPoolSizes(problem, &PoolAxis::stride));
+  }
   return specialization;
 }
 
