@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a training step and an inference pass of each net, and with --torch compares with PyTorch.
 
-A ratio is PyTorch's time over Doppio's, so above 1 Doppio is faster.
+A ratio is the faster PyTorch's time, eager or compiled, over Doppio's: above 1 Doppio is faster.
 """
 
 import argparse
@@ -18,7 +18,21 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-NETS = ["alexnet", "resnet18", "resnet50", "vgg16", "mobilenet_v2"]
+NETS = [
+    "alexnet",
+    "resnet18",
+    "resnet50",
+    "vgg16",
+    "mobilenet_v2",
+    "resnext50_32x4d",
+    "efficientnet_b0",
+    "unet3d",
+    "lstm",
+]
+# The first axis of an input is a batch of 64 images, but for two volumes and for 128 steps of text.
+IMAGES = 64
+OTHER_FIRST_AXES = {"unet3d": 2, "lstm": 128}
+TORCH_MODES = ["eager", "compiled"]
 PRECISIONS = ["fp32", "tf32", "bf16", "fp16"]
 PHASES = ["TRAIN", "TEST"]
 
@@ -29,11 +43,12 @@ class Case:
 
     net: str
     precision: str
+    first_axis: int
 
 
 @dataclass(frozen=True)
 class Times:
-    """Milliseconds for a training step and for an inference pass."""
+    """Milliseconds, or ratios of them, for a training step and for an inference pass."""
 
     step: float
     inference: float
@@ -49,14 +64,18 @@ def parse_options() -> argparse.Namespace:
         "--caffe", default=built if built.exists() else shutil.which("caffe"), help="the command"
     )
     parser.add_argument("--gpu", default="0", help="Doppio's device")
-    parser.add_argument("--nets", nargs="+", default=NETS, help="torchvision's names for them")
+    parser.add_argument(
+        "--nets", nargs="+", default=NETS, help="unet3d, lstm, or torchvision's names"
+    )
     parser.add_argument(
         "--folder", type=Path, default=HERE / "nets", help="where each NET.prototxt is"
     )
     parser.add_argument(
         "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS[:3], help="and how"
     )
-    parser.add_argument("--batch", type=int, default=64, help="images in a pass")
+    parser.add_argument(
+        "--batch", type=int, help="the first axis of every input, in place of each net's own"
+    )
     parser.add_argument("--iterations", type=int, default=20, help="passes in each mean")
     parser.add_argument(
         "--jobs",
@@ -65,6 +84,9 @@ def parse_options() -> argparse.Namespace:
         help="runs at a time while kernels are built beforehand; 0 skips that",
     )
     parser.add_argument("--torch", action="store_true", help="time PyTorch on CUDA device 0 too")
+    parser.add_argument(
+        "--torch-modes", nargs="+", choices=TORCH_MODES, default=TORCH_MODES, help="and how"
+    )
     options = parser.parse_args()
     if options.caffe is None:
         parser.error("the caffe command is neither built nor on the PATH; name it with --caffe")
@@ -80,7 +102,7 @@ def caffe_time(options: argparse.Namespace, case: Case, phase: str, iterations: 
             "gpu": options.gpu,
             "precision": case.precision,
             "phase": phase,
-            "batch": options.batch,
+            "batch": case.first_axis,
             "iterations": iterations,
             "json": result,
         }
@@ -89,12 +111,23 @@ def caffe_time(options: argparse.Namespace, case: Case, phase: str, iterations: 
         return json.loads(result.read_text())
 
 
-def build_kernels(options: argparse.Namespace, cases: list[Case]) -> None:
-    """Fills the program cache with runs side by side.
+def torch_time(case: Case, mode: str, iterations: int) -> Any:
+    """Runs torch_timing.py and returns its JSON. Raises CalledProcessError if it fails."""
+    arguments = [case.net, case.precision, mode, str(case.first_axis), str(iterations)]
+    command = [sys.executable, str(HERE / "torch_timing.py"), *arguments]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def fill_caches(options: argparse.Namespace, cases: list[Case]) -> None:
+    """Has both sides compile their kernels, in runs side by side. PyTorch's take longest.
 
     Their failures are dropped: they may be for want of device memory, and a real one comes again.
     """
     with ThreadPoolExecutor(options.jobs) as pool:
+        if options.torch and "compiled" in options.torch_modes:
+            for case in cases:
+                pool.submit(torch_time, case, "compiled", 1)
         for phase in PHASES:
             for case in cases:
                 pool.submit(caffe_time, options, case, phase, 1)
@@ -106,52 +139,68 @@ def time_doppio(options: argparse.Namespace, cases: list[Case]) -> dict[Case, Ti
     for case in cases:
         train, test = (caffe_time(options, case, phase, options.iterations) for phase in PHASES)
         if not times:
-            print(f"Doppio on {train['device']}, batch {options.batch}\n")
-            print(f"{'net':14}{'precision':10}{'step ms':>9}{'inference ms':>14}{'step MiB':>10}")
+            print(f"Doppio on {train['device']}\n")
+            print(f"{'net':17}{'precision':10}{'step ms':>9}{'inference ms':>14}{'step MiB':>10}")
         times[case] = Times(train["step_ms"], test["forward_ms"])
         print(
-            f"{case.net:14}{case.precision:10}{times[case].step:9.2f}{times[case].inference:14.2f}"
+            f"{case.net:17}{case.precision:10}{times[case].step:9.2f}{times[case].inference:14.2f}"
             f"{train['peak_device_bytes'] / 2**20:10.0f}",
             flush=True,
         )
     return times
 
 
-def compare_with_torch(options: argparse.Namespace, doppio: dict[Case, Times]) -> None:
-    """Times the same cases with PyTorch, and prints the ratios and their geometric means."""
-    import torch_timing  # PyTorch is optional, and takes seconds to import.
+def print_row(name: str, step: list[str], inference: list[str]) -> None:
+    """Prints a line of the comparison with PyTorch."""
+    columns = ("".join(f"{cell:>10}" for cell in cells) for cells in (step, inference))
+    print(f"{name:17}{'  |'.join(columns)}", flush=True)
 
-    print(f"\nPyTorch on {torch_timing.device_name()}; a ratio is its time over Doppio's\n")
-    print(f"{'net':14}{'precision':10}{'step ms':>9}{'ratio':>7}{'inference ms':>14}{'ratio':>7}")
-    for precision in options.precisions:
-        ratios = []
-        for net in options.nets:
-            ours = doppio[Case(net, precision)]
-            step, inference = torch_timing.measure(
-                net, options.batch, precision, options.iterations
-            )
-            ratios.append((step / ours.step, inference / ours.inference))
-            print(
-                f"{net:14}{precision:10}{step:9.2f}{ratios[-1][0]:7.2f}"
-                f"{inference:14.2f}{ratios[-1][1]:7.2f}",
-                flush=True,
-            )
-        means = [statistics.geometric_mean(column) for column in zip(*ratios, strict=True)]
-        print(f"{'geometric mean':15}{precision:9}{means[0]:16.2f}{means[1]:21.2f}\n", flush=True)
+
+def compare_with_torch(options: argparse.Namespace, doppio: dict[Case, Times]) -> None:
+    """Times cases of one precision with PyTorch, one at a time, and prints the ratios."""
+    modes = options.torch_modes
+    ratios: dict[str, Times] = {}
+    for case, ours in doppio.items():
+        theirs = [torch_time(case, mode, options.iterations) for mode in modes]
+        if not ratios:
+            print(f"\n{case.precision}, with PyTorch on {theirs[0]['device']}\n")
+            print_row("net", ["step ms", *modes, "ratio"], ["infer ms", *modes, "ratio"])
+        steps = [figures["step_ms"] for figures in theirs]
+        passes = [figures["forward_ms"] for figures in theirs]
+        ratio = ratios[case.net] = Times(min(steps) / ours.step, min(passes) / ours.inference)
+        print_row(
+            case.net,
+            [f"{figure:.2f}" for figure in (ours.step, *steps, ratio.step)],
+            [f"{figure:.2f}" for figure in (ours.inference, *passes, ratio.inference)],
+        )
+
+    print()
+    for title, column in (
+        ("step", {net: ratio.step for net, ratio in ratios.items()}),
+        ("inference", {net: ratio.inference for net, ratio in ratios.items()}),
+    ):
+        slowest = min(column, key=column.__getitem__)
+        mean = statistics.geometric_mean(column.values())
+        print(f"{title}: geometric mean {mean:.2f}; slowest {slowest}, {column[slowest]:.2f}")
 
 
 def main() -> None:
     """Builds, times and compares."""
     options = parse_options()
-    cases = [Case(net, precision) for precision in options.precisions for net in options.nets]
+    cases = [
+        Case(net, precision, options.batch or OTHER_FIRST_AXES.get(net, IMAGES))
+        for precision in options.precisions
+        for net in options.nets
+    ]
     if options.jobs > 0:
-        build_kernels(options, cases)
+        fill_caches(options, cases)
     try:
         doppio = time_doppio(options, cases)
+        for precision in options.precisions if options.torch else []:
+            alike = {case: times for case, times in doppio.items() if case.precision == precision}
+            compare_with_torch(options, alike)
     except subprocess.CalledProcessError as error:
         sys.exit(f"{' '.join(map(str, error.cmd))}\n{error.stderr}")
-    if options.torch:
-        compare_with_torch(options, doppio)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,20 @@
-"""Times torchvision's nets with PyTorch and cuDNN on CUDA device 0.
+"""Times one net with PyTorch on CUDA device 0, for compare.py, and prints the figures as JSON.
 
 Passes are replayed as CUDA graphs, which leaves Python's overhead out. tf32 and the 16-bit
 precisions use channels-last tensors; 16-bit training is autocast over fp32 weights.
 """
 
+import argparse
+import json
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
-import torchvision
+import torch._inductor.config
+from torch_nets import Twin, make_twin
 
 _NARROW_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
-_ONE_HEAD = {"aux_logits": False, "init_weights": False}
-_OPTIONS = {"googlenet": _ONE_HEAD, "inception_v3": _ONE_HEAD}
-
-
-def device_name() -> str:
-    """The card that PyTorch runs on."""
-    return str(torch.cuda.get_device_name(0))
 
 
 def _milliseconds(run: Callable[[], None], iterations: int) -> float:
@@ -39,34 +36,60 @@ def _milliseconds(run: Callable[[], None], iterations: int) -> float:
     return (time.perf_counter() - start) / iterations * 1e3
 
 
-def measure(name: str, batch: int, precision: str, iterations: int) -> tuple[float, float]:
-    """Returns the milliseconds of a training step and of an inference pass."""
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = precision != "fp32"
-    torch.backends.cuda.matmul.allow_tf32 = precision != "fp32"
-    layout = torch.contiguous_format if precision == "fp32" else torch.channels_last
-    narrow = _NARROW_TYPES.get(precision)
-    size = 299 if name == "inception_v3" else 224
-    with torch.device("cuda"):
-        net = getattr(torchvision.models, name)(**_OPTIONS.get(name, {})).to(memory_format=layout)
-        images = torch.randn(batch, 3, size, size).to(memory_format=layout)
-        labels = torch.randint(1000, (batch,))
-    sgd = torch.optim.SGD(net.parameters(), 1e-4, momentum=0.9, weight_decay=1e-4, fused=True)
+def _step_milliseconds(twin: Twin, run: Any, narrow: Any, iterations: int) -> float:
+    sgd = torch.optim.SGD(twin.net.parameters(), 1e-4, momentum=0.9, weight_decay=1e-4, fused=True)
 
     def step() -> None:
         sgd.zero_grad()
         with torch.autocast("cuda", narrow, enabled=narrow is not None, cache_enabled=False):
-            loss = torch.nn.functional.cross_entropy(net(images), labels)
+            loss = torch.nn.functional.cross_entropy(run(twin.inputs), twin.labels)
         loss.backward()
         sgd.step()
 
+    return _milliseconds(step, iterations)
+
+
+def _inference_milliseconds(twin: Twin, run: Any, narrow: Any, iterations: int) -> float:
+    twin.net.eval()
+    inputs = twin.inputs
+    if narrow is not None:  # Inference holds its weights in 16 bits instead of casting them.
+        twin.net.to(narrow)
+        inputs = inputs.to(narrow) if inputs.is_floating_point() else inputs
+
     def infer() -> None:
         with torch.no_grad():
-            net(images)
+            run(inputs)
 
-    step_ms = _milliseconds(step, iterations)
-    net.eval()
-    if narrow is not None:  # Inference holds its weights in 16 bits instead of casting them.
-        net.to(narrow)
-        images = images.to(narrow)
-    return step_ms, _milliseconds(infer, iterations)
+    return _milliseconds(infer, iterations)
+
+
+def main() -> None:
+    """Times a training step, and then an inference pass."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("net")
+    parser.add_argument("precision", choices=["fp32", "tf32", *_NARROW_TYPES])
+    parser.add_argument("mode", choices=["eager", "compiled"])
+    parser.add_argument("first_axis", type=int, help="of the input")
+    parser.add_argument("iterations", type=int)
+    options = parser.parse_args()
+
+    is_exact = options.precision == "fp32"
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = not is_exact
+    torch.backends.cuda.matmul.allow_tf32 = not is_exact
+    # Compiled inference then takes the weights as constants, and folds BatchNorm into them.
+    torch._inductor.config.freezing = True
+    with torch.device("cuda"):
+        twin = make_twin(options.net, options.first_axis, channels_last=not is_exact)
+    run = torch.compile(twin.net) if options.mode == "compiled" else twin.net
+    narrow = _NARROW_TYPES.get(options.precision)
+    figures = {
+        "device": torch.cuda.get_device_name(0),
+        "step_ms": _step_milliseconds(twin, run, narrow, options.iterations),
+        "forward_ms": _inference_milliseconds(twin, run, narrow, options.iterations),
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
