@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
+#include "caffe/ops/conv/epilogue.hpp"
 #include "caffe/ops/norm/lrn.hpp"
+#include "caffe/ops/norm/moments.hpp"
 #include "caffe/ops/pool/pool.hpp"
 
 DEFINE_int32(gpu, 0, "The OpenCL device.");
@@ -64,7 +65,7 @@ class BandwidthSuite {
                                          {256, 14},
                                          {2048, 7},
                                          {160, 7}}) {
-      AddNormalization({FLAGS_batch, channels, side, side});
+      AddMaps({FLAGS_batch, channels, side, side});
     }
     AddPooling("max_3x3_by_2", ops::PoolMethod::kMax, 64, {112, 3, 2, 0, 56});
     AddPooling("max_2x2_by_2", ops::PoolMethod::kMax, 256, {56, 2, 2, 0, 28});
@@ -84,39 +85,20 @@ class BandwidthSuite {
     }
   }
 
-  void AddNormalization(const Shape& shape) {
-    constexpr ops::Rectifier kRelu{.negative_slope = 0};
+  void AddMaps(const Shape& shape) {
     const Tensor x = images_(0, shape);
-    const Tensor other = images_(1, shape);
     const Tensor result = images_(2, shape);
-    const Tensor second_result = images_(3, shape);
-    const Destination sum{ctx_.Allocate({shape[1]}, ctx_.real_type())};
-    const ops::BatchRule rule{.variance_epsilon = 1e-5};
-    Tensor gate;
-    const auto transform = ops::NormalizeBatch(ctx_, x, {}, rule, other, kRelu, result, &gate);
-    // As a convolution with tiles of 128 pixels would leave them, for a mean of 1 and no variance.
-    const Tensor moments =
-        ctx_.Allocate({CeilDiv(shape.count() / shape[1], 128), 2, shape[1]}, ctx_.real_type());
-    Fill(ctx_, moments, 128);
+    const Tensor factors = ctx_.Allocate({shape[1]}, ctx_.real_type());
+    Fill(ctx_, factors, 1);
+    const ops::Epilogue affine{factors, factors, {}, {.negative_slope = 0}};
+    ops::Epilogue residual = affine;
+    residual.residual = images_(1, shape);
 
-    Add("measure_and_normalize", shape, 3 * x.bytes(),
-        [=](Context& ctx) { ops::NormalizeBatch(ctx, x, {}, rule, {}, kRelu, result); });
-    Add("normalize", shape, 2 * x.bytes(),
-        [=](Context& ctx) { ops::NormalizeBatch(ctx, x, moments, rule, {}, kRelu, result); });
-    Add("normalize_gradient", shape, 5 * x.bytes(), [=](Context& ctx) {
-      ops::ApplyTransformGradient(ctx, x, transform, kRelu, {}, other,
-                                  {.x = {result}, .beta = sum});
-    });
-    Add("residual", shape, 3 * x.bytes(), [=](Context& ctx) {
-      Tensor fresh_gate;
-      ops::NormalizeBatch(ctx, x, moments, rule, other, kRelu, result, &fresh_gate);
-    });
-    Add("residual_gradient", shape, 6 * x.bytes(), [=](Context& ctx) {
-      ops::ApplyTransformGradient(ctx, x, transform, kRelu, gate, other,
-                                  {.x = {result}, .residual = second_result, .beta = sum});
-    });
-    Add("bias_gradient", shape, 3 * x.bytes(),
-        [=](Context& ctx) { ops::RectifiedBiasGradient(ctx, x, kRelu, other, result, sum); });
+    Add("moments", shape, x.bytes(), [=](Context& ctx) { ops::MeasureMoments(ctx, x, {1, 2}); });
+    Add("scale_and_relu", shape, 2 * x.bytes(),
+        [=](Context& ctx) { ops::ApplyEpilogue(ctx, affine, x, result); });
+    Add("residual", shape, 3 * x.bytes(),
+        [=](Context& ctx) { ops::ApplyEpilogue(ctx, residual, x, result); });
   }
 
   void AddPooling(const std::string& name, ops::PoolMethod method, Index channels,

@@ -24,7 +24,7 @@ def draw(*shape):
 
 
 def assert_close(found, expected):
-    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5, equal_nan=False)
 
 
 def run_python(script, **options):

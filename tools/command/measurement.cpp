@@ -104,10 +104,12 @@ class Stopwatch {
     if (!ctx_.on_host()) ctx_.device()->Finish();
   }
 
-  /// The first pass builds kernels, and the second is the first with the parameters in place.
+  /// The first pass builds kernels, and the second is the first with the parameters in place. The
+  /// third is the first to be replayed.
   void WarmUp(const Work& pass) const {
     MeanMs(pass, 1);
     if (ctx_.on_host()) return;
+    MeanMs(pass, 2);
     for (double elapsed = 0; elapsed < kWarmUpMs;) elapsed += MeanMs(pass, 1);
   }
 
@@ -154,9 +156,9 @@ class Stopwatch {
   std::vector<TracedLaunch> TraceOnHost(const Work& work) {
     std::vector<TracedLaunch> spans;
     std::uint64_t start = NowNs();
-    net_.set_step_hook([&](Moment moment, const std::vector<int>& layers) {
-      if (moment == Moment::kAfterForward || moment == Moment::kAfterBackward) {
-        spans.push_back({"", net_.graph().layer_names[layers.front()], start, NowNs()});
+    net_.set_step_hook([&](const graph::StepReport& step, bool is_done) {
+      if (is_done) {
+        spans.push_back({"", net_.graph().layer_names[step.layers.front()], start, NowNs()});
       }
       Finish();  // So that no step is charged with waiting for an earlier one.
       start = NowNs();

@@ -1,5 +1,7 @@
 #include "caffe/core/array.hpp"
 
+#include <utility>
+
 #include "caffe/base/error.hpp"
 #include "caffe/core/storage.hpp"
 #include "caffe/core/transfer.hpp"
@@ -27,7 +29,7 @@ Array::Array(DataType type) : type_(type), storage_(std::make_shared<Storage>(ty
 void Array::Reshape(const Shape& shape) {
   shape_ = shape;
   count_ = shape.count();
-  if (count_ > storage_->capacity()) storage_ = std::make_shared<Storage>(type_, count_);
+  if (count_ > storage_->capacity()) Use(std::make_shared<Storage>(type_, count_));
 }
 
 Format Array::format(const Context& ctx) const { return storage_->FormatAt(ctx, shape_); }
@@ -68,21 +70,33 @@ void Array::CopyFrom(const Context& ctx, const Array& source) {
   Transfer(ctx, from, Write(ctx, from.format()));
 }
 
+void Array::Adopt(const Context& ctx, const Tensor& values) {
+  if (ctx.on_plain_host() || !storage_->TryAdopt(values)) {
+    Transfer(ctx, values, Write(ctx, values.format()));
+  }
+}
+
 void Array::SetZero() { storage_->SetZero(); }
 bool Array::is_zero() const { return storage_->is_zero(); }
 std::uint64_t Array::version() const { return storage_->version(); }
 
 void Array::Share(const Array& other) {
   RequireSameCount(*this, other);
-  storage_ = other.storage_;
+  Use(other.storage_);
 }
 
 void Array::Discard() { storage_->Discard(); }
 bool Array::is_discarded() const { return storage_->is_discarded(); }
 
 void Array::Borrow(void* elements) {
-  if (storage_->capacity() != count_) storage_ = std::make_shared<Storage>(type_, count_);
+  if (storage_->capacity() != count_) Use(std::make_shared<Storage>(type_, count_));
   storage_->Borrow(elements);
+}
+
+void Array::Use(std::shared_ptr<Storage> storage) {
+  if (storage == storage_) return;
+  storage_->NoteDeparture();
+  storage_ = std::move(storage);
 }
 
 void Array::Place(const Context& ctx, const Tensor& place) { storage_->Place(ctx, place); }

@@ -68,6 +68,10 @@ class Array {
   /// until either is written.
   void CopyFrom(const Context& ctx, const Array& source);
 
+  /// Takes `values`, a dense tensor of the same count that nobody will write again. As with
+  /// CopyFrom, nothing is copied if it can be a replica.
+  void Adopt(const Context& ctx, const Tensor& values);
+
   /// Launches nothing: the zeros appear on a device when somebody reads them.
   void SetZero();
   /// Whether the values are known to be zero: never written, or not since SetZero.
@@ -98,6 +102,8 @@ class Array {
   void MarkCurrent(const Tensor& place);
 
  private:
+  void Use(std::shared_ptr<Storage> storage);
+
   DataType type_;
   Shape shape_;
   Index count_ = 0;

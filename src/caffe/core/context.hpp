@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -74,7 +75,9 @@ class Context {
               const Grid& grid, const std::type_identity_t<Parameters>&... values) const {
     Arguments arguments(specialization.type());
     (Bind(arguments, values), ...);
-    device_->Launch(kernel, specialization, grid, arguments, scope);
+    std::optional<Specialization> amended;
+    (Amend(amended, specialization, values), ...);
+    device_->Launch(kernel, amended ? *amended : specialization, grid, arguments, scope);
   }
 
   /// `message` has one "{}", for the offending value: "label {} is not in [0, 10)".
@@ -104,6 +107,13 @@ class Context {
   template <typename T>
   static void Bind(Arguments& arguments, const T& value) {
     value.Bind(arguments);
+  }
+
+  /// An argument may bring code along.
+  template <typename T>
+  static void Amend(std::optional<Specialization>& amended, const Specialization& plain,
+                    const T& value) {
+    if constexpr (requires { value.Amend(amended, plain); }) value.Amend(amended, plain);
   }
 
   Device* device_;

@@ -38,6 +38,12 @@ Tensor Tensor::Reshaped(Shape shape, Layout layout) const {
   return {memory_, offset_, std::move(shape), {layout, type()}};
 }
 
+Tensor Tensor::Over(std::shared_ptr<Memory> memory) const {
+  Tensor view = *this;
+  view.memory_ = std::move(memory);
+  return view;
+}
+
 Tensor Tensor::Slice(Index first, Index size) const {
   RequireDense();
   if (shape_.rank() == 0 || first < 0 || size < 0 || first + size > shape_[0]) {

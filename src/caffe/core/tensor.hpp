@@ -57,6 +57,10 @@ class Tensor {
 
   /// The same memory under another shape of the same count. No element moves.
   Tensor Reshaped(Shape shape, Layout layout = Layout::kRowMajor) const;
+  /// The same view of other memory, which is no smaller.
+  Tensor Over(std::shared_ptr<Memory> memory) const;
+  /// The same, counted among the holders of its memory (Memory::Hold).
+  Tensor Held() const { return memory_ ? Over(memory_->Hold()) : *this; }
   /// Entries [first, first + size) of axis 0.
   Tensor Slice(Index first, Index size) const;
 
@@ -94,7 +98,7 @@ struct TensorArgument {
   TensorArgument(const Tensor& tensor) : tensor(tensor) {}  // NOLINT(google-explicit-constructor)
   void Bind(Arguments& arguments) const {
     if (!tensor.is_dense()) tensor.RequireDense();
-    arguments.AddBuffer(tensor.memory().get());
+    arguments.AddBuffer(tensor.memory().get(), kWritable);
     arguments.AddIndex(tensor.offset());
   }
   const Tensor& tensor;

@@ -1,9 +1,11 @@
 #include "caffe/layers/builtin_layer.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "caffe/layers/fill.hpp"
+#include "caffe/runtime/recorder.hpp"
 
 namespace caffe {
 namespace {
@@ -78,19 +80,24 @@ void BuiltinLayer::DeclareParam(const Shape& shape, const FillerParameter& fille
   param(index).Reshape(shape);
 }
 
-void BuiltinLayer::Save(int slot, Tensor tensor) {
+void BuiltinLayer::Save(int slot, const Tensor& tensor) {
   if (slot >= std::ssize(saved_)) saved_.resize(slot + 1);
-  saved_[slot] = std::move(tensor);
+  saved_[slot].Set(tensor);
 }
 
-const Tensor& BuiltinLayer::saved(int slot) const {
-  if (slot >= std::ssize(saved_)) {
+Tensor BuiltinLayer::saved(int slot) const {
+  std::optional<Tensor> tensor = slot < std::ssize(saved_) ? saved_[slot].Get() : std::nullopt;
+  if (!tensor)
     throw ConfigError("backward needs a forward pass before it, with the present shapes");
-  }
-  return saved_[slot];
+  return *std::move(tensor);
+}
+
+void BuiltinLayer::DropSaved() {
+  for (Cell& cell : saved_) cell.Clear();
 }
 
 RandomKey BuiltinLayer::NextRandomKey() {
+  Recorder::InterruptAny();
   return random_key_.Derive(kFirstRankStream + Caffe::solver_rank()).Derive(keys_drawn_++);
 }
 

@@ -10,19 +10,22 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/cell.hpp"
 #include "caffe/core/context.hpp"
 #include "caffe/core/random.hpp"
 #include "caffe/core/variable.hpp"
 #include "caffe/layer.hpp"
-#include "caffe/layers/fusion_role.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
+
+class LoweredLayer;
 
 /// A layer's bottoms or tops.
 class Blobs {
  public:
   Blobs(LayerBase::BlobSpan blobs) : blobs_(blobs) {}  // NOLINT(google-explicit-constructor)
+  LayerBase::BlobSpan span() const { return blobs_; }
   int size() const { return static_cast<int>(blobs_.size()); }
   Variable& operator[](int index) const { return blobs_[index]->variable(); }
 
@@ -47,6 +50,8 @@ struct LayerTraits {
   bool one_top_per_bottom = false;
   /// A top may be the same blob as its bottom. Otherwise that is an error.
   bool allows_in_place = false;
+  /// Every top is the bottom's data under another name or shape.
+  bool shares_bottom = false;
   /// The first top weighs 1 in the loss unless the prototxt says otherwise, and may be left out.
   bool is_loss = false;
   /// Bottoms from this one on (labels, indices) never get a gradient from `force_backward`.
@@ -86,8 +91,8 @@ class BuiltinLayer {
   virtual void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom);
 
   const LayerTraits& traits() const { return traits_; }
-  /// What the layer is to the fusion passes, with the shapes of the last Reshape.
-  virtual FusionRole role(Blobs /*bottom*/) { return {}; }
+  /// Null for a layer with a Forward and a Backward of its own.
+  virtual LoweredLayer* lowered() { return nullptr; }
 
   /// The counters that a snapshot needs for the layer to go on as it would have: random keys,
   /// positions in data. Empty for a layer that has none.
@@ -95,6 +100,7 @@ class BuiltinLayer {
   /// Throws ConfigError, and changes nothing, for counters that this layer cannot have saved.
   virtual void RestoreProgress(std::span<const std::uint64_t> counters);
 
+  LayerBase& owner() const { return owner_; }
   const LayerParameter& settings() const { return owner_.layer_param(); }
   Phase phase() const { return settings().phase(); }
   int num_params() const { return owner_.num_params(); }
@@ -103,7 +109,7 @@ class BuiltinLayer {
   bool learns(int index) const { return owner_.param_propagate_down(index); }
 
   /// Frees what Forward kept for Backward.
-  void DropSaved() { saved_.clear(); }
+  void DropSaved();
 
  protected:
   /// Called before the first Reshape: declares the parameters. A C++ program may call it again.
@@ -116,18 +122,19 @@ class BuiltinLayer {
   void DeclareParam(const Shape& shape, const FillerParameter& filler);
 
   /// Keeps a tensor from Forward for Backward, under a small number of the layer's choice.
-  void Save(int slot, Tensor tensor);
+  void Save(int slot, const Tensor& tensor);
   /// Throws if no Forward has saved it.
-  const Tensor& saved(int slot) const;
+  Tensor saved(int slot) const;
 
-  /// A new stream of random numbers on each call, repeatable from the seed.
+  /// A new stream of random numbers on each call, repeatable from the seed. A Forward that calls it
+  /// is not replayed.
   RandomKey NextRandomKey();
 
  private:
   LayerBase& owner_;
   LayerTraits traits_;
   int declared_params_ = 0;
-  std::vector<Tensor> saved_;
+  std::vector<Cell> saved_;
   std::vector<Shape> bottom_shapes_;  ///< As of the last Reshape.
   /// Drawn when the layer is made, so that it does not depend on which thread runs the layer.
   RandomKey random_key_ = DrawRandomKey();

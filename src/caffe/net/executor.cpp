@@ -1,48 +1,39 @@
 #include "caffe/net/executor.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "caffe/base/error.hpp"
-#include "caffe/layers/builtin_layer.hpp"
-#include "caffe/net/channel_join.hpp"
-#include "caffe/net/fused_group.hpp"
+#include "caffe/net/passes.hpp"
 
 namespace caffe {
 namespace {
 
-/// Bounds the memory of a caller that runs many different spans.
-constexpr size_t kMostCachedPlans = 16;
+/// Bounds the memory of a caller that runs many shapes, or many spans from one layer.
+constexpr size_t kMostStagesFromOneLayer = 8;
 
-void DiscardAll(const std::vector<Array*>& arrays) {
-  for (Array* array : arrays) array->Discard();
+/// Calls `visit` with the count of each bottom and top.
+template <typename Visit>
+void ForEachCount(const Node& node, Visit visit) {
+  for (const BlobBase* blob : node.bottoms) visit(blob->count());
+  for (const BlobBase* blob : node.tops) visit(blob->count());
 }
 
-std::vector<int> BlobCountsOf(const Node& node) {
-  std::vector<int> counts;
-  counts.reserve(node.bottoms.size() + node.tops.size());
-  for (const BlobBase* blob : node.bottoms) counts.push_back(blob->count());
-  for (const BlobBase* blob : node.tops) counts.push_back(blob->count());
-  return counts;
-}
-
-bool GetsGradientFromBeyond(const NetGraph& graph, int blob, LayerSpan span) {
-  for (int layer = span.last + 1; layer < graph.num_layers(); ++layer) {
-    if (!graph.layer_need_backward[layer]) continue;
-    const std::vector<int>& bottoms = graph.nodes[layer].bottom_ids;
-    for (size_t i = 0; i < bottoms.size(); ++i) {
-      if (bottoms[i] == blob && graph.bottom_need_backward[layer][i]) return true;
+std::vector<int> FindStatisticsSharers(const NetGraph& graph) {
+  std::vector<int> sharers(graph.num_layers(), -1);
+  std::map<int, int> last_users;
+  for (int layer = 0; layer < graph.num_layers(); ++layer) {
+    const Node& node = graph.nodes[layer];
+    const BuiltinLayer* const builtin = node.layer->builtin();
+    if (builtin == nullptr) continue;
+    for (int i = builtin->traits().first_param_without_gradient; i < builtin->num_params(); ++i) {
+      int& last = last_users.try_emplace(graph.params.learnable_ids[node.first_param + i], -1)
+                      .first->second;
+      sharers[layer] = std::max(sharers[layer], std::exchange(last, layer));
     }
   }
-  return false;
-}
-
-/// A top whose reader passes no gradient back has a gradient of zero, even if its diff was freed.
-/// A freed diff that a layer beyond the span should have left stays an error to read.
-void ZeroUnwrittenTopDiffs(const NetGraph& graph, int layer, LayerSpan span) {
-  for (const int blob : graph.nodes[layer].top_ids) {
-    Array& diff = graph.blob(blob).diff();
-    if (diff.is_discarded() && !GetsGradientFromBeyond(graph, blob, span)) diff.SetZero();
-  }
+  return sharers;
 }
 
 }  // namespace
@@ -50,243 +41,222 @@ void ZeroUnwrittenTopDiffs(const NetGraph& graph, int layer, LayerSpan span) {
 Executor::Executor(const NetGraph& graph, const Observers& observers)
     : graph_(graph),
       observers_(observers),
-      planner_(graph),
+      passes_(EnabledPasses()),
       reshaper_(graph),
+      statistics_sharers_(FindStatisticsSharers(graph)),
       wanted_(graph.num_blobs(), true),
+      uses_(std::make_shared<BlobUses>(graph, wanted_)),
+      stages_(graph.num_layers()),
       last_runs_(graph.num_layers()),
-      counts_after_forward_(graph.num_layers()) {}
+      expects_backward_(graph.phase == TRAIN) {
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    const Node& node = graph.nodes[i];
+    calls_.push_back({i, node.layer->builtin(), node.bottoms, node.tops,
+                      graph.layer_need_backward[i], graph.bottom_need_backward[i]});
+  }
+}
 
 void Executor::set_wanted_blobs(std::vector<bool> wanted) {
   if (wanted == wanted_) return;
   wanted_ = std::move(wanted);
-  plans_.clear();
-}
-
-void Executor::ReviveWantedDiffs(LayerSpan span) const {
-  for (int layer = span.first; layer <= span.last; ++layer) {
-    for (const int blob : graph_.nodes[layer].top_ids) {
-      Array& diff = graph_.blob(blob).diff();
-      if (wanted_[blob] && diff.is_discarded()) diff.SetZero();
-    }
-  }
+  uses_ = std::make_shared<BlobUses>(graph_, wanted_);
+  for (std::deque<CachedStage>& cached : stages_) cached.clear();
+  is_tidy_ = false;
 }
 
 void Executor::Reshape() {
-  for (int layer = 0; layer < graph_.num_layers(); ++layer) {
-    if (!reshaper_.Reshape(layer)) plans_.clear();
+  for (int layer = 0; layer < graph_.num_layers(); ++layer) reshaper_.Reshape(layer);
+}
+
+void Executor::DropTapes() {
+  for (const LastRun& run : last_runs_) {
+    if (run.stage != nullptr) run.stage->DropTapes();
   }
 }
 
-std::shared_ptr<const Plan> Executor::Prepare(const Context& ctx, LayerSpan span) {
-  for (int layer = span.first; layer <= span.last && !reshaper_.depends_on_data(layer); ++layer) {
-    if (!reshaper_.ReshapeIfNeeded(layer)) plans_.clear();
-  }
-  const PlanRequest request = {.span = span,
-                               .may_fuse = !ctx.on_plain_host(),
-                               .backward_follows = ctx.backward_follows,
-                               .is_observed = observers_.any()};
-  for (const auto& [key, plan] : plans_) {
-    if (key == request) return plan;
-  }
-  if (plans_.size() == kMostCachedPlans) plans_.pop_front();
-  Plan plan = planner_.MakePlan(request, reshaper_.FindAliasRoots(), wanted_);
-  plans_.emplace_back(request, std::make_shared<Plan>(std::move(plan)));
-  return plans_.back().second;
+LayerCalls Executor::CallsOf(LayerSpan span) const {
+  return LayerCalls(calls_).subspan(span.first, span.last - span.first + 1);
 }
 
-void Executor::Forward(Context ctx, LayerSpan span) {
-  can_mirror_last_plan_ = false;
-  const std::shared_ptr<const Plan> plan = Prepare(ctx, span);
-  RecordRun(plan, ctx);
-  ReviveWantedDiffs(span);
-  if (awaits_backward_) {
-    // What the last pass left for a Backward that never came would otherwise add to the peak.
-    for (const Step& step : *plan) FreeForwardValues(step);
-  }
-  awaits_backward_ = ctx.backward_follows;
-  const bool backward_follows = ctx.backward_follows;
-  bool plan_holds = true;
-  for (const Step& step : *plan) {
-    const int first = step.layers.front();
-    observers_.Notify(Moment::kBeforeForward, first);
-    const bool is_fused = step.group != nullptr || step.join != nullptr;
-    plan_holds = ReshapeDuringPass(step.reshapes_first, is_fused) && plan_holds;
-    plan_holds = ReshapeDuringPass(step.layers, is_fused) && plan_holds;
-    ctx.backward_follows = backward_follows && graph_.layer_need_backward[first];
-    RunForward(ctx, step);
-    if (plan_holds) DiscardAll(step.dead_after_forward);
-    observers_.Notify(Moment::kAfterForward, first);
-  }
-  if (backward_follows) RecordCounts(span);
-  can_mirror_last_plan_ = plan_holds && span == graph_.all_layers();
+LayerSpan Executor::NextStage(LayerSpan rest) const {
+  int next = rest.first + 1;
+  // A stage updates running statistics in any order, and so holds only one user of each.
+  while (next <= rest.last && !RunsAlone(next) && statistics_sharers_[next] < rest.first) ++next;
+  return {rest.first, next - 1};
 }
 
-void Executor::RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx) {
-  last_device_ = ctx.device();
-  if (plan == last_plan_) return;
-  last_plan_ = plan;
-  for (const Step& step : *plan) {
-    for (const int layer : step.layers) {
-      const std::shared_ptr<FusedGroup>& replaced = last_runs_[layer].group;
-      if (replaced != nullptr && layer == replaced->chain().layers.front()) replaced->DropSaved();
-      last_runs_[layer] = {step.group, ctx.backward_follows};
+StageSettings Executor::SettingsFor(LayerSpan span, bool is_whole_pass) const {
+  const auto use_of = [uses = uses_, span, is_whole_pass](const BlobBase& blob) {
+    BlobUse use = uses->Of(blob, span.last);
+    // The blobs of a part of a net are there for whatever part runs next.
+    use.keeps_data = use.keeps_data || !is_whole_pass;
+    return use;
+  };
+  const NetGraph& graph = graph_;
+  return {
+      .use_of = use_of,
+      .surroundings = {[&graph](int layer) { return std::string_view(graph.layer_names[layer]); },
+                       [&graph](int layer) { return graph.PlaceOf(layer); }},
+      .passes = passes_,
+      .backward_frees = is_whole_pass && !uses_->keeps_all(),
+      .expects_backward = expects_backward_};
+}
+
+std::shared_ptr<Stage> Executor::StageFor(const Context& ctx, LayerSpan span, bool is_whole_pass) {
+  for (int layer = span.first; layer <= span.last; ++layer) reshaper_.ReshapeIfNeeded(layer);
+  key_ = {is_whole_pass ? 1 : 0, expects_backward_ ? 1 : 0};
+  AppendKey(ctx, CallsOf(span), key_);
+  std::deque<CachedStage>& cached = stages_[span.first];
+  const auto found = std::ranges::find(cached, key_, &CachedStage::key);
+  if (found != cached.end()) return found->stage;
+  auto stage = std::make_shared<Stage>(ctx, CallsOf(span), SettingsFor(span, is_whole_pass));
+  if (cached.size() == kMostStagesFromOneLayer) cached.pop_front();
+  return cached.emplace_back(CachedStage{key_, std::move(stage)}).stage;
+}
+
+void Executor::ForEachStage(const Context& ctx,
+                            const std::function<void(LayerCalls, Stage*)>& visit) {
+  for (LayerSpan rest = graph_.all_layers(); rest.first <= rest.last;) {
+    const bool is_alone = RunsAlone(rest.first);
+    const LayerSpan span = is_alone ? LayerSpan{rest.first, rest.first} : NextStage(rest);
+    visit(CallsOf(span), is_alone ? nullptr : StageFor(ctx, span, true).get());
+    rest.first = span.last + 1;
+  }
+}
+
+void Executor::ResetBlobs(LayerSpan span, bool discards_data) const {
+  for (int layer = span.first; layer <= span.last; ++layer) {
+    const Node& node = graph_.nodes[layer];
+    for (int top = 0; top < std::ssize(node.top_ids); ++top) {
+      const int id = node.top_ids[top];
+      Variable& blob = graph_.blob(id);
+      if (!uses_->keeps_diff(id)) blob.diff().Discard();
+      if (uses_->keeps_diff(id) && blob.diff().is_discarded()) blob.diff().SetZero();
+      if (discards_data && !uses_->keeps_data(id) && !node.is_in_place(top) &&
+          !calls_[layer].layer->traits().shares_bottom) {
+        blob.data().Discard();
+      }
     }
+  }
+}
+
+void Executor::NoteRun(LayerSpan span, const std::shared_ptr<Stage>& stage, bool for_backward) {
+  for (int layer = span.first; layer <= span.last; ++layer) {
+    LastRun& run = last_runs_[layer];
+    run.was_for_backward = for_backward;
+    if (run.stage == stage) continue;
+    const std::shared_ptr<Stage> former = std::exchange(run.stage, stage);
+    if (former != nullptr) former->LoseLayer();
+    if (stage != nullptr) stage->GainLayer();
   }
 }
 
 void Executor::RecordCounts(LayerSpan span) {
   for (int layer = span.first; layer <= span.last; ++layer) {
     if (!graph_.layer_need_backward[layer]) continue;
-    counts_after_forward_[layer] = BlobCountsOf(graph_.nodes[layer]);
+    std::vector<int>& counts = last_runs_[layer].counts;
+    counts.clear();
+    ForEachCount(graph_.nodes[layer], [&](int count) { counts.push_back(count); });
   }
 }
 
-bool Executor::ReshapeDuringPass(const std::vector<int>& layers, bool are_fused) {
-  bool plan_holds = true;
-  for (const int layer : layers) {
-    // A callback may have reshaped anything.
-    if (!reshaper_.depends_on_data(layer) && !observers_.any()) continue;
-    if (reshaper_.ReshapeIfNeeded(layer)) continue;
-    plan_holds = false;
-    plans_.clear();
-    if (are_fused) {
-      throw ConfigError(
-          "{}: its bottom's axes changed during the pass, and it can no longer be fused. Run the "
-          "pass again, or set CAFFE_DISABLE_PASSES=fusion,concat,gradient_sums.",
-          graph_.PlaceOf(layer));
+template <typename Run>
+void Executor::RunWatched(Context& ctx, int layer, const Run& run) const {
+  const std::vector<int> layers = {layer};
+  const graph::StepHook& hook = watchers_.step_hook;
+  const char* const type = graph_.nodes[layer].layer->type();
+  ctx.scope = graph_.layer_names[layer];
+  if (hook) hook({layers, type, {}}, false);
+  graph_.InLayer(layer, run);
+  if (hook) hook({layers, type, {}}, true);
+}
+
+void Executor::ForwardAlone(Context ctx, int layer) {
+  const Node& node = graph_.nodes[layer];
+  observers_.Notify(Moment::kBeforeForward, layer);
+  reshaper_.ReshapeIfNeeded(layer);
+  ResetBlobs({layer, layer}, false);
+  NoteRun({layer, layer}, nullptr, ctx.backward_follows);
+  ctx.backward_follows = ctx.backward_follows && graph_.layer_need_backward[layer];
+  RunWatched(ctx, layer, [&] { node.layer->RunForward(ctx, node.bottoms, node.tops); });
+  observers_.Notify(Moment::kAfterForward, layer);
+}
+
+void Executor::Forward(Context ctx, LayerSpan span) {
+  const bool is_whole_pass = span == graph_.all_layers();
+  const bool was_tidy = std::exchange(is_tidy_, false);
+  for (LayerSpan rest = span; rest.first <= rest.last;) {
+    if (RunsAlone(rest.first)) {
+      ForwardAlone(ctx, rest.first++);
+      continue;
     }
+    const LayerSpan part = NextStage(rest);
+    const std::shared_ptr<Stage> stage = StageFor(ctx, part, is_whole_pass);
+    if (!was_tidy || last_runs_[part.first].stage != stage) ResetBlobs(part, is_whole_pass);
+    NoteRun(part, stage, ctx.backward_follows);
+    stage->Forward(ctx, watchers_);
+    rest.first = part.last + 1;
   }
-  return plan_holds;
-}
-
-void Executor::RunForward(Context& ctx, const Step& step) const {
-  const int first = step.layers.front();
-  ctx.scope = graph_.layer_names[first];
-  observers_.NotifyStep(Moment::kBeforeForward, step.layers);
-  graph_.InLayer(first, [&] {
-    if (step.group != nullptr) return step.group->Forward(ctx);
-    if (step.join != nullptr) return step.join->Forward(ctx);
-    const Node& node = graph_.nodes[first];
-    node.layer->RunForward(ctx, node.bottoms, node.tops);
-  });
-  observers_.NotifyStep(Moment::kAfterForward, step.layers);
-}
-
-void Executor::Backward(Context ctx, LayerSpan span) {
-  CheckBackwardIsPossible(span);
-  ctx.backward_follows = true;
-  const bool cuts_every_group = observers_.any() || ctx.device() != last_device_;
-  if (can_mirror_last_plan_ && span == graph_.all_layers() && !cuts_every_group) {
-    const std::shared_ptr<const Plan> plan = last_plan_;
-    BackwardByPlan(ctx, *plan);
-    awaits_backward_ = false;
-  } else {
-    BackwardByLayer(ctx, span, cuts_every_group);
-  }
+  if (ctx.backward_follows) RecordCounts(span);
+  is_tidy_ = is_whole_pass && !observers_.any();
 }
 
 void Executor::CheckBackwardIsPossible(LayerSpan span) const {
   for (int layer = span.last; layer >= span.first; --layer) {
     if (!graph_.layer_need_backward[layer]) continue;
-    if (!last_runs_[layer].was_for_backward) {
+    const LastRun& run = last_runs_[layer];
+    if (!run.was_for_backward) {
       throw ConfigError(
           "{}: cannot run backward, as its last forward pass was for inference only. Run Forward "
           "first, in a net without reduced_memory_inference.",
           graph_.PlaceOf(layer));
     }
-    const std::vector<int>& counts = counts_after_forward_[layer];
-    if (!counts.empty() && counts != BlobCountsOf(graph_.nodes[layer])) {
+    if (run.counts.empty()) continue;
+    ForEachCount(graph_.nodes[layer], [&, before = run.counts.begin()](int count) mutable {
+      if (count == *before++) return;
       throw ConfigError(
           "{}: cannot run backward, as its blobs were reshaped after its last forward pass. Run "
           "Forward first.",
           graph_.PlaceOf(layer));
-    }
+    });
   }
 }
 
-void Executor::FreeForwardValues(const Step& step) const {
-  DiscardAll(step.data_dead_in_backward);
-  if (!step.drops_saved) return;
-  if (step.group != nullptr) step.group->DropSaved();
-  // Of a group's layers, only a pooling saves anything itself.
-  if (BuiltinLayer* layer = graph_.nodes[step.layers.back()].layer->builtin()) layer->DropSaved();
-}
-
-void Executor::RunBackward(Context& ctx, const Step& step) const {
-  const int first = step.layers.front();
-  ctx.scope = graph_.layer_names[first];
-  observers_.NotifyStep(Moment::kBeforeBackward, step.layers);
-  graph_.InLayer(first, [&] {
-    if (step.group != nullptr) {
-      step.group->StartBackward(ctx, step.gradient_to_extend, step.drops_saved);
-      FreeForwardValues(step);
-      if (step.postpones_input_gradient) {
-        // The Split adds up this diff too, and must not find what another plan left in it.
-        graph_.blob(step.group->chain().input).diff().Discard();
-      } else {
-        step.group->FinishBackward(ctx, step.postponed_group);
-      }
-    } else if (step.join != nullptr) {
-      step.join->Backward(ctx);
-    } else {
-      const Node& node = graph_.nodes[first];
-      node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[first], node.bottoms);
-      FreeForwardValues(step);
-    }
+void Executor::BackwardAlone(Context ctx, int layer, LayerSpan span) {
+  const Node& node = graph_.nodes[layer];
+  // A top whose reader passes no gradient back has a gradient of zero, even if its diff was freed.
+  // A freed diff that a layer beyond the span should have left stays an error to read.
+  for (BlobBase* top : node.tops) {
+    Array& diff = top->variable().diff();
+    if (diff.is_discarded() && uses_->Of(*top, layer).last_gradient_writer <= span.last)
+      diff.SetZero();
+  }
+  RunWatched(ctx, layer, [&] {
+    node.layer->RunBackward(ctx, node.tops, graph_.bottom_need_backward[layer], node.bottoms);
   });
-  observers_.NotifyStep(Moment::kAfterBackward, step.layers);
 }
 
-void Executor::BackwardByPlan(Context& ctx, const Plan& plan) const {
-  for (auto step = plan.rbegin(); step != plan.rend(); ++step) {
-    const int last = step->layers.back();
-    if (!graph_.layer_need_backward[last]) continue;
-    const int writer = step->joined_by >= 0 ? step->joined_by : last;
-    ZeroUnwrittenTopDiffs(graph_, writer, graph_.all_layers());
-    RunBackward(ctx, *step);
-    DiscardAll(step->diffs_dead_after_backward);
-  }
-}
-
-void Executor::BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_group) {
-  can_mirror_last_plan_ = false;
-  for (int layer = span.last; layer >= span.first; --layer) {
-    observers_.Notify(Moment::kBeforeBackward, layer);
-    if (graph_.layer_need_backward[layer]) {
-      Step step;
-      step.layers = {layer};
-      if (const std::shared_ptr<FusedGroup> group = last_runs_[layer].group) {
-        const std::vector<int>& members = group->chain().layers;
-        const bool is_whole = std::ranges::all_of(members, [&](int member) {
-          return span.Contains(member) && last_runs_[member].group == group;
-        });
-        if (is_whole && !cuts_every_group) {
-          if (layer != members.back()) continue;
-          step.layers = members;
-          step.group = group;
-          // A Concat runs as a layer here, and hands its bottoms their gradients.
-          group->Redirect({});
-        } else {
-          Unfuse(ctx, *group);
-        }
-      }
-      ZeroUnwrittenTopDiffs(graph_, layer, span);
-      RunBackward(ctx, step);
-      if (step.group != nullptr) step.group->DiscardSpoiledDiff();
+void Executor::Backward(Context ctx, LayerSpan span) {
+  CheckBackwardIsPossible(span);
+  ctx.backward_follows = expects_backward_ = true;
+  const bool was_tidy = std::exchange(is_tidy_, false);
+  for (int last = span.last, first = 0; last >= span.first; last = first - 1) {
+    observers_.Notify(Moment::kBeforeBackward, last);
+    const std::shared_ptr<Stage> stage = last_runs_[last].stage;
+    first = last;
+    while (stage != nullptr && !observers_.any() && first > span.first &&
+           last_runs_[first - 1].stage == stage) {
+      --first;
     }
-    observers_.Notify(Moment::kAfterBackward, layer);
+    if (stage != nullptr) {
+      stage->Backward(ctx, CallsOf({first, last}), watchers_);
+    } else if (graph_.layer_need_backward[last]) {
+      BackwardAlone(ctx, last, span);
+    }
+    if (watchers_.gradients != nullptr) watchers_.gradients->on_finished(first);
+    observers_.Notify(Moment::kAfterBackward, first);
   }
-}
-
-void Executor::Unfuse(Context& ctx, FusedGroup& group) {
-  const std::vector<int>& members = group.chain().layers;
-  ctx.scope = graph_.layer_names[members.front()];
-  graph_.InLayer(members.front(), [&] { group.Unfuse(ctx); });
-  for (const int member : members) {
-    if (last_runs_[member].group.get() == &group) last_runs_[member].group = nullptr;
-  }
-  last_plan_ = nullptr;
-  can_mirror_last_plan_ = false;
+  is_tidy_ = was_tidy && span == graph_.all_layers() && !observers_.any();
 }
 
 }  // namespace caffe

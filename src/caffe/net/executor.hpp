@@ -2,73 +2,89 @@
 
 #include <deque>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "caffe/core/context.hpp"
+#include "caffe/layers/lowering/stage.hpp"
+#include "caffe/net/blob_uses.hpp"
 #include "caffe/net/observers.hpp"
-#include "caffe/net/plan.hpp"
 #include "caffe/net/reshaper.hpp"
 
 namespace caffe {
 
-/// Keeps the plans of a graph, and runs them. The graph and the observers outlive it. For one
-/// thread at a time.
+/// Cuts a pass into stages, keeps those that it has compiled, and runs them. Between two stages
+/// lies a layer whose shapes are known only when it runs. The graph and the observers outlive it.
+/// For one thread at a time.
 class Executor {
  public:
   Executor(const NetGraph& graph, const Observers& observers);
 
   /// `wanted` has a flag for each blob that the user will read.
   void set_wanted_blobs(std::vector<bool> wanted);
+  PassWatchers& watchers() { return watchers_; }
 
   void Reshape();
-  /// Brings the shapes up to date, as far as they are known before the pass.
-  std::shared_ptr<const Plan> Prepare(const Context& ctx, LayerSpan span);
   void Forward(Context ctx, LayerSpan span);
   void Backward(Context ctx, LayerSpan span);
+  /// Makes the next passes choose their algorithms again.
+  void DropTapes();
+
+  /// Calls `visit(layers, stage)` for the parts of a whole pass with the present shapes. A layer
+  /// that runs by itself has no stage.
+  void ForEachStage(const Context& ctx, const std::function<void(LayerCalls, Stage*)>& visit);
 
  private:
   /// How a layer last ran forward.
   struct LastRun {
-    std::shared_ptr<FusedGroup> group;
+    /// Null if it ran by itself.
+    std::shared_ptr<Stage> stage;
     bool was_for_backward = true;
+    /// Those of its bottoms and tops, if it may run backward.
+    std::vector<int> counts;
   };
 
-  void RecordRun(const std::shared_ptr<const Plan>& plan, const Context& ctx);
-  /// A wanted diff that an earlier plan freed reads as zero until a layer writes it.
-  void ReviveWantedDiffs(LayerSpan span) const;
-  void RecordCounts(LayerSpan span);
-  /// Returns whether the plan still holds.
-  bool ReshapeDuringPass(const std::vector<int>& layers, bool are_fused);
-  void RunForward(Context& ctx, const Step& step) const;
+  struct CachedStage {
+    std::vector<Index> key;
+    std::shared_ptr<Stage> stage;
+  };
 
+  LayerCalls CallsOf(LayerSpan span) const;
+  bool RunsAlone(int layer) const { return observers_.any() || reshaper_.is_dynamic(layer); }
+  /// The layers from `rest.first` on that one stage can hold.
+  LayerSpan NextStage(LayerSpan rest) const;
+  std::shared_ptr<Stage> StageFor(const Context& ctx, LayerSpan span, bool is_whole_pass);
+  StageSettings SettingsFor(LayerSpan span, bool is_whole_pass) const;
+
+  /// For the tops of these layers: gives up what those that are not kept may hold from other plans,
+  /// and makes a kept diff that such a plan freed read as zero.
+  void ResetBlobs(LayerSpan span, bool discards_data) const;
+  void NoteRun(LayerSpan span, const std::shared_ptr<Stage>& stage, bool for_backward);
+  void RecordCounts(LayerSpan span);
+  void ForwardAlone(Context ctx, int layer);
   void CheckBackwardIsPossible(LayerSpan span) const;
-  /// Frees what the step's forward pass left for its backward pass alone.
-  void FreeForwardValues(const Step& step) const;
-  void RunBackward(Context& ctx, const Step& step) const;
-  void BackwardByPlan(Context& ctx, const Plan& plan) const;
-  /// For a pass that does not mirror the last Forward. Takes apart the groups that it cuts.
-  void BackwardByLayer(Context& ctx, LayerSpan span, bool cuts_every_group);
-  void Unfuse(Context& ctx, FusedGroup& group);
+  void BackwardAlone(Context ctx, int layer, LayerSpan span);
+  template <typename Run>
+  void RunWatched(Context& ctx, int layer, const Run& run) const;
 
   const NetGraph& graph_;
   const Observers& observers_;
-  Planner planner_;
+  const Passes passes_;
   Reshaper reshaper_;
+  std::vector<LayerCall> calls_;
+  /// For each layer, the last one before it that shares its running statistics, or -1.
+  std::vector<int> statistics_sharers_;
   std::vector<bool> wanted_;
-  /// The newest last.
-  std::deque<std::pair<PlanRequest, std::shared_ptr<const Plan>>> plans_;
+  std::shared_ptr<const BlobUses> uses_;
+  PassWatchers watchers_;
 
+  /// By their first layers, the newest last.
+  std::vector<std::deque<CachedStage>> stages_;
+  std::vector<Index> key_;
   std::vector<LastRun> last_runs_;
-  /// For each layer that may run backward, the counts of its bottoms and tops as its last Forward
-  /// left them, which are those of what it has saved. Empty before the first.
-  std::vector<std::vector<int>> counts_after_forward_;
-  /// The plan that `last_runs_` was last updated from, and where it ran.
-  std::shared_ptr<const Plan> last_plan_;
-  const Device* last_device_ = nullptr;
-  /// Whether that plan ran the whole net to its end, and is still valid.
-  bool can_mirror_last_plan_ = false;
-  bool awaits_backward_ = false;
+  /// In the TEST phase a Backward is possible but unlikely, until the first one comes.
+  bool expects_backward_;
+  /// Whether every pass since the kept blobs were chosen has been a whole one.
+  bool is_tidy_ = false;
 };
 
 }  // namespace caffe

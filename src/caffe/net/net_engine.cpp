@@ -137,12 +137,28 @@ void NetEngine::KeepAll() {
 }
 
 std::vector<StepSummary> NetEngine::Steps(const Context& ctx) {
-  const std::shared_ptr<const Plan> plan = executor_->Prepare(ForPass(ctx), all_layers());
   std::vector<StepSummary> steps;
-  for (const Step& step : *plan) {
-    steps.push_back({graph_.layer_names[step.layers.front()], step.layers});
-  }
+  executor_->ForEachStage(ForPass(ctx), [&](LayerCalls calls, const Stage* stage) {
+    if (stage == nullptr) {
+      const int layer = calls.front().index;
+      steps.push_back({graph_.layer_names[layer], {layer}, graph_.nodes[layer].layer->type()});
+      return;
+    }
+    for (const graph::StepReport& step : stage->ForwardSteps()) {
+      steps.push_back({graph_.layer_names[step.layers.front()], step.layers, step.op});
+    }
+  });
   return steps;
 }
+
+void NetEngine::set_step_hook(graph::StepHook hook) {
+  executor_->watchers().step_hook = std::move(hook);
+}
+
+void NetEngine::set_gradient_watch(const GradientWatch* watch) {
+  executor_->watchers().gradients = watch;
+}
+
+void NetEngine::ForgetChoices() { executor_->DropTapes(); }
 
 }  // namespace caffe

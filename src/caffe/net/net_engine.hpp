@@ -8,17 +8,20 @@
 #include <vector>
 
 #include "caffe/core/context.hpp"
+#include "caffe/graph/step_hook.hpp"
 #include "caffe/net/graph.hpp"
 #include "caffe/net/observers.hpp"
 
 namespace caffe {
 
 class Executor;
+struct GradientWatch;
 
-/// One step of a plan. Its name is the `scope` of its launches and notes.
+/// One step of a forward pass. Its name is the `scope` of its launches and notes.
 struct StepSummary {
   std::string name;
   std::vector<int> layers;
+  std::string op;
 };
 
 /// One thread at a time may use an engine. An error in a pass leaves it usable.
@@ -58,7 +61,7 @@ class NetEngine {
   void KeepOnly(const std::vector<std::string>& blob_names);
   void KeepAll();
 
-  /// The steps that Forward(ctx) runs, in order. Backward runs them in reverse.
+  /// The steps that Forward(ctx) runs, in order.
   std::vector<StepSummary> Steps(const Context& ctx);
 
   /// While there is a callback or debug info is on, layers run one by one.
@@ -66,9 +69,13 @@ class NetEngine {
     observers_.Add(moment, std::move(callback));
   }
   void set_debug_info(bool enabled) { observers_.set_debug_info(enabled); }
-  /// Called around each step that runs, in both directions. It changes no plan, and so must not
-  /// look at blobs. An empty function removes it.
-  void set_step_hook(Observers::StepHook hook) { observers_.set_step_hook(std::move(hook)); }
+  /// Called around each step, in both directions, which then runs launch by launch. It changes no
+  /// plan, and so must not look at blobs. An empty function removes it.
+  void set_step_hook(graph::StepHook hook);
+  /// For the backward passes until it is set to null.
+  void set_gradient_watch(const GradientWatch* watch);
+  /// Makes the next passes choose their algorithms again, as after tuning.
+  void ForgetChoices();
 
  private:
   void CheckSpan(LayerSpan span) const;

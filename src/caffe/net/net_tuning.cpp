@@ -50,9 +50,11 @@ void RunTuningPass(NetEngine& net, Context& ctx) {
 
 /// The milliseconds of the fastest pass. `after_first` is called once the kernels are built.
 double TimeTuningPasses(NetEngine& net, Context& ctx, const std::function<void()>& after_first) {
-  constexpr int kFewestPasses = 2;
+  // The first passes are recorded, and the rest replayed.
+  constexpr int kFewestPasses = 4;
   constexpr double kLeastSeconds = 0.25;
   const SavedParameters state(net.graph());
+  net.ForgetChoices();
   double fastest = std::numeric_limits<double>::infinity();
   try {
     RunTuningPass(net, ctx);

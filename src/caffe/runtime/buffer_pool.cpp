@@ -17,26 +17,36 @@ constexpr Index kIdleAllowance = Index{256} << 20;
 
 std::shared_ptr<Memory> BufferPool::Allocate(Index bytes) {
   bytes = RoundUp(std::max<Index>(bytes, 1), kBufferGranule);
-  std::unique_ptr<Memory> memory;
-  {
-    const std::lock_guard lock(mutex_);
-    const Index need = std::max(peak_used_, used_ + bytes);
-    const bool is_full = reserved_ + bytes > std::min(capacity_, 2 * need + kIdleAllowance);
-    const auto fit = idle_.lower_bound(bytes);
-    if (fit != idle_.end() && (is_full || fit->first <= 2 * bytes)) {
-      memory = std::move(idle_.extract(fit).mapped());
-    } else {
-      if (is_full) ReleaseIdle();
-      memory = Create(bytes);
-    }
-    used_ += memory->bytes();
-    peak_used_ = std::max(peak_used_, used_);
-  }
+  const std::lock_guard lock(mutex_);
+  const Index need = std::max(peak_used_, used_ + bytes);
+  const bool is_full = reserved_ + bytes > std::min(capacity_, 2 * need + kIdleAllowance);
+  const auto fit = idle_.lower_bound(bytes);
+  if (fit != idle_.end() && (is_full || fit->first <= 2 * bytes)) return HandOut(TakeIdle(fit));
+  if (is_full) ReleaseIdle();
+  return HandOut(Create(bytes));
+}
+
+std::shared_ptr<Memory> BufferPool::Reclaim(std::uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = idle_by_id_.find(id);
+  return found == idle_by_id_.end() ? nullptr : HandOut(TakeIdle(found->second));
+}
+
+std::unique_ptr<Memory> BufferPool::TakeIdle(IdleBuffers::iterator buffer) {
+  idle_by_id_.erase(buffer->second->id());
+  return std::move(idle_.extract(buffer).mapped());
+}
+
+std::shared_ptr<Memory> BufferPool::HandOut(std::unique_ptr<Memory> memory) {
+  used_ += memory->bytes();
+  peak_used_ = std::max(peak_used_, used_);
   return {memory.release(), [this](Memory* dropped) {
             const std::lock_guard lock(mutex_);
             used_ -= dropped->bytes();
+            dropped->Unpin();
             // First among its equals: the buffer dropped last is the likeliest to be in a cache.
-            idle_.emplace_hint(idle_.lower_bound(dropped->bytes()), dropped->bytes(), dropped);
+            idle_by_id_[dropped->id()] =
+                idle_.emplace_hint(idle_.lower_bound(dropped->bytes()), dropped->bytes(), dropped);
           }};
 }
 
@@ -59,6 +69,7 @@ void BufferPool::ReleaseIdle() {
     reserved_ -= bytes;
   }
   idle_.clear();
+  idle_by_id_.clear();
 }
 
 void BufferPool::Trim() {

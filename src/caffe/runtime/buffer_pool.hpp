@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <unordered_map>
 
 #include "caffe/runtime/memory.hpp"
 
@@ -25,6 +26,8 @@ class BufferPool {
 
   /// Throws DeviceError if the buffers in use leave no room.
   std::shared_ptr<Memory> Allocate(Index bytes);
+  /// The buffer with this Memory::id if it is idle, else null.
+  std::shared_ptr<Memory> Reclaim(std::uint64_t id);
   /// Gives the idle buffers back to the driver.
   void Trim();
 
@@ -32,7 +35,12 @@ class BufferPool {
   Index peak_reserved_bytes() const;
 
  private:
+  using IdleBuffers = std::multimap<Index, std::unique_ptr<Memory>>;
+
+  // These four are called with the lock held.
   std::unique_ptr<Memory> Create(Index bytes);
+  std::unique_ptr<Memory> TakeIdle(IdleBuffers::iterator buffer);
+  std::shared_ptr<Memory> HandOut(std::unique_ptr<Memory> memory);
   void ReleaseIdle();
 
   Device* device_;
@@ -40,7 +48,8 @@ class BufferPool {
   Driver driver_;
 
   mutable std::mutex mutex_;
-  std::multimap<Index, std::unique_ptr<Memory>> idle_;
+  IdleBuffers idle_;
+  std::unordered_map<std::uint64_t, IdleBuffers::iterator> idle_by_id_;
   Index used_ = 0;
   Index peak_used_ = 0;
   Index reserved_ = 0;

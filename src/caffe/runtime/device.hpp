@@ -84,8 +84,17 @@ class Staging {
   virtual void Recycle() = 0;
 };
 
+/// A kernel with a grid, that keeps its arguments from one launch to the next.
+class BoundKernel {
+ public:
+  virtual ~BoundKernel() = default;
+  /// Tells the driver only of the arguments that have changed.
+  virtual void Launch(const Arguments& arguments) = 0;
+};
+
 /// A device with one in-order queue. Thread-safe. Only `Read`, `Finish` and large `Write`s wait;
-/// the first two throw the first fault that a kernel has reported since.
+/// the first two throw the first fault that a kernel has reported since. A thread that has a
+/// Recorder gets placeholders for memory, and its launches are put off.
 class Device {
  public:
   virtual ~Device() = default;
@@ -96,6 +105,8 @@ class Device {
   /// A pooled buffer of at least `bytes`, with undefined contents. It may be dropped as soon as
   /// its last use is enqueued: the next owner's work comes later in the queue.
   virtual std::shared_ptr<Memory> Allocate(Index bytes) = 0;
+  /// The pool's buffer with this Memory::id if it is idle, else null.
+  virtual std::shared_ptr<Memory> Reclaim(std::uint64_t id) = 0;
   /// Gives the pool's idle buffers back to the driver.
   virtual void Trim() = 0;
   virtual std::unique_ptr<Staging> CreateStaging(Index bytes) = 0;
@@ -110,6 +121,11 @@ class Device {
   /// Builds the program on first use. Throws DeviceError, with the log if the build fails.
   virtual void Launch(const KernelName& kernel, const Specialization& specialization,
                       const Grid& grid, const Arguments& arguments, std::string_view scope) = 0;
+  /// For a launch that will be repeated. The grid has items.
+  virtual std::unique_ptr<BoundKernel> Bind(const KernelName& kernel,
+                                            const Specialization& specialization, const Grid& grid,
+                                            std::string_view scope) = 0;
+  virtual bool HasBuilt(const KernelName& kernel, const Specialization& specialization) = 0;
   /// Builds without launching. Returns why the kernel cannot run in groups of `group_size` items
   /// (a build log, a limit), or nothing if it can. The answer is remembered. With an empty
   /// kernel name, speaks of the program alone.
@@ -123,6 +139,8 @@ class Device {
   /// Registers a message for kernels to raise with `report_fault`; "{}" in it stands for the value.
   /// Adds the kernel's `faults` and `site` arguments.
   virtual void BindFault(std::string_view message, Arguments& arguments) = 0;
+  /// The `faults` argument for kernels that this thread launches before its next Read or Finish.
+  virtual const Memory& LeaseFaultBuffer() = 0;
 
   /// Times every launch between the two calls.
   virtual void BeginTrace() = 0;

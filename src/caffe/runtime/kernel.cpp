@@ -13,6 +13,10 @@ Specialization& Specialization::Define(std::string_view macro, Index value) {
   return *this;
 }
 
+std::string Specialization::ProgramKey(std::string_view file) const {
+  return std::string(file).append(NameOf(type_)).append(options_).append(replacement_);
+}
+
 Arguments::Arguments(DataType type) : real_type_(RealTypeOf(type)) {
   entries_.reserve(32);
   bytes_.reserve(256);
@@ -32,7 +36,7 @@ void Arguments::AddReal(double value) {
 }
 
 void Arguments::AddBytes(std::span<const std::byte> value) {
-  entries_.push_back({nullptr, bytes_.size(), value.size()});
+  entries_.push_back({Kind::kValue, nullptr, bytes_.size(), value.size()});
   bytes_.insert(bytes_.end(), value.begin(), value.end());
 }
 

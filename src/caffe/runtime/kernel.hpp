@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "caffe/base/data_type.hpp"
@@ -36,6 +37,7 @@ struct KernelName {
 /// | `Gapped`            | the same, then `index_t x_gap`                                 |
 /// | `Fault`             | `global int* faults, int site`                                 |
 /// | `Plain<T>`          | a value with T's bytes: a scalar, or a struct of 32-bit fields |
+/// | `Live<T>`           | the same, from where the host has it at the time               |
 /// | a type of your own  | whatever its `Bind(Arguments&) const` adds                     |
 template <typename... Parameters>
 struct Kernel : KernelName {
@@ -55,13 +57,26 @@ class Specialization {
     return Define(macro, static_cast<Index>(type));
   }
 
+  /// Has the program include `text` in place of `file`, which must last as long as the process.
+  Specialization& Replace(std::string_view file, std::string text) {
+    replaced_file_ = file;
+    replacement_ = std::move(text);
+    return *this;
+  }
+
   DataType type() const { return type_; }
   /// The definitions, as compiler options.
   const std::string& options() const { return options_; }
+  std::string_view replaced_file() const { return replaced_file_; }
+  const std::string& replacement() const { return replacement_; }
+  /// Equal for equal programs.
+  std::string ProgramKey(std::string_view file) const;
 
  private:
   DataType type_;
   std::string options_;
+  std::string_view replaced_file_;
+  std::string replacement_;
 };
 
 /// The work-items of a launch. A grid without items launches nothing.
@@ -81,16 +96,32 @@ struct Grid {
 /// The arguments of one launch, in order.
 class Arguments {
  public:
-  /// A buffer, or the bytes [offset, offset + size) of `bytes()`. Neither means a null pointer.
+  enum class Kind {
+    kValue,
+    kLiveValue,  ///< One that is read anew on each replay of the launch.
+    kReadBuffer,
+    kWrittenBuffer,  ///< Which may be read too.
+    kFaultBuffer,
+  };
+
   struct Entry {
-    const Memory* buffer;
-    size_t offset;
-    size_t size;
+    Kind kind;
+    /// Null for a value, and for a null pointer.
+    const Memory* buffer = nullptr;
+    size_t offset = 0;
+    size_t size = 0;
+    const void* live = nullptr;
   };
 
   explicit Arguments(DataType type);
 
-  void AddBuffer(const Memory* buffer) { entries_.push_back({buffer, 0, 0}); }
+  void AddBuffer(const Memory* buffer, bool is_written = true) {
+    entries_.push_back({is_written ? Kind::kWrittenBuffer : Kind::kReadBuffer, buffer});
+  }
+  void AddFaultBuffer(const Memory* buffer) { entries_.push_back({Kind::kFaultBuffer, buffer}); }
+  void AddLive(const void* value, size_t size) {
+    entries_.push_back({.kind = Kind::kLiveValue, .size = size, .live = value});
+  }
   /// Throws DeviceError if `value` does not fit `index_t`.
   void AddIndex(Index value);
   void AddReal(double value);
@@ -101,7 +132,12 @@ class Arguments {
   }
 
   std::span<const Entry> entries() const { return entries_; }
-  const std::byte* bytes() const { return bytes_.data(); }
+  std::span<Entry> entries() { return entries_; }
+  /// Empty for a buffer.
+  std::span<const std::byte> BytesOf(const Entry& entry) const {
+    const auto* const live = static_cast<const std::byte*>(entry.live);
+    return {live != nullptr ? live : bytes_.data() + entry.offset, entry.size};
+  }
 
  private:
   void AddBytes(std::span<const std::byte> value);
@@ -124,6 +160,13 @@ struct Plain {
   Plain(const T& value) : value(value) {}  // NOLINT(google-explicit-constructor)
   void Bind(Arguments& arguments) const { arguments.AddPlain(value); }
   T value;
+};
+
+/// A value that changes from one pass to the next, and that outlives any recording of the launch.
+template <typename T>
+struct Live {
+  void Bind(Arguments& arguments) const { arguments.AddLive(value, sizeof(T)); }
+  const T* value;
 };
 
 /// A divisor that kernels divide by with one multiplication: `divisor_t` and `divide()`.

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "caffe/runtime/kernel.hpp"
+
 namespace caffe {
 
 /// A program (.cl) or a header that programs include (.clh). `path` is relative to src/caffe.
@@ -17,6 +19,7 @@ std::span<const KernelFile> KernelFiles();
 
 /// The prelude and the program at `path`, with each `#include "..."` replaced by that file.
 /// A header is taken once, where it is first named, whatever conditional surrounds it.
-std::string AssembleProgram(std::string_view path);
+std::string AssembleProgram(
+    std::string_view path, const Specialization& specialization = Specialization(DataType::kFloat));
 
 }  // namespace caffe

@@ -1,4 +1,4 @@
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 #include "caffe/layers/norm/broadcast.hpp"
 
 namespace caffe {
@@ -6,14 +6,10 @@ namespace {
 
 /// y = x + offsets, broadcast from `axis` on. The offsets are the second bottom if there is one,
 /// and otherwise the parameter.
-class BiasLayer final : public BuiltinLayer {
+class BiasLayer final : public LoweredLayer {
  public:
   explicit BiasLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.bottoms = {1, 2},
-                             .allows_in_place = true,
-                             .backward_reads_bottoms = false,
-                             .backward_reads_tops = false,
-                             .runs_on_fast_host = true}),
+      : LoweredLayer(owner, {.bottoms = {1, 2}, .allows_in_place = true}),
         given_(settings().bias_param()) {}
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
@@ -23,35 +19,20 @@ class BiasLayer final : public BuiltinLayer {
   }
 
   void Reshape(Blobs bottom, Blobs top) override {
-    view_ = BroadcastView(bottom[0].shape(), given_.axis(), offsets(bottom).shape());
+    axes_ = BroadcastAxes(bottom[0].shape(), given_.axis(), offsets(bottom).shape());
     top[0].Reshape(bottom[0].shape());
   }
 
-  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    const Format format = view_.FormatFor(ctx, bottom[0].data());
-    const Tensor x = view_(bottom[0].data().Read(ctx, format));
-    const ops::ChannelTransform transform = view_.Affine({}, offsets(bottom).data().Read(ctx));
-    ops::ApplyTransform(ctx, x, transform, {}, {}, view_(top[0].data().Write(ctx, format)));
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
-    const Array& gradient = top[0].diff();
-    if (bottom.size() == 2 ? propagate_down[1] : learns(0)) {
-      const Tensor dy = view_(gradient.Read(ctx, view_.FormatFor(ctx, gradient)));
-      const Destination sums = bottom.size() == 2 ? Destination{bottom[1].diff().Write(ctx)}
-                                                  : param(0).diff().Accumulate(ctx);
-      ops::ApplyTransformGradient(ctx, {}, view_.Affine({}, {}), {}, {}, dy, {.beta = sums});
-    }
-    if (propagate_down[0] && !bottom[0].diff().SharesWith(gradient)) {
-      bottom[0].diff().CopyFrom(ctx, gradient);
-    }
+  Values Lower(const Values& bottom, const Values& param) const override {
+    const Value offsets = bottom.size() == 2 ? bottom[1] : param[0];
+    return {bottom[0] + Broadcast(offsets, bottom[0].shape(), axes_)};
   }
 
  private:
   Variable& offsets(Blobs bottom) const { return bottom.size() == 2 ? bottom[1] : param(0); }
 
   const BiasParameter& given_;
-  ChannelView view_;
+  graph::AxisSpan axes_;
 };
 
 CAFFE_REGISTER_LAYER(Bias, BiasLayer);

@@ -1,7 +1,6 @@
-#include "caffe/core/transfer.hpp"
-#include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/fill.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
+#include "caffe/layers/norm/normalization.hpp"
 
 namespace caffe {
 namespace {
@@ -29,8 +28,6 @@ LayerTraits BNTraits(const LayerParameter& layer) {
       !KeepsMovingAverages(layer) && layer.bn_param().bn_mode() == BNParameter::LEARN;
   return {.tops = {1, shows_statistics ? 3 : 1},
           .allows_in_place = true,
-          .backward_reads_bottoms = false,
-          .backward_reads_tops = false,
           .first_param_without_gradient = layer.bn_param().frozen() ? 0 : 2};
 }
 
@@ -39,19 +36,12 @@ LayerTraits BNTraits(const LayerParameter& layer) {
 /// PSPNet's keeps moving averages of the statistics as parameters 2 and 3, and uses them in TEST or
 /// if `frozen`. SegNet's keeps none: it uses the batch's, which further tops can show, or with
 /// `bn_mode: INFERENCE` does not normalise at all.
-class BNLayer final : public BuiltinLayer {
+class BNLayer final : public LoweredLayer {
  public:
   explicit BNLayer(LayerBase& owner)
-      : BuiltinLayer(owner, BNTraits(owner.layer_param())),
+      : LoweredLayer(owner, BNTraits(owner.layer_param())),
         given_(settings().bn_param()),
-        keeps_averages_(KeepsMovingAverages(settings())) {
-    constexpr double kSegNetEpsilon = 1e-9;
-    role_ = {.use_global_stats = keeps_averages_ ? given_.frozen() || phase() == TEST
-                                                 : given_.bn_mode() == BNParameter::INFERENCE,
-             .epsilon = keeps_averages_ ? given_.eps() : kSegNetEpsilon,
-             .moving_average_fraction = keeps_averages_ ? given_.momentum() : 0,
-             .scales = true};
-  }
+        keeps_averages_(KeepsMovingAverages(settings())) {}
 
   void SetUp(Blobs bottom, Blobs /*top*/) override {
     const Shape shape = ParamShape(bottom[0].shape());
@@ -77,78 +67,53 @@ class BNLayer final : public BuiltinLayer {
     for (int i = 0; i < top.size(); ++i) top[i].Reshape(i == 0 ? shape : param(0).shape());
   }
 
-  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    const Array& input = bottom[0].data();
-    format_ = ChannelsLast(input.format(ctx).type);
-    const bool keeps_input = ctx.backward_follows && !given_.frozen();
-    const Tensor x = keeps_input ? input.Snapshot(ctx, format_) : input.Read(ctx, format_);
-    const ops::ChannelTransform transform = Normalize(ctx, x, top);
-    if (!ctx.backward_follows) return;
-    Save(kInput, keeps_input ? x : Tensor());
-    Save(kScale, transform.scale);
-    Save(kMean, transform.mean);
-    Save(kInverseStd, transform.inverse_std);
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
-    const ops::ChannelTransform transform{.scale = saved(kScale),
-                                          .mean = saved(kMean),
-                                          .inverse_std = saved(kInverseStd),
-                                          .from_batch = !role_.use_global_stats};
-    const Tensor dy = top[0].diff().Read(ctx, format_);
-    ops::TransformGradients gradients;
-    if (propagate_down[0]) gradients.x = {bottom[0].diff().Write(ctx, format_)};
-    if (!given_.frozen() && learns(0)) gradients.gamma = param(0).diff().Accumulate(ctx);
-    if (!given_.frozen() && learns(1)) gradients.beta = param(1).diff().Accumulate(ctx);
-    ops::ApplyTransformGradient(ctx, saved(kInput), transform, {}, {}, dy, gradients);
-  }
-
-  FusionRole role(Blobs /*bottom*/) override {
-    return settings().top_size() == 1 ? FusionRole(role_) : FusionRole();
+  Values Lower(const Values& bottom, const Values& param) const override {
+    const Shape shape = bottom[0].shape();
+    Values tops =
+        keeps_averages_ ? NormalizeAsPspNet(bottom[0], param) : NormalizeAsSegNet(bottom[0]);
+    tops[0] =
+        tops[0] * Broadcast(param[0], shape, kChannels) + Broadcast(param[1], shape, kChannels);
+    return tops;
   }
 
  private:
-  enum Slot { kInput, kScale, kMean, kInverseStd };
+  static constexpr graph::AxisSpan kChannels{1, 2};
 
   static Shape ParamShape(const Shape& bottom) {
     if (bottom.rank() < 2) throw ConfigError("the bottom ({}) has no axis of channels", bottom);
     return {1, bottom[1], 1, 1};
   }
 
-  /// Writes the tops, and returns the transform that gave the first.
-  ops::ChannelTransform Normalize(Context& ctx, const Tensor& x, Blobs top) const {
-    const ops::ChannelAffine affine{param(0).data().Read(ctx), param(1).data().Read(ctx)};
-    const Tensor y = top[0].data().Write(ctx, format_);
-    if (!role_.use_global_stats) {
-      const ops::BatchRule rule{.affine = affine,
-                                .variance_epsilon = role_.epsilon,
-                                .running = AveragesToMove(ctx, top),
-                                .decay = role_.moving_average_fraction};
-      return ops::NormalizeBatch(ctx, x, {}, rule, {}, {}, y);
+  Values NormalizeAsPspNet(Value x, const Values& param) const {
+    if (given_.frozen() || phase() == TEST) {
+      const Shape flat{x.shape()[1]};
+      return {Standardize(x, graph::Reshape(param[2], flat), graph::Reshape(param[3], flat),
+                          given_.eps(), kChannels)};
     }
-    ops::RunningStatistics averages;
-    if (keeps_averages_) averages = {param(2).data().Read(ctx), param(3).data().Read(ctx)};
-    ops::ChannelTransform transform =
-        ops::TransformFromRunning(ctx, param(0).count(), affine, role_.epsilon, averages);
-    ops::ApplyTransform(ctx, x, transform, {}, {}, y);
-    return transform;
+    if (x.shape().count() == 0) return {x};
+    const Value mean = Mean(x, kChannels);
+    const Value variance = Variance(x, mean, kChannels);
+    const double momentum = given_.momentum();
+    Accumulate(this->param(2).data(), momentum, mean * (1 - momentum));
+    Accumulate(this->param(3).data(), momentum, variance * (1 - momentum));
+    return {Standardize(x, mean, variance, given_.eps(), kChannels)};
   }
 
-  /// SegNet's further tops are moving averages that keep nothing of the past.
-  ops::RunningStatistics AveragesToMove(const Context& ctx, Blobs top) const {
-    if (keeps_averages_) return {param(2).data().Modify(ctx), param(3).data().Modify(ctx)};
-    if (top.size() == 1) return {};
-    const Tensor mean = top[1].data().Write(ctx);
-    const Tensor variance = top.size() == 3 ? top[2].data().Write(ctx) : ctx.AllocateLike(mean);
-    Fill(ctx, mean, 0);
-    Fill(ctx, variance, 0);
-    return {mean, variance};
+  Values NormalizeAsSegNet(Value x) const {
+    constexpr double kEpsilon = 1e-9;
+    if (given_.bn_mode() == BNParameter::INFERENCE) return {x};
+    const Value mean = Mean(x, kChannels);
+    const Value variance = Variance(x, mean, kChannels);
+    Values tops = {Standardize(x, mean, variance, kEpsilon, kChannels)};
+    for (const Value& statistic : {mean, variance}) {
+      if (std::ssize(tops) >= settings().top_size()) break;
+      tops.push_back(graph::Reshape(WithoutGradient(statistic), ParamShape(x.shape())));
+    }
+    return tops;
   }
 
   const BNParameter& given_;
   bool keeps_averages_;
-  NormalizeRole role_{};
-  Format format_{};
 };
 
 CAFFE_REGISTER_LAYER(BN, BNLayer);

@@ -17,7 +17,7 @@ Shape BroadcastOperandShape(const Shape& shape, int axis, int num_axes) {
   return shape.Axes(first, num_axes == -1 ? shape.rank() : first + num_axes);
 }
 
-ChannelView BroadcastView(const Shape& shape, int axis, const Shape& operand) {
+graph::AxisSpan BroadcastAxes(const Shape& shape, int axis, const Shape& operand) {
   const int first = operand.rank() == 0 ? 0 : shape.CanonicalAxis(axis);
   const int last = first + operand.rank();
   if (last > shape.rank() || shape.Axes(first, last) != operand) {
@@ -26,7 +26,7 @@ ChannelView BroadcastView(const Shape& shape, int axis, const Shape& operand) {
         "reshape one of them",
         operand, shape, first);
   }
-  return {shape, first, last};
+  return {first, last};
 }
 
 }  // namespace caffe

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "caffe/base/shape.hpp"
-#include "caffe/layers/norm/channel_view.hpp"
+#include "caffe/graph/graph.hpp"
 
 namespace caffe {
 
@@ -11,7 +11,8 @@ namespace caffe {
 /// rest.
 Shape BroadcastOperandShape(const Shape& shape, int axis, int num_axes);
 
-/// Throws ConfigError unless `operand` has the extents of `shape` from `axis` on.
-ChannelView BroadcastView(const Shape& shape, int axis, const Shape& operand);
+/// The axes that the operand spans. Throws ConfigError unless `operand` has the extents of `shape`
+/// from `axis` on.
+graph::AxisSpan BroadcastAxes(const Shape& shape, int axis, const Shape& operand);
 
 }  // namespace caffe

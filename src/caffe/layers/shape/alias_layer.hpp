@@ -1,26 +1,21 @@
 #pragma once
 
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 
 namespace caffe {
 
 /// A layer whose top shares the bottom's data under another shape.
-class AliasLayer : public BuiltinLayer {
+class AliasLayer : public LoweredLayer {
  public:
-  explicit AliasLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.backward_reads_bottoms = false, .backward_reads_tops = false}) {}
+  explicit AliasLayer(LayerBase& owner) : LoweredLayer(owner, {.shares_bottom = true}) {}
 
   void Reshape(Blobs bottom, Blobs top) final {
     top[0].Reshape(ShapeFor(bottom[0].shape()));
     top[0].data().Share(bottom[0].data());
   }
 
-  void Forward(Context& /*ctx*/, Blobs bottom, Blobs top) final {
-    top[0].data().Share(bottom[0].data());
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) final {
-    if (propagate_down[0]) bottom[0].diff().CopyFrom(ctx, top[0].diff());
+  Values Lower(const Values& bottom, const Values& /*param*/) const final {
+    return {graph::Reshape(bottom[0], ShapeFor(bottom[0].shape()))};
   }
 
  private:

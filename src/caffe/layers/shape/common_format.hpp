@@ -12,12 +12,6 @@ inline std::vector<const Array*> DataOf(Blobs blobs) {
   return arrays;
 }
 
-inline std::vector<const Array*> DiffsOf(Blobs blobs) {
-  std::vector<const Array*> arrays(blobs.size());
-  for (int i = 0; i < blobs.size(); ++i) arrays[i] = &blobs[i].diff();
-  return arrays;
-}
-
 /// The format in which to work on one or more arrays together: channels-last if any of them is, and
 /// the narrowest of their types. The layers that leave such formats are the ones that want them.
 inline Format CommonFormat(const Context& ctx, const std::vector<const Array*>& arrays) {

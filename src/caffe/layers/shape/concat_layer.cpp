@@ -1,18 +1,13 @@
-#include "caffe/layers/builtin_layer.hpp"
-#include "caffe/layers/shape/common_format.hpp"
-#include "caffe/layers/shape/parts.hpp"
+#include "caffe/graph/ops/parts.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 
 namespace caffe {
 namespace {
 
 /// Lays the bottoms side by side along `axis`; they agree on every other axis.
-class ConcatLayer final : public BuiltinLayer {
+class ConcatLayer final : public LoweredLayer {
  public:
-  explicit ConcatLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.bottoms = Arity::AtLeast(1),
-                             .backward_reads_bottoms = false,
-                             .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {
+  explicit ConcatLayer(LayerBase& owner) : LoweredLayer(owner, {.bottoms = Arity::AtLeast(1)}) {
     const ConcatParameter& concat = settings().concat_param();
     if (concat.has_axis() && concat.has_concat_dim()) {
       throw ConfigError("concat_dim is an older name for axis; give only one of them");
@@ -34,17 +29,8 @@ class ConcatLayer final : public BuiltinLayer {
     top[0].Reshape(joined);
   }
 
-  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    JoinParts(ctx, axis_, DataOf(bottom), top[0].data());
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
-    CutParts(ctx, axis_, top[0].diff(), bottom, &Variable::diff, propagate_down);
-  }
-
-  FusionRole role(Blobs /*bottom*/) override {
-    if (axis_ == 1) return JoinChannelsRole{};
-    return {};
+  Values Lower(const Values& bottom, const Values& /*param*/) const override {
+    return {Join(bottom, axis_)};
   }
 
  private:

@@ -1,16 +1,12 @@
-#include "caffe/layers/builtin_layer.hpp"
-#include "caffe/ops/elementwise/combine.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 
 namespace caffe {
 namespace {
 
 /// The top is a learned parameter of the given `shape`, which starts at zero.
-class ParameterLayer final : public BuiltinLayer {
+class ParameterLayer final : public LoweredLayer {
  public:
-  explicit ParameterLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.bottoms = Arity::Exactly(0),
-                             .backward_reads_bottoms = false,
-                             .backward_reads_tops = false}) {}
+  explicit ParameterLayer(LayerBase& owner) : LoweredLayer(owner, {.bottoms = Arity::Exactly(0)}) {}
 
   void SetUp(Blobs /*bottom*/, Blobs /*top*/) override {
     const auto& dims = settings().parameter_param().shape().dim();
@@ -19,17 +15,7 @@ class ParameterLayer final : public BuiltinLayer {
 
   void Reshape(Blobs /*bottom*/, Blobs top) override { top[0].Reshape(param(0).shape()); }
 
-  void Forward(Context& ctx, Blobs /*bottom*/, Blobs top) override {
-    top[0].data().CopyFrom(ctx, param(0).data());
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags /*propagate_down*/, Blobs /*bottom*/) override {
-    if (!learns(0)) return;
-    const Tensor dy = top[0].diff().Read(ctx);
-    const Tensor sum = param(0).diff().Modify(ctx);
-    const ops::Term terms[] = {{sum}, {dy}};
-    ops::Combine(ctx, ops::Combination::kSum, terms, sum);
-  }
+  Values Lower(const Values& /*bottom*/, const Values& param) const override { return {param[0]}; }
 };
 
 CAFFE_REGISTER_LAYER(Parameter, ParameterLayer);

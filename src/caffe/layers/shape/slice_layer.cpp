@@ -1,18 +1,13 @@
-#include "caffe/layers/builtin_layer.hpp"
-#include "caffe/layers/shape/common_format.hpp"
-#include "caffe/layers/shape/parts.hpp"
+#include "caffe/graph/ops/parts.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 
 namespace caffe {
 namespace {
 
 /// Cuts the bottom along `axis`, at each slice_point or else into equal parts, one for each top.
-class SliceLayer final : public BuiltinLayer {
+class SliceLayer final : public LoweredLayer {
  public:
-  explicit SliceLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.tops = Arity::AtLeast(1),
-                             .backward_reads_bottoms = false,
-                             .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {
+  explicit SliceLayer(LayerBase& owner) : LoweredLayer(owner, {.tops = Arity::AtLeast(1)}) {
     const SliceParameter& slice = settings().slice_param();
     if (slice.has_axis() && slice.has_slice_dim()) {
       throw ConfigError("slice_dim is an older name for axis; give only one of them");
@@ -24,22 +19,16 @@ class SliceLayer final : public BuiltinLayer {
     Shape part = bottom[0].shape();
     axis_ = part.CanonicalAxis(slice.has_slice_dim() ? static_cast<int>(slice.slice_dim())
                                                      : slice.axis());
-    const std::vector<Index> extents = slice.slice_point().empty()
-                                           ? EqualExtents(part, top.size())
+    extents_ = slice.slice_point().empty() ? EqualExtents(part, top.size())
                                            : ExtentsBetweenPoints(part, top.size());
     for (int i = 0; i < top.size(); ++i) {
-      part[axis_] = extents[i];
+      part[axis_] = extents_[i];
       top[i].Reshape(part);
     }
   }
 
-  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    CutParts(ctx, axis_, bottom[0].data(), top, &Variable::data,
-             std::vector<bool>(top.size(), true));
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
-    if (propagate_down[0]) JoinParts(ctx, axis_, DiffsOf(top), bottom[0].diff());
+  Values Lower(const Values& bottom, const Values& /*param*/) const override {
+    return Cut(bottom[0], axis_, extents_);
   }
 
  private:
@@ -76,6 +65,7 @@ class SliceLayer final : public BuiltinLayer {
   }
 
   int axis_ = 0;
+  std::vector<Index> extents_;
 };
 
 CAFFE_REGISTER_LAYER(Slice, SliceLayer);

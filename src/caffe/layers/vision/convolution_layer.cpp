@@ -6,9 +6,11 @@
 namespace caffe {
 namespace {
 
-/// What OpenCL Caffe's `fuse_type` appends to a convolution.
-LinearLayer::Tail FusedTail(const ConvolutionParameter& given) {
-  if (given.fuse_type() == ConvolutionParameter::UNFUSED) return {};
+/// OpenCL Caffe's `fuse_type` can make a second bottom something to add.
+LayerTraits ConvolutionTraits(const ConvolutionParameter& given) {
+  constexpr LayerTraits kPlain = {
+      .bottoms = Arity::AtLeast(1), .tops = Arity::AtLeast(1), .one_top_per_bottom = true};
+  if (given.fuse_type() == ConvolutionParameter::UNFUSED) return kPlain;
   if (given.fuse_type() == ConvolutionParameter::FUSED_CONV_MAX_POOLING_RELU) {
     throw ConfigError(
         "fuse_type: FUSED_CONV_MAX_POOLING_RELU has no settings for its pooling, and OpenCL Caffe "
@@ -24,8 +26,8 @@ LinearLayer::Tail FusedTail(const ConvolutionParameter& given) {
     throw ConfigError("negative_slope is {}, but fuse_type needs 0 or more. Use a ReLU layer.",
                       slope);
   }
-  return {.adds_second_bottom = given.fuse_type() == ConvolutionParameter::FUSED_CONV_ELTWISE_RELU,
-          .rectifier = {.negative_slope = slope}};
+  if (given.fuse_type() != ConvolutionParameter::FUSED_CONV_ELTWISE_RELU) return kPlain;
+  return {.bottoms = Arity::Exactly(2)};
 }
 
 /// top[n, k, p] = bias[k] + the sum over the channels c of k's group and the taps t of
@@ -36,7 +38,7 @@ LinearLayer::Tail FusedTail(const ConvolutionParameter& given) {
 class ConvolutionLayer : public LinearLayer {
  public:
   explicit ConvolutionLayer(LayerBase& owner, bool transposed = false)
-      : LinearLayer(owner, Arity::AtLeast(1), FusedTail(owner.layer_param().convolution_param())),
+      : LinearLayer(owner, ConvolutionTraits(owner.layer_param().convolution_param())),
         settings_(settings().convolution_param()),
         transposed_(transposed) {}
 
@@ -69,10 +71,18 @@ class ConvolutionLayer : public LinearLayer {
       }
       top[i].Reshape(shape.Axes(0, mapping().channel_axis).Append(images.Axes(1, images.rank())));
     }
-    if (tail().adds_second_bottom && bottom[1].shape() != top[0].shape()) {
+    if (adds_second_bottom() && bottom[1].shape() != top[0].shape()) {
       throw ConfigError("the second bottom is {}, but fuse_type adds it to a result of {}.",
                         bottom[1].shape(), top[0].shape());
     }
+  }
+
+  Values Lower(const Values& bottom, const Values& param) const override {
+    Values tops = LinearLayer::Lower(adds_second_bottom() ? Values{bottom[0]} : bottom, param);
+    if (settings_.fuse_type() == ConvolutionParameter::UNFUSED) return tops;
+    if (adds_second_bottom()) tops[0] = tops[0] + bottom[1];
+    for (Value& top : tops) top = Relu(top, settings_.relu_param().negative_slope());
+    return tops;
   }
 
  protected:
@@ -80,6 +90,10 @@ class ConvolutionLayer : public LinearLayer {
   ConvolutionParameter& mutable_settings() { return settings_; }
 
  private:
+  bool adds_second_bottom() const {
+    return settings_.fuse_type() == ConvolutionParameter::FUSED_CONV_ELTWISE_RELU;
+  }
+
   Mapping MappingFor(const Shape& bottom) const {
     const int axis = bottom.CanonicalAxis(settings_.axis());
     const Index channels = bottom[axis];

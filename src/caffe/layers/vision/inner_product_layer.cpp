@@ -8,7 +8,7 @@ namespace {
 class InnerProductLayer final : public LinearLayer {
  public:
   explicit InnerProductLayer(LayerBase& owner)
-      : LinearLayer(owner, Arity::Exactly(1)), settings_(settings().inner_product_param()) {
+      : LinearLayer(owner, {}), settings_(settings().inner_product_param()) {
     if (settings_.num_output() == 0) {
       throw ConfigError("inner_product_param needs a num_output of at least 1.");
     }

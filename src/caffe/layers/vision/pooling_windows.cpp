@@ -174,10 +174,4 @@ Shape PooledShape(const ops::PoolProblem& problem, const Shape& bottom) {
   return shape;
 }
 
-void RequirePoolGradient(const ops::PoolProblem& problem) {
-  if (problem.method == ops::PoolMethod::kExpected) {
-    throw ConfigError("STOCHASTIC pooling has a backward pass only in phase TRAIN");
-  }
-}
-
 }  // namespace caffe

@@ -11,7 +11,4 @@ ops::PoolProblem PoolProblemFor(const PoolingParameter& settings, Phase phase, c
 
 Shape PooledShape(const ops::PoolProblem& problem, const Shape& bottom);
 
-/// Throws ConfigError for a method that has no gradient.
-void RequirePoolGradient(const ops::PoolProblem& problem);
-
 }  // namespace caffe

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "caffe/core/transfer.hpp"
+#include "caffe/graph/ops/pooling.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/vision/planes.hpp"
 #include "caffe/layers/vision/pooling_windows.hpp"
@@ -67,7 +68,7 @@ class SPPLayer final : public BuiltinLayer {
     const Tensor dx = bottom[0].diff().Write(ctx, format_);
     for (int i = 0; i < height(); ++i) {
       const Level& level = levels_[i];
-      RequirePoolGradient(level.problem);
+      graph::RequirePoolGradient(level.problem);
       const Tensor share = ctx.Allocate(level.shape, ctx.real_type());
       const ops::Part part = level.AsPart(share);
       ops::CopyParts(ctx, ops::Towards::kParts, 1, {&part, 1}, dy);

@@ -4,7 +4,6 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/engines.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
 
 namespace caffe::ops {
 
@@ -48,7 +47,7 @@ void RunConvAlgorithm(Context& ctx, const ConvAlgorithm& algorithm, const ConvCa
   const Tensor dense = ctx.AllocateLike(call.result);
   algorithm.Run(ctx, {call.problem, call.direction, call.first, call.second, dense, call.epilogue,
                       call.variant});
-  ApplyTransform(ctx, dense, {}, {}, {}, call.result);
+  ApplyEpilogue(ctx, {}, dense, call.result);
 }
 
 }  // namespace caffe::ops

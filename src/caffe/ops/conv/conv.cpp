@@ -1,5 +1,7 @@
 #include "caffe/ops/conv/conv.hpp"
 
+#include <utility>
+
 #include "caffe/base/error.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/engines.hpp"
@@ -41,12 +43,22 @@ void RunOnDevice(Context& ctx, ConvCall call) {
                    call);
 }
 
+void RunThenActivate(Context& ctx, const ConvCall& call) {
+  Epilogue linear = call.epilogue;
+  const Epilogue activation{.rectifier = std::exchange(linear.rectifier, {})};
+  RunConvolution(ctx, {call.problem, call.direction, call.first, call.second, call.result, linear,
+                       call.variant, call.cache});
+  ApplyEpilogue(ctx, activation, call.result, call.result);
+}
+
 }  // namespace
 
 void RunConvolution(Context& ctx, const ConvCall& call) {
   CheckConvOperands(call);
   if (call.result.count() == 0) return;
-  if (ctx.on_plain_host()) {
+  if (!call.epilogue.rectifier.runs_in_kernels(ctx)) {
+    RunThenActivate(ctx, call);
+  } else if (ctx.on_plain_host()) {
     RunOnPlainHost(ctx, call);
   } else if (ctx.on_host()) {
     ConvolveOnFastHost(ctx, call);

@@ -1,16 +1,153 @@
 #include "caffe/ops/conv/epilogue.hpp"
 
+#include <string>
+#include <vector>
+
+#include "caffe/ops/map/map.hpp"
+
 namespace caffe::ops {
+namespace {
+
+/// As many as `epilogue_t` has room for.
+constexpr size_t kEpilogueConstants = 4;
+
+/// Matches a formula, from its last term, against min(x > 0 ? x : slope * x, ceiling).
+class ClampMatcher {
+ public:
+  explicit ClampMatcher(const Formula& formula) : terms_(formula.terms) {}
+
+  std::optional<Rectifier> Match() const {
+    Rectifier clamp;
+    int term = static_cast<int>(terms_.size()) - 1;
+    if (const std::optional<double> ceiling = SecondConstant(term, Primitive::kMin)) {
+      clamp.ceiling = *ceiling;
+      term = terms_[term].arguments[0];
+    }
+    if (IsElement(term)) return clamp;
+    const auto [test, positive, negative] = terms_[term].arguments;
+    if (SecondConstant(term, Primitive::kMax) == 0.0 && IsElement(test)) {
+      clamp.negative_slope = 0;
+      return clamp;
+    }
+    if (!Is(term, Primitive::kSelect) || !IsElement(positive) ||
+        !Is(negative, Primitive::kMultiply) || SecondConstant(test, Primitive::kGreater) != 0.0 ||
+        !IsElement(terms_[test].arguments[0])) {
+      return std::nullopt;
+    }
+    const auto [first, second, none] = terms_[negative].arguments;
+    const Formula::Term& slope = terms_[IsElement(first) ? second : first];
+    if (slope.kind != Formula::Kind::kConstant || !(IsElement(first) || IsElement(second))) {
+      return std::nullopt;
+    }
+    clamp.negative_slope = slope.constant;
+    return clamp;
+  }
+
+ private:
+  bool IsElement(int term) const { return terms_[term].input == 0; }
+
+  bool Is(int term, Primitive primitive) const {
+    return terms_[term].kind == Formula::Kind::kPrimitive && terms_[term].primitive == primitive;
+  }
+
+  std::optional<double> SecondConstant(int term, Primitive primitive) const {
+    if (!Is(term, primitive)) return std::nullopt;
+    const Formula::Term& second = terms_[terms_[term].arguments[1]];
+    return second.kind == Formula::Kind::kConstant ? std::optional(second.constant) : std::nullopt;
+  }
+
+  const std::vector<Formula::Term>& terms_;
+};
+
+/// Sets `constants` to what the source reads.
+std::string ActivationSource(const Formula& formula, std::vector<double>& constants) {
+  std::vector<int> arguments;
+  for (int term = 0; term < formula.size(); ++term) {
+    if (formula.terms[term].kind == Formula::Kind::kInput) arguments.push_back(term);
+  }
+  return FormulaSource(formula, "activation_formula", "realv", arguments, {formula.size() - 1},
+                       constants);
+}
+
+std::vector<double> ConstantsOf(const Rectifier& rectifier) {
+  std::vector<double> constants;
+  if (rectifier.formula == nullptr) return {rectifier.negative_slope, rectifier.ceiling};
+  ActivationSource(*rectifier.formula, constants);
+  return constants;
+}
+
+/// Appends the function of the term `x` to a map's formula, and returns its last term.
+int AppendActivation(const Rectifier& rectifier, int x, Formula& formula,
+                     std::vector<MapInput>& inputs) {
+  if (rectifier.formula == nullptr) {
+    if (rectifier.is_identity()) return x;
+    const int zero = formula.Constant(0);
+    const int slope = formula.Constant(rectifier.negative_slope);
+    const int leaked = formula.Apply(Primitive::kMultiply, x, slope);
+    const int positive = formula.Apply(Primitive::kGreater, x, zero);
+    const int y = formula.Apply(Primitive::kSelect, positive, x, leaked);
+    return formula.Apply(Primitive::kMin, y, formula.Constant(rectifier.ceiling));
+  }
+  std::vector<int> renamed;
+  for (Formula::Term term : rectifier.formula->terms) {
+    for (int& argument : term.arguments) argument = argument < 0 ? -1 : renamed[argument];
+    if (term.input > 0) {
+      inputs.push_back({Role::kChannels, rectifier.operands[term.input - 1]});
+      term.input = static_cast<int>(inputs.size()) - 1;
+    }
+    renamed.push_back(term.input == 0 ? x : formula.Append(term));
+  }
+  return renamed.back();
+}
+
+}  // namespace
+
+Rectifier Rectifier::Of(const Formula& formula, std::span<const Tensor> operands) {
+  if (formula.size() == 0) return {};
+  return ClampMatcher(formula).Match().value_or(
+      Rectifier{.formula = &formula, .operands = operands});
+}
+
+bool Rectifier::runs_in_kernels(const Context& ctx) const {
+  return formula == nullptr ||
+         (!ctx.on_host() && operands.empty() && ConstantsOf(*this).size() <= kEpilogueConstants);
+}
 
 void Epilogue::Bind(Arguments& arguments) const {
   In(scale).Bind(arguments);
   In(shift).Bind(arguments);
   In(residual).Bind(arguments);
-  arguments.AddReal(rectifier.negative_slope);
-  arguments.AddReal(rectifier.ceiling);
+  std::vector<double> constants = ConstantsOf(rectifier);
+  constants.resize(kEpilogueConstants);
+  for (const double constant : constants) arguments.AddReal(constant);
   // The EPILOGUE_ bits of epilogue.clh.
   arguments.AddIndex((scale ? 1 : 0) | (shift ? 2 : 0) | (residual ? 4 : 0) |
                      (rectifier.is_identity() ? 0 : 8));
+}
+
+void Epilogue::Amend(std::optional<Specialization>& amended, const Specialization& plain) const {
+  if (rectifier.formula == nullptr) return;
+  std::vector<double> constants;
+  amended.emplace(plain).Replace("ops/conv/activation.clh",
+                                 ActivationSource(*rectifier.formula, constants));
+}
+
+void ApplyEpilogue(const Context& ctx, const Epilogue& epilogue, const Tensor& sums,
+                   const Tensor& result) {
+  Formula formula;
+  std::vector<MapInput> inputs = {{Role::kElements, sums}};
+  int value = formula.Input(0);
+  const auto apply = [&](Primitive primitive, Role role, const Tensor& operand) {
+    if (!operand) return;
+    inputs.push_back({role, operand});
+    value = formula.Apply(primitive, value, formula.Input(static_cast<int>(inputs.size()) - 1));
+  };
+  apply(Primitive::kMultiply, Role::kChannels, epilogue.scale);
+  apply(Primitive::kAdd, Role::kChannels, epilogue.shift);
+  apply(Primitive::kAdd, Role::kElements, epilogue.residual);
+  MapOutput output{Role::kElements, AppendActivation(epilogue.rectifier, value, formula, inputs),
+                   result};
+  Map(ctx, {sums.shape(), ChannelsLast(sums.type()), {1, 2}}, formula, inputs, {&output, 1});
 }
 
 }  // namespace caffe::ops

@@ -1,19 +1,34 @@
 #pragma once
 
 #include <limits>
+#include <optional>
+#include <span>
 
-#include "caffe/core/tensor.hpp"
+#include "caffe/core/context.hpp"
+#include "caffe/ops/map/formula.hpp"
 
 namespace caffe::ops {
 
-/// y = min(x > 0 ? x : negative_slope * x, ceiling): ReLU, leaky ReLU and ReLU6. NaN stays NaN.
-/// The slope is not negative, so y tells which side of zero x was on. The default changes nothing.
+/// A function of each element. The default changes nothing.
 struct Rectifier {
+  static constexpr size_t kMostOperands = 2;
+
+  /// The last term of `formula` is the result, its input 0 the element, and its further inputs are
+  /// `operands`, with one real for each channel. Both must outlive the result.
+  static Rectifier Of(const Formula& formula, std::span<const Tensor> operands = {});
+
+  bool is_identity() const {
+    return formula == nullptr && negative_slope == 1 && ceiling == Rectifier().ceiling;
+  }
+  /// Whether a convolution's kernels apply it. If not, that takes a pass of its own.
+  bool runs_in_kernels(const Context& ctx) const;
+
+  /// Without a formula, y = min(x > 0 ? x : negative_slope * x, ceiling), and NaN stays NaN. That
+  /// is so common that every kernel has it, and it costs no program.
   double negative_slope = 1;
   double ceiling = std::numeric_limits<double>::infinity();
-
-  bool operator==(const Rectifier&) const = default;
-  bool is_identity() const { return *this == Rectifier{}; }
+  const Formula* formula = nullptr;
+  std::span<const Tensor> operands = {};
 };
 
 /// What happens to each sum of a convolution before it is stored; every part is optional:
@@ -37,6 +52,13 @@ struct Epilogue {
   /// Adds the kernel's `EPILOGUE_PARAMETERS` (epilogue.clh), so a Kernel can take an `Epilogue`.
   /// Which parts are present is an argument too, and costs no program.
   void Bind(Arguments& arguments) const;
+  /// Has the kernel's program include the activation's formula, if there is one.
+  void Amend(std::optional<Specialization>& amended, const Specialization& plain) const;
 };
+
+/// result = epilogue(sums), as a pass of its own. The two are (rows, channels, ...), and may be
+/// one.
+void ApplyEpilogue(const Context& ctx, const Epilogue& epilogue, const Tensor& sums,
+                   const Tensor& result);
 
 }  // namespace caffe::ops

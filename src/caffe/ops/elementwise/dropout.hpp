@@ -20,7 +20,8 @@ struct DropoutMask {
 };
 
 /// y = x * (mask.scale() where kept, else 0). With the same mask it is its own gradient.
-/// The tensors have one format, which may be any, and may be the same memory.
+/// The tensors have one format, which may be any, and may be the same memory. A replay reads
+/// the key again, so `mask` must outlive any recording of the call.
 void Dropout(Context& ctx, const DropoutMask& mask, const Tensor& x, const Tensor& y);
 
 namespace host {

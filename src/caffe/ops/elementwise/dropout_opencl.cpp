@@ -5,7 +5,7 @@
 namespace caffe::ops {
 namespace {
 
-constexpr Kernel<Index, Plain<RandomKey>, Plain<std::uint32_t>, Real, Divisor, Divisor, In, Out>
+constexpr Kernel<Index, Live<RandomKey>, Plain<std::uint32_t>, Real, Divisor, Divisor, In, Out>
     kDropout{"ops/elementwise/dropout.cl", "dropout"};
 
 }  // namespace
@@ -24,7 +24,7 @@ void Dropout(Context& ctx, const DropoutMask& mask, const Tensor& x, const Tenso
   const Index width = VectorWidth(channels, {x, y});
   const Index vectors = x.count() / width;
   ctx.Launch(kDropout, Specialization(x.type()).Define("WIDTH", width), Grid::Items(vectors),
-             vectors, mask.key, mask.threshold(), mask.scale(), channels, plane, x, y);
+             vectors, {&mask.key}, mask.threshold(), mask.scale(), channels, plane, x, y);
 }
 
 }  // namespace caffe::ops

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "caffe/base/shape.hpp"
+#include "caffe/ops/map/formula.hpp"
 
 namespace caffe::ops::simd {
 
@@ -113,35 +114,6 @@ struct TapRun {
   Index channels;
 };
 
-/// z = (x - centre) * scale + shift, with all three given for each channel.
-struct ChannelMap {
-  const float* centre;
-  const float* scale;
-  const float* shift;
-  Index channels;
-};
-
-/// The gradient g before a rectifier, from the gradient dy after it. Unless there is a gate, the
-/// rectifier's input was `map` of x. No x counts as zeros.
-struct GatedGradient {
-  Rows<const float> dy;
-  Rows<const float> x;
-  Rows<const std::uint8_t> gate;
-  ChannelMap map;
-  Bend bend;
-  const float* mean;
-};
-
-/// dx = map.scale * (g - offset - (x - mean) * slope), and dresidual = g. Both are optional, and so
-/// is the pair of corrections.
-struct GradientOutput {
-  Rows<float> dx;
-  bool adds = false;
-  Rows<float> dresidual;
-  const float* offset = nullptr;
-  const float* slope = nullptr;
-};
-
 /// Some pixels of an image, by their numbers. With none, a result is 0 and a choice is -1.
 struct Window {
   std::span<const Index> pixels;
@@ -158,9 +130,6 @@ struct ChannelResponse {
   float power;
   float* scratch;
 };
-
-/// Functions of ops::Activation, and the derivatives of two.
-enum class Curve { kSigmoid, kTanh, kElu, kEluSlope, kSwish, kSwishSlope };
 
 struct Kernels {
   std::string_view name;
@@ -180,19 +149,6 @@ struct Kernels {
   void (*depthwise_gradient)(const TapRun& run, const float* image, Rows<const float> dy,
                              float* dweights);
 
-  /// y = bend(map(x) + residual). The gate, if any, shows where the bend let its input through.
-  void (*transform)(Index rows, Rows<const float> x, const ChannelMap& map,
-                    Rows<const float> residual, Bend bend, Rows<float> y, Rows<std::uint8_t> gate);
-  /// Adds the differences from the first row to `sums`, and their squares to `squares`.
-  void (*sum_moments)(Index rows, Rows<const float> x, Index channels, float* sums, float* squares);
-  /// Adds g to `sums`, and g * (x - mean) to `products`.
-  void (*sum_gradients)(Index rows, const GatedGradient& g, float* sums, float* products);
-  void (*store_gradients)(Index rows, const GatedGradient& g, const GradientOutput& output);
-  /// to = from where x > 0. Elsewhere to = from * slope, and from * x is added to `products`. Both
-  /// results are optional.
-  void (*leak)(Index rows, Rows<const float> x, std::span<const float> slopes,
-               Rows<const float> from, Rows<float> to, float* products);
-
   /// `chosen`, if not null, gets the numbers of the pixels.
   void (*window_maximum)(const Window& window, Rows<const float> image, float* y,
                          std::int32_t* chosen);
@@ -205,9 +161,7 @@ struct Kernels {
   void (*respond_gradient)(const ChannelResponse& response, const float* x, const float* dy,
                            float* dx);
 
-  /// y = curve(x), times the factors if there are any. `a` is the activation's constant.
-  void (*apply_curve)(Curve curve, float a, std::span<const float> x, const float* factors,
-                      float* y);
+  void (*evaluate)(const PrimitiveCall<float>& call);
 };
 
 /// Those that this processor can run, the fastest first.

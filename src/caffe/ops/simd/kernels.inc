@@ -11,9 +11,8 @@
 #include "caffe/ops/simd/product.inc"
 #include "caffe/ops/simd/winograd.inc"
 #include "caffe/ops/simd/depthwise.inc"
-#include "caffe/ops/simd/channels.inc"
 #include "caffe/ops/simd/windows.inc"
-#include "caffe/ops/simd/curves.inc"
+#include "caffe/ops/simd/primitives.inc"
 // clang-format on
 
 constexpr Kernels kKernels = {
@@ -24,15 +23,10 @@ constexpr Kernels kKernels = {
     .winograd = {kWinogradForm<2, 3>, kWinogradForm<4, 3>, kWinogradForm<2, 5>},
     .depthwise = Depthwise,
     .depthwise_gradient = DepthwiseGradient,
-    .transform = Transform,
-    .sum_moments = SumMoments,
-    .sum_gradients = SumGradients,
-    .store_gradients = StoreGradients,
-    .leak = Leak,
     .window_maximum = WindowMaximum,
     .window_average = WindowAverage,
     .spread_average = SpreadAverage,
     .respond = Respond,
     .respond_gradient = RespondGradient,
-    .apply_curve = ApplyCurve,
+    .evaluate = EvaluateInVectors,
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "caffe/base/error.hpp"
+#include "caffe/runtime/recorder.hpp"
 
 namespace caffe::opencl {
 namespace {
@@ -25,16 +26,18 @@ const std::shared_ptr<const void>& ThreadToken() {
 }  // namespace
 
 void FaultRecords::Bind(std::string_view message, Arguments& arguments) {
+  arguments.AddFaultBuffer(&BufferOfThisThread());
   const std::lock_guard lock(mutex_);
   const auto position = std::ranges::find(messages_, message) - messages_.begin();
   if (position == std::ssize(messages_)) messages_.emplace_back(message);
-  arguments.AddBuffer(BufferOfThisThread().get());
   arguments.AddIndex(position + 1);
 }
 
-std::shared_ptr<Memory> FaultRecords::BufferOfThisThread() {
+const Memory& FaultRecords::BufferOfThisThread() {
+  const Recorder::Pause pause;
+  const std::lock_guard lock(mutex_);
   for (const Lease& lease : leases_) {
-    if (lease.thread.lock() == ThreadToken()) return lease.buffer;
+    if (lease.thread.lock() == ThreadToken()) return *lease.buffer;
   }
   if (blank_.empty()) {
     const FaultRecord none;
@@ -44,7 +47,7 @@ std::shared_ptr<Memory> FaultRecords::BufferOfThisThread() {
   }
   leases_.push_back({ThreadToken(), std::move(blank_.back())});
   blank_.pop_back();
-  return leases_.back().buffer;
+  return *leases_.back().buffer;
 }
 
 std::shared_ptr<Memory> FaultRecords::TakeLeased() {

@@ -18,6 +18,8 @@ class FaultRecords {
 
   /// As Device::BindFault.
   void Bind(std::string_view message, Arguments& arguments);
+  /// As Device::LeaseFaultBuffer.
+  const Memory& BufferOfThisThread();
 
   /// Throws ConfigError for the first fault of the kernels that this thread, or one that has ended,
   /// launched since the last call. Waits for the device if there can be one.
@@ -29,7 +31,6 @@ class FaultRecords {
     std::shared_ptr<Memory> buffer;
   };
 
-  std::shared_ptr<Memory> BufferOfThisThread();
   /// Ends a lease that this thread answers for; null if there is none.
   std::shared_ptr<Memory> TakeLeased();
 

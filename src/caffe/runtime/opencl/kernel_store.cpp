@@ -34,8 +34,7 @@ KernelStore::KernelStore(cl::Context context, cl::Device device, const DeviceInf
     : context_(std::move(context)), device_(std::move(device)), info_(info) {}
 
 const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization& specialization) {
-  std::string key(name.file);
-  key.append(NameOf(specialization.type())).append(specialization.options());
+  const std::string key = specialization.ProgramKey(name.file);
   Program& program = [&]() -> Program& {
     const std::lock_guard lock(mutex_);
     return programs_[key];
@@ -66,11 +65,21 @@ const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization
   return built;
 }
 
+bool KernelStore::Has(const KernelName& name, const Specialization& specialization) {
+  std::unique_lock lock(mutex_);
+  const auto found = programs_.find(specialization.ProgramKey(name.file));
+  if (found == programs_.end()) return false;
+  Program& program = found->second;
+  lock.unlock();
+  const std::lock_guard program_lock(program.mutex);
+  return program.kernels.contains(name.name);
+}
+
 cl::Program KernelStore::Build(std::string_view file, const Specialization& specialization) {
   if (!info_.Supports(specialization.type())) {
     throw DeviceError("the device has no double precision. Use float, or CPU mode.");
   }
-  const std::string source = AssembleProgram(file);
+  const std::string source = AssembleProgram(file, specialization);
   // Drivers print warnings to the user's terminal, hence -w.
   const std::string options = fmt::format("-cl-std=CL1.2 -w -DSTORE_TYPE={} -DPTX_ARCH={}{}",
                                           static_cast<int>(specialization.type()), info_.ptx_arch,

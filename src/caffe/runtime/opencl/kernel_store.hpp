@@ -9,6 +9,7 @@
 #include "caffe/runtime/binary_cache.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/runtime/opencl/api.hpp"
+#include "caffe/runtime/opencl/launch.hpp"
 
 namespace caffe::opencl {
 
@@ -19,6 +20,8 @@ struct BuiltKernel {
   std::string failure;
   /// For the device to set, under its own lock, once it has seen the kernel run to its end.
   mutable bool is_proven = false;
+  /// What `kernel` was last given. The device's lock guards it too.
+  mutable SetArguments arguments;
 };
 
 /// A device's kernels, each built once: from the disk cache, or else from source. Thread-safe, and
@@ -29,6 +32,8 @@ class KernelStore {
 
   /// The result lives as long as the store.
   const BuiltKernel& Get(const KernelName& name, const Specialization& specialization);
+  /// Whether Get would return at once.
+  bool Has(const KernelName& name, const Specialization& specialization);
 
   Index programs_compiled() const { return compiled_; }
   Index programs_loaded() const { return loaded_; }

@@ -18,10 +18,21 @@ struct NdRange {
   std::array<size_t, 3> group{};
 };
 
-/// Throws DeviceError for a buffer that is not `device`'s. A kernel object holds one set of
-/// arguments, so the caller keeps other threads from it until it is enqueued.
-void SetArguments(const Device& device, const KernelName& name, const cl::Kernel& kernel,
-                  const Arguments& arguments);
+/// The arguments that one kernel object holds. Its caller keeps other threads from it until the
+/// kernel is enqueued.
+class SetArguments {
+ public:
+  /// Sets those that differ. Throws DeviceError for a buffer that is not `device`'s.
+  void Update(const Device& device, const KernelName& name, const cl::Kernel& kernel,
+              const Arguments& arguments);
+
+ private:
+  /// Each value in turn, with a buffer's id for the buffer. Empty if they are not known.
+  std::vector<std::byte> bytes_;
+};
+
+/// Another object for the same kernel, without arguments.
+cl::Kernel CopyOf(const cl::Kernel& kernel, const KernelName& name);
 
 Index BytesOfBuffers(const Arguments& arguments);
 

@@ -14,6 +14,7 @@
 #include "caffe/runtime/opencl/launch.hpp"
 #include "caffe/runtime/opencl/launch_journal.hpp"
 #include "caffe/runtime/opencl/staging.hpp"
+#include "caffe/runtime/recorder.hpp"
 
 namespace caffe::opencl {
 namespace {
@@ -56,12 +57,18 @@ class OpenClDevice final : public Device {
 
   std::shared_ptr<Memory> Allocate(Index bytes) override {
     RefuseAfterFork();
+    if (Recorder* recorder = Recorder::For(*this)) return recorder->Allocate(bytes);
     try {
       return pool_.Allocate(bytes);
     } catch (const DeviceError&) {
       MakeRoom(Queue());
       return pool_.Allocate(bytes);
     }
+  }
+
+  std::shared_ptr<Memory> Reclaim(std::uint64_t id) override {
+    RefuseAfterFork();
+    return pool_.Reclaim(id);
   }
 
   void Trim() override {
@@ -79,6 +86,9 @@ class OpenClDevice final : public Device {
 
   void Write(const Memory& to, Index offset, std::span<const std::byte> source) override {
     if (source.empty()) return;
+    Recorder* const recorder = Recorder::For(*this);
+    if (recorder != nullptr && recorder->Upload(to, offset, source)) return;
+    Recorder::InterruptAny();
     if (source.size() > kLargestDeferredWrite) {
       EnqueueWrite(Queue(), to, offset, source, nullptr);
     } else {
@@ -87,6 +97,7 @@ class OpenClDevice final : public Device {
   }
 
   void Read(const Memory& from, Index offset, std::span<std::byte> target) override {
+    Recorder::InterruptAny();
     const cl::CommandQueue queue = Queue();
     if (!target.empty()) {
       Await("copying from the device", from.bytes(), [&] {
@@ -98,6 +109,7 @@ class OpenClDevice final : public Device {
   }
 
   void Finish() override {
+    Recorder::InterruptAny();
     Drain(Queue());
     faults_.ThrowIfAny();
   }
@@ -106,35 +118,31 @@ class OpenClDevice final : public Device {
               const Arguments& arguments, std::string_view scope) override {
     if (std::ranges::min(grid.items) <= 0) return;
     RefuseAfterFork();
-    const BuiltKernel& built = kernels_.Get(name, specialization);
-    if (!built.failure.empty()) throw DeviceError("{}", built.failure);
-    const NdRange range(grid, built.max_group_size);
-
-    const std::lock_guard lock(mutex_);  // A kernel object holds one set of arguments.
-    // A kernel that fails mostly does so at once, so its first launch runs alone and is waited for.
-    const bool blocks = !built.is_proven || launches_block_;
-    if (blocks) Drain(queue_);
-    SetArguments(*this, name, built.kernel, arguments);
-    cl::Event event;
-    cl_int status = EnqueueWithRoom(queue_, [&] {
-      return clEnqueueNDRangeKernel(queue_(), built.kernel(), 3, nullptr, range.items.data(),
-                                    range.group.data(), 0, nullptr,
-                                    tracing_ || blocks ? &event() : nullptr);
-    });
-    if (blocks && status == CL_SUCCESS) status = OutcomeOf(event);
-    if (status != CL_SUCCESS) {
-      CheckWork(status, fmt::format("kernel {}", name.name), BytesOfBuffers(arguments));
+    if (Recorder* recorder = Recorder::For(*this)) {
+      return recorder->Launch(name, specialization, grid, arguments, scope);
     }
-    built.is_proven = true;
-    if (tracing_) trace_.push_back({std::string(name.name), std::string(scope), {}, event});
-    const Index launches = journal_.Record(name.name);
-    if (blocks) journal_.Confirm(launches);
-    if (launches % kLaunchesPerFlush == 0) CheckWork(queue_.flush(), "flushing the queue");
+    const BuiltKernel& built = Built(name, specialization);
+    Enqueue({name, built, built.kernel, built.arguments, {grid, built.max_group_size}, scope},
+            arguments);
+  }
+
+  std::unique_ptr<BoundKernel> Bind(const KernelName& name, const Specialization& specialization,
+                                    const Grid& grid, std::string_view scope) override {
+    RefuseAfterFork();
+    return std::make_unique<OwnKernel>(*this, name, Built(name, specialization), grid, scope);
+  }
+
+  bool HasBuilt(const KernelName& name, const Specialization& specialization) override {
+    return kernels_.Has(name, specialization);
   }
 
   std::optional<std::string> Refusal(const KernelName& name, const Specialization& specialization,
                                      Index group_size) override {
     RefuseAfterFork();
+    if (Recorder* recorder = Recorder::For(*this); recorder && !HasBuilt(name, specialization)) {
+      recorder->Assume(name, specialization, group_size);
+      return std::nullopt;
+    }
     const BuiltKernel& built = kernels_.Get(name, specialization);
     if (!built.failure.empty()) return built.failure;
     if (group_size <= built.max_group_size) return std::nullopt;
@@ -144,6 +152,7 @@ class OpenClDevice final : public Device {
 
   void RunExternal(std::string_view name, std::string_view scope,
                    const std::function<void(const NativeHandles&)>& enqueue) override {
+    Recorder::InterruptAny();
     RefuseAfterFork();
     const std::lock_guard lock(mutex_);
     const cl::Event before = tracing_ ? Mark() : cl::Event();
@@ -158,8 +167,11 @@ class OpenClDevice final : public Device {
     faults_.Bind(message, arguments);
   }
 
+  const Memory& LeaseFaultBuffer() override { return faults_.BufferOfThisThread(); }
+
   // Profiling slows launches down, so it has a queue of its own for as long as it lasts.
   void BeginTrace() override {
+    Recorder::InterruptAny();
     RefuseAfterFork();
     const std::lock_guard lock(mutex_);
     ReplaceQueue(CL_QUEUE_PROFILING_ENABLE);
@@ -180,6 +192,70 @@ class OpenClDevice final : public Device {
     cl::Event done;
   };
 
+  /// A launch but for its arguments.
+  struct Dispatch {
+    const KernelName& name;
+    const BuiltKernel& built;
+    const cl::Kernel& kernel;
+    SetArguments& set_arguments;
+    NdRange range;
+    std::string_view scope;
+  };
+
+  class OwnKernel final : public BoundKernel {
+   public:
+    OwnKernel(OpenClDevice& device, const KernelName& name, const BuiltKernel& built,
+              const Grid& grid, std::string_view scope)
+        : device_(device),
+          name_(name),
+          scope_(scope),
+          kernel_(CopyOf(built.kernel, name)),
+          dispatch_{name_, built, kernel_, set_arguments_, {grid, built.max_group_size}, scope_} {}
+
+    void Launch(const Arguments& arguments) override {
+      RefuseAfterFork();
+      device_.Enqueue(dispatch_, arguments);
+    }
+
+   private:
+    OpenClDevice& device_;
+    KernelName name_;
+    std::string scope_;
+    cl::Kernel kernel_;
+    SetArguments set_arguments_;
+    Dispatch dispatch_;
+  };
+
+  const BuiltKernel& Built(const KernelName& name, const Specialization& specialization) {
+    const BuiltKernel& built = kernels_.Get(name, specialization);
+    if (!built.failure.empty()) throw DeviceError("{}", built.failure);
+    return built;
+  }
+
+  void Enqueue(const Dispatch& dispatch, const Arguments& arguments) {
+    const std::string_view name = dispatch.name.name;
+    const std::lock_guard lock(mutex_);  // A kernel object holds one set of arguments.
+    // A kernel that fails mostly does so at once, so its first launch runs alone and is waited for.
+    const bool blocks = !dispatch.built.is_proven || launches_block_;
+    if (blocks) Drain(queue_);
+    dispatch.set_arguments.Update(*this, dispatch.name, dispatch.kernel, arguments);
+    cl::Event event;
+    cl_int status = EnqueueWithRoom(queue_, [&] {
+      return clEnqueueNDRangeKernel(queue_(), dispatch.kernel(), 3, nullptr,
+                                    dispatch.range.items.data(), dispatch.range.group.data(), 0,
+                                    nullptr, tracing_ || blocks ? &event() : nullptr);
+    });
+    if (blocks && status == CL_SUCCESS) status = OutcomeOf(event);
+    if (status != CL_SUCCESS) {
+      CheckWork(status, fmt::format("kernel {}", name), BytesOfBuffers(arguments));
+    }
+    dispatch.built.is_proven = true;
+    if (tracing_) trace_.push_back({std::string(name), std::string(dispatch.scope), {}, event});
+    const Index launches = journal_.Record(name);
+    if (blocks) journal_.Confirm(launches);
+    if (launches % kLaunchesPerFlush == 0) CheckWork(queue_.flush(), "flushing the queue");
+  }
+
   cl::Context CreateContext() const {
     RefuseAfterFork();
     cl_int status = CL_SUCCESS;
@@ -196,6 +272,7 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<Staging> CreateStagingOn(const cl::CommandQueue& upload_queue, Index bytes) {
+    const Recorder::Pause pause;
     const auto mark = [this] {
       RefuseAfterFork();
       const std::lock_guard lock(mutex_);

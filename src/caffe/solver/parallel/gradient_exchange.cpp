@@ -3,9 +3,11 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <climits>
 #include <thread>
 
 #include "caffe/core/transfer.hpp"
+#include "caffe/layers/lowering/stage.hpp"
 #include "caffe/ops/update/mean_of_arrays.hpp"
 #include "caffe/settings.hpp"
 
@@ -15,18 +17,24 @@ namespace {
 /// Enough to keep up with a device's link.
 constexpr int kMostAveragingThreads = 4;
 
-class ScopedStepHook {
+class ScopedGradientWatch {
  public:
-  ScopedStepHook(NetEngine& net, Observers::StepHook hook) : net_(net) {
-    net_.set_step_hook(std::move(hook));
+  ScopedGradientWatch(NetEngine& net, GradientWatch watch) : net_(net), watch_(std::move(watch)) {
+    net_.set_gradient_watch(&watch_);
   }
-  ScopedStepHook(const ScopedStepHook&) = delete;
-  ScopedStepHook& operator=(const ScopedStepHook&) = delete;
-  ~ScopedStepHook() { net_.set_step_hook(nullptr); }
+  ScopedGradientWatch(const ScopedGradientWatch&) = delete;
+  ScopedGradientWatch& operator=(const ScopedGradientWatch&) = delete;
+  ~ScopedGradientWatch() { net_.set_gradient_watch(nullptr); }
 
  private:
   NetEngine& net_;
+  GradientWatch watch_;
 };
+
+/// The layer that finishes the bucket's gradients, as a backward pass comes to it last.
+int FirstLayerOf(const BucketPlan& plan) {
+  return plan.layers.empty() ? INT_MAX : std::ranges::min(plan.layers);
+}
 
 /// Like Transfer, which has no 16-bit types on the host.
 void CopyGradient(const Context& ctx, const Tensor& from, const Tensor& to) {
@@ -85,26 +93,21 @@ void GradientExchange::Run(const Context& ctx, const std::function<void()>& back
   Context scoped = ctx;
   scoped.scope = "exchange";
   sent_ = 0;
-  std::vector<bool> finished(net_.graph().num_layers());
   if (backward) {
-    const ScopedStepHook hook(net_, [&](Moment moment, const std::vector<int>& layers) {
-      if (moment != Moment::kAfterBackward) return;
-      for (const int layer : layers) finished[layer] = true;
-      SendComplete(scoped, finished);
-    });
+    GradientWatch watch{{}, [&](int layer) { SendComplete(scoped, layer); }};
+    for (const Bucket& bucket : buckets_) watch.layers.push_back(FirstLayerOf(bucket.plan));
+    const ScopedGradientWatch watching(net_, std::move(watch));
     backward();
   }
-  finished.assign(finished.size(), true);
-  SendComplete(scoped, finished);
+  SendComplete(scoped, 0);
   for (const Bucket& bucket : buckets_) {
     pipeline_.Pop();
     Unpack(scoped, bucket);
   }
 }
 
-void GradientExchange::SendComplete(const Context& ctx, const std::vector<bool>& finished) {
-  const auto is_finished = [&](int layer) { return finished[layer]; };
-  while (sent_ < buckets_.size() && std::ranges::all_of(buckets_[sent_].plan.layers, is_finished)) {
+void GradientExchange::SendComplete(const Context& ctx, int first_finished_layer) {
+  while (sent_ < buckets_.size() && FirstLayerOf(buckets_[sent_].plan) >= first_finished_layer) {
     Pack(ctx, buckets_[sent_++]);
     pipeline_.Push();
   }

@@ -41,7 +41,7 @@ class GradientExchange {
   Bucket MakeBucket(BucketPlan plan) const;
   std::vector<Pipeline::Stage> Stages(Communicator& ranks);
   /// Sends the buckets whose layers are finished, as far as they are next in order.
-  void SendComplete(const Context& ctx, const std::vector<bool>& finished);
+  void SendComplete(const Context& ctx, int first_finished_layer);
   void Pack(const Context& ctx, const Bucket& bucket) const;
   void Unpack(const Context& ctx, const Bucket& bucket) const;
 

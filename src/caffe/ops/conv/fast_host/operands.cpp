@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "caffe/core/transpose.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
 #include "caffe/ops/simd/operands.hpp"
 
 namespace caffe::ops {
@@ -43,7 +42,7 @@ PlainSums::PlainSums(const Context& ctx, const ConvCall& call)
 void PlainSums::Finish(Context& ctx) const {
   const auto& [scale, shift, residual, rectifier, moments] = call_.epilogue;
   if (is_result_ && !scale && !shift && !residual && rectifier.is_identity()) return;
-  ApplyTransform(ctx, sums_, {.scale = scale, .shift = shift}, residual, rectifier, call_.result);
+  ApplyEpilogue(ctx, call_.epilogue, sums_, call_.result);
 }
 
 void AddParts(const Tensor& parts, float* sums) {

@@ -12,7 +12,7 @@
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/fft/fft.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
+#include "caffe/ops/norm/moments.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -100,10 +100,32 @@ double WorseError(double so_far, double error) {
   return std::isnan(error) ? std::numeric_limits<double>::infinity() : std::max(so_far, error);
 }
 
-ChannelTransform NormalizeTrialResult(Context ctx, const Tensor& result, const Tensor& moments) {
-  ctx.notes = nullptr;
-  return NormalizeBatch(ctx, result, moments, {.variance_epsilon = 1e-5}, {}, {},
-                        ctx.AllocateLike(result));
+Moments MomentsOfTrial(const Context& ctx, const Tensor& result, const Tensor& moments) {
+  return moments ? MomentsOfEpilogue(ctx, moments) : MeasureMoments(ctx, result, {1, 2});
+}
+
+/// The means, and the factors that a normalisation would take.
+std::array<std::vector<double>, 2> StatisticsOfTrial(const Context& ctx, const Tensor& result,
+                                                     const Tensor& from_epilogue) {
+  const Moments moments = MomentsOfTrial(ctx, result, from_epilogue);
+  const Index channels = result.shape()[1];
+  const auto means_of = [&](const Tensor& parts) {
+    const std::vector<double> values = RealsOnHost(Dense(ctx, parts));
+    std::vector<double> means(channels);
+    for (size_t i = 0; i < values.size(); ++i) means[i % channels] += values[i];
+    for (double& mean : means)
+      mean *= static_cast<double>(channels) / static_cast<double>(result.count());
+    return means;
+  };
+  std::vector<double> means = means_of(moments.sums);
+  std::vector<double> scales = means_of(moments.squares);
+  const std::vector pivots =
+      moments.pivots ? RealsOnHost(moments.pivots) : std::vector(channels, 0.0);
+  for (Index c = 0; c < channels; ++c) {
+    scales[c] = 1 / std::sqrt(std::max(scales[c] - means[c] * means[c], 0.0) + 1e-5);
+    means[c] += pivots[c];
+  }
+  return {means, scales};
 }
 
 }  // namespace
@@ -226,7 +248,7 @@ const ConvAlgorithm& TuningTrial::AlgorithmOf(const tuning::Choice& choice) cons
 // An algorithm that leaves out the moments costs the normalisation a further pass.
 void TuningTrial::RunForTime(Context& ctx, const tuning::Choice& choice) const {
   const Tensor moments = Run(ctx, AlgorithmOf(choice), choice.variant, epilogue_);
-  if (task_.use.sums_moments) NormalizeTrialResult(ctx, result_, moments);
+  if (task_.use.sums_moments) MomentsOfTrial(ctx, result_, moments);
 }
 
 double TuningTrial::ErrorOf(Context& ctx, const ConvAlgorithm& algorithm,
@@ -278,14 +300,13 @@ double TuningTrial::ErrorAgainstReference() const {
 }
 
 double TuningTrial::ErrorOfMoments(const Tensor& moments) const {
-  const ChannelTransform found = NormalizeTrialResult(ctx_, result_, moments);
-  const ChannelTransform expected = NormalizeTrialResult(ctx_, result_, {});
-  const std::vector<double> means[] = {RealsOnHost(found.mean), RealsOnHost(expected.mean)};
-  const std::vector<double> scales[] = {RealsOnHost(found.scale), RealsOnHost(expected.scale)};
+  const auto [means, scales] = StatisticsOfTrial(ctx_, result_, moments);
+  const auto [true_means, true_scales] = StatisticsOfTrial(ctx_, result_, {});
   double error = 0;
-  for (size_t channel = 0; channel < means[0].size(); ++channel) {
-    error = WorseError(error, std::abs(means[0][channel] - means[1][channel]) * scales[1][channel]);
-    error = WorseError(error, std::abs(scales[0][channel] / scales[1][channel] - 1));
+  for (size_t channel = 0; channel < means.size(); ++channel) {
+    error =
+        WorseError(error, std::abs(means[channel] - true_means[channel]) * true_scales[channel]);
+    error = WorseError(error, std::abs(scales[channel] / true_scales[channel] - 1));
   }
   return error - RoundingOfType(result_.type());
 }

@@ -1,0 +1,249 @@
+#include "caffe/core/recording.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "caffe/runtime/parallel_build.hpp"
+
+namespace caffe {
+namespace {
+
+/// A tape keeps buffers up to this size, which costs less than leasing them on every replay.
+constexpr Index kLargestKeptBuffer = Index{64} << 10;
+
+using ArgumentKind = Arguments::Kind;
+
+}  // namespace
+
+Recording::Recording(Device& device) : Recorder(device), tape_(new Tape(device)) {
+  tape_->journal_.Open();
+  SetCurrent(this);
+}
+
+Recording::~Recording() {
+  if (is_enqueued_) return;
+  SetCurrent(nullptr);
+  tape_->journal_.RollBack(is_concluded_ ? &memories_ : nullptr);
+}
+
+int Recording::NumberOf(const Memory& memory) {
+  const auto [entry, is_new] = numbers_.try_emplace(&memory, static_cast<int>(uses_.size()));
+  if (is_new) {
+    memories_.push_back(std::const_pointer_cast<Memory>(memory.shared_from_this()));
+    uses_.emplace_back();
+  }
+  return entry->second;
+}
+
+std::shared_ptr<Memory> Recording::Allocate(Index bytes) {
+  auto placeholder = std::make_shared<Memory>(&device(), nullptr, bytes);
+  const int number = NumberOf(*placeholder);
+  uses_[number].is_placeholder = true;
+  return placeholder;
+}
+
+void Recording::Append(Tape::Command command) {
+  const auto position = static_cast<int>(tape_->commands_.size());
+  for (const Arguments::Entry& entry : command.arguments.entries()) {
+    if (entry.buffer == nullptr) continue;
+    const int number = NumberOf(*entry.buffer);
+    Use& use = uses_[number];
+    use.first = std::min(use.first, position);
+    use.last = position;
+    use.writes += entry.kind == ArgumentKind::kWrittenBuffer ? 1 : 0;
+    use.is_for_faults = entry.kind == ArgumentKind::kFaultBuffer;
+  }
+  tape_->commands_.push_back(std::move(command));
+}
+
+void Recording::Launch(const KernelName& kernel, const Specialization& specialization,
+                       const Grid& grid, const Arguments& arguments, std::string_view scope) {
+  Append({kernel, specialization, grid, arguments, std::string(scope)});
+}
+
+bool Recording::Upload(const Memory& to, Index offset, std::span<const std::byte> source) {
+  if (!tape_->journal_.NoteUpload(source)) return false;
+  Arguments target(DataType::kFloat);
+  target.AddBuffer(&to);
+  Append({{}, Specialization(DataType::kFloat), {}, target, {}, source, offset});
+  return true;
+}
+
+void Recording::Assume(const KernelName& kernel, const Specialization& specialization,
+                       Index group_size) {
+  assumptions_.push_back({kernel, specialization, group_size});
+}
+
+void Recording::Interrupt() {
+  was_interrupted_ = true;
+  Enqueue(false, {});
+}
+
+std::unique_ptr<Tape> Recording::Finish(const std::set<const void*>& weights) {
+  if (was_interrupted_) return nullptr;
+  Enqueue(true, weights);
+  return std::move(tape_);
+}
+
+Index Recording::BuildKernels(ProgressBar& bar) {
+  std::vector<KernelRequest> requests;
+  for (const Assumption& assumed : assumptions_) {
+    requests.push_back({&assumed.kernel, &assumed.specialization});
+  }
+  for (const Tape::Command& command : tape_->commands_) {
+    if (command.upload.empty()) requests.push_back({&command.kernel, &command.specialization});
+  }
+  const Index built = BuildInParallel(device(), requests, bar);
+  for (const auto& [kernel, specialization, group_size] : assumptions_) {
+    if (device().Refusal(kernel, specialization, group_size)) throw WrongAssumption();
+  }
+  return built;
+}
+
+bool Recording::CanHoist(const Tape::Command& command) {
+  bool reads_weights = false;
+  for (const Arguments::Entry& entry : command.arguments.entries()) {
+    if (entry.kind == ArgumentKind::kLiveValue) return false;
+    if (entry.buffer == nullptr) continue;
+    const int number = NumberOf(*entry.buffer);
+    const Use& use = uses_[number];
+    const bool is_read = entry.kind == ArgumentKind::kReadBuffer;
+    const bool is_own_result = use.is_placeholder && use.writes == 1 && IsDead(number);
+    if (!(is_read ? use.is_constant : is_own_result)) return false;
+    reads_weights = reads_weights || is_read;
+  }
+  return reads_weights;
+}
+
+void Recording::Hoist(const std::set<const void*>& weights) {
+  tape_->journal_.ForEachUnchanged([&](const Storage& storage, int number) {
+    if (!weights.contains(&storage) || uses_[number].writes > 0) return;
+    uses_[number].is_constant = true;
+    // Many weights may lie in one buffer, and any of them may be the one that a command reads.
+    tape_->weight_versions_.emplace_back(&storage, storage.version());
+  });
+  for (Tape::Command& command : tape_->commands_) {
+    command.is_hoisted = CanHoist(command);
+    for (const Arguments::Entry& entry : command.arguments.entries()) {
+      if (command.is_hoisted && entry.buffer != nullptr) {
+        uses_[NumberOf(*entry.buffer)].is_constant = true;
+      }
+    }
+  }
+}
+
+int Recording::AddBuffer(Tape::Origin origin, const std::shared_ptr<Memory>& memory) {
+  const bool keeps = origin == Tape::Origin::kFixed || origin == Tape::Origin::kKept;
+  auto stand_in = std::make_shared<Memory>(&device(), nullptr, memory->bytes());
+  stand_in->StandFor(*memory);
+  tape_->buffers_.push_back({origin, 0, std::move(stand_in), keeps ? memory : nullptr});
+  return static_cast<int>(tape_->buffers_.size()) - 1;
+}
+
+std::vector<int> Recording::Place() {
+  using Origin = Tape::Origin;
+  std::vector<int> positions(uses_.size(), -1);
+  std::vector<int> movable;
+  std::vector<Lifetime> lifetimes;
+  for (int i = 0; i < std::ssize(uses_); ++i) {
+    const Use& use = uses_[i];
+    const int last = IsDead(i) ? use.last : Lifetime::kBeyond;
+    if (use.is_placeholder && use.is_constant) {
+      const std::shared_ptr<Memory> block = device().Allocate(memories_[i]->bytes());
+      memories_[i]->TakeOver(block);
+      positions[i] = AddBuffer(Origin::kFixed, block);
+    } else if (use.is_placeholder) {
+      movable.push_back(i);
+      const int first = use.last < 0 ? 0 : use.first;
+      lifetimes.push_back({memories_[i]->bytes(), first, std::max(first, last)});
+    } else if (use.found == 0) {
+      positions[i] = AddBuffer(use.is_for_faults ? Origin::kFaults : Origin::kFixed, memories_[i]);
+    } else {
+      positions[i] = AddBuffer(Origin::kJournal, memories_[i]);
+      const bool is_own = !memories_[i]->is_pinned() && memories_[i]->device() == &device();
+      if (is_own && IsDead(i)) {
+        movable.push_back(i);
+        lifetimes.push_back({memories_[i]->bytes(), Lifetime::kBefore, last});
+      }
+      // What others held too was copied before it was written.
+      if (is_own && use.is_overwritten && memories_[i]->holders() <= use.left) {
+        tape_->buffers_.back().own_holders = use.found;
+      }
+    }
+  }
+
+  const Placement placement = PlaceByLifetime(lifetimes);
+  Journal::Buffers blocks(placement.buffer_bytes.size());
+  std::vector<int> block_positions(blocks.size());
+  for (size_t i = 0; i < movable.size(); ++i) {
+    if (uses_[movable[i]].is_placeholder) continue;
+    blocks[placement.buffer_of[i]] = memories_[movable[i]];
+    block_positions[placement.buffer_of[i]] = positions[movable[i]];
+  }
+  // These come largest first, and so get the pool's best fits.
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    if (blocks[i] != nullptr) continue;
+    const Index bytes = placement.buffer_bytes[i];
+    blocks[i] = device().Allocate(bytes);
+    block_positions[i] =
+        AddBuffer(bytes <= kLargestKeptBuffer ? Origin::kKept : Origin::kPool, blocks[i]);
+  }
+  for (size_t i = 0; i < movable.size(); ++i) {
+    if (!uses_[movable[i]].is_placeholder) continue;
+    const std::shared_ptr<Memory>& block = blocks[placement.buffer_of[i]];
+    memories_[movable[i]]->TakeOver(block);
+    positions[movable[i]] = block_positions[placement.buffer_of[i]];
+    Tape::Buffer& buffer = tape_->buffers_[positions[movable[i]]];
+    buffer.bytes = std::max(buffer.bytes, lifetimes[i].bytes);
+    if (buffer.origin == Origin::kJournal) buffer.own_holders = uses_[NumberOf(*block)].found;
+  }
+  return positions;
+}
+
+void Recording::Enqueue(bool is_replayable, const std::set<const void*>& weights) {
+  SetCurrent(nullptr);
+  ProgressBar bar;
+  const bool is_cold = BuildKernels(bar) > 0;
+  Journal& journal = tape_->journal_;
+  journal.Conclude([this](Memory& memory, bool was_found, bool is_changed) {
+    const int number = NumberOf(memory);
+    Use& use = uses_[number];
+    ++(was_found ? use.found : use.left);
+    use.is_overwritten = use.is_overwritten || (was_found && is_changed && use.writes > 0);
+    return number;
+  });
+  is_concluded_ = true;
+  // A replay could not hand over a result that the work kept by other means.
+  for (int i = 0; i < std::ssize(uses_); ++i) {
+    if (uses_[i].is_placeholder && uses_[i].left == 0 && !IsDead(i)) is_replayable = false;
+  }
+  if (is_replayable) Hoist(weights);
+  const std::vector<int> positions = Place();
+
+  std::vector<Tape::Command>& commands = tape_->commands_;
+  for (size_t i = 0; i < commands.size(); ++i) {
+    Tape::Command& command = commands[i];
+    // Some drivers generate a kernel's code at its first launch.
+    if (is_cold) {
+      bar.Show(0.5 + 0.5 * static_cast<double>(i) / static_cast<double>(commands.size()),
+               "starting the kernels of " + command.scope);
+    }
+    if (command.upload.empty()) {
+      device().Launch(command.kernel, command.specialization, command.grid, command.arguments,
+                      command.scope);
+    } else {
+      tape_->Upload(command);
+    }
+    for (Arguments::Entry& entry : command.arguments.entries()) {
+      if (entry.buffer == nullptr) continue;
+      entry.buffer = tape_->buffers_[positions[NumberOf(*entry.buffer)]].stand_in.get();
+    }
+  }
+  is_enqueued_ = true;
+  journal.Renumber(positions);
+  journal.Close();
+  memories_.clear();
+  if (!is_replayable) tape_ = nullptr;
+}
+
+}  // namespace caffe

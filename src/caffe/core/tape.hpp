@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "caffe/core/journal.hpp"
+#include "caffe/runtime/device.hpp"
+
+namespace caffe {
+
+/// Recorded launches, which a replay enqueues again with no choice made and no argument set. The
+/// large buffers are the pool's between replays, so tapes that take turns share their memory.
+/// One thread at a time may use a tape.
+class Tape {
+ public:
+  /// Returns false, having launched nothing, unless the arrays and cells that the work reads are in
+  /// the formats and states that they were recorded in.
+  bool TryReplay();
+
+ private:
+  friend class Recording;
+
+  struct Command {
+    KernelName kernel;
+    Specialization specialization;
+    Grid grid;
+    Arguments arguments;
+    std::string scope;
+    /// If not empty, the command copies this to its one argument instead.
+    std::span<const std::byte> upload = {};
+    Index upload_offset = 0;
+    /// It reads nothing but weights, and its result is kept until those change.
+    bool is_hoisted = false;
+    std::unique_ptr<BoundKernel> bound = nullptr;
+  };
+
+  enum class Origin {
+    kJournal,  ///< An array or a cell brings it.
+    kFixed,    ///< The same at every replay.
+    kKept,     ///< The tape's own, unless something still holds what the last replay left in it.
+    kPool,     ///< The pool's, and the one of the last replay if that is idle.
+    kFaults,
+  };
+
+  struct Buffer {
+    Origin origin;
+    Index bytes;
+    /// What the commands' arguments point to.
+    std::shared_ptr<Memory> stand_in;
+    std::shared_ptr<Memory> kept = nullptr;
+    /// For one from the journal that is overwritten: how many of its holders are the work's own.
+    int own_holders = 0;
+  };
+
+  explicit Tape(Device& device) : device_(device) {}
+
+  bool CanOverwrite(const Journal::Buffers& buffers) const;
+  void Lease(Journal::Buffers& buffers);
+  /// Whether any weight that hoisted commands read has changed since they last ran.
+  bool WeightsChanged() const;
+  void Upload(const Command& command) const;
+
+  Device& device_;
+  Journal journal_;
+  std::vector<Command> commands_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::pair<const Storage*, std::uint64_t>> weight_versions_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,90 @@
+// The primitives of formulas.
+
+/// exp(x) = 2^power * (1 + fraction).
+struct SplitExponential {
+  Integers power;
+  Vector fraction;
+};
+
+SplitExponential SplitExp(Vector x) {
+  constexpr float kRounder = 0x1.8p23F;  // A sum with it has an integer in its low bits.
+  constexpr float kLog2E = 1.44269504F;
+  constexpr float kLn2High = 0.693359375F;  // Short enough for exact multiples.
+  constexpr float kLn2Low = -2.12194440e-4F;
+  const Vector shifted = x * kLog2E + kRounder;
+  const Vector power = shifted - kRounder;
+  const Vector rest = x - power * kLn2High - power * kLn2Low;
+  // Taylor's series of exp(rest) - 1, whose next term is below a tenth of a rounding.
+  Vector series = Splat(1.0F / 5040);
+  CAFFE_UNROLLED
+  for (const float term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2}) {
+    series = series * rest + term;
+  }
+  return {reinterpret_cast<Integers>(shifted) - reinterpret_cast<Integers>(Splat(kRounder)),
+          rest + rest * rest * series};
+}
+
+Vector PowerOfTwo(Integers power) { return reinterpret_cast<Vector>((power + 127) << 23); }
+Vector Clamped(Vector x, float low, float high) { return Min(Splat(high), Max(Splat(low), x)); }
+
+Vector Exp(Vector x) {
+  const auto [power, fraction] = SplitExp(Clamped(x, -105, 90));
+  // In two steps, which reach both infinity and the subnormal numbers.
+  return (1 + fraction) * PowerOfTwo(power >> 1) * PowerOfTwo(power - (power >> 1));
+}
+
+/// exp(x) - 1, for uses that do not tell x beyond 20 from 20.
+Vector BoundedExpm1(Vector x) {
+  const auto [power, fraction] = SplitExp(Clamped(x, -20, 20));
+  return PowerOfTwo(power) * fraction + (PowerOfTwo(power) - 1);
+}
+
+Vector Tanh(Vector x) {
+  const Vector growth = BoundedExpm1(2 * x);
+  return growth / (growth + 2);
+}
+
+[[gnu::flatten]] void EvaluateInVectors(const PrimitiveCall<float>& call) {
+  const float* const a = call.arguments[0];
+  const float* const b = call.arguments[1];
+  const float* const c = call.arguments[2];
+  float* const result = call.result;
+  const Index count = call.count;
+  const auto apply = [=](const auto& function, const auto*... arguments) {
+    ForEachVector(count, [=](Index i, auto lanes) {
+      lanes.Put(result + i, function(lanes.Get(arguments + i)...));
+    });
+  };
+  switch (call.primitive) {
+    case Primitive::kAdd:
+      return apply([=](Vector x, Vector y) { return x + y; }, a, b);
+    case Primitive::kSubtract:
+      return apply([=](Vector x, Vector y) { return x - y; }, a, b);
+    case Primitive::kMultiply:
+      return apply([=](Vector x, Vector y) { return x * y; }, a, b);
+    case Primitive::kDivide:
+      return apply([=](Vector x, Vector y) { return x / y; }, a, b);
+    case Primitive::kMultiplyAdd:
+      return apply([=](Vector x, Vector y, Vector z) { return x * y + z; }, a, b, c);
+    // NOLINTBEGIN(misc-redundant-expression): NaN alone differs from itself.
+    case Primitive::kMax:
+      return apply([=](Vector x, Vector y) { return y != y ? y : Max(y, x); }, a, b);
+    case Primitive::kMin:
+      return apply([=](Vector x, Vector y) { return y != y ? y : Min(y, x); }, a, b);
+    // NOLINTEND(misc-redundant-expression)
+    case Primitive::kGreater:
+      return apply([=](Vector x, Vector y) { return x > y ? Splat(1) : Vector{}; }, a, b);
+    case Primitive::kSelect:
+      return apply([=](Vector x, Vector y, Vector z) { return x != 0 ? y : z; }, a, b, c);
+    case Primitive::kSqrt:
+      return apply([=](Vector x) { return Sqrt(x); }, a);
+    case Primitive::kExp:
+      return apply([=](Vector x) { return Exp(x); }, a);
+    case Primitive::kExpm1:
+      return apply([=](Vector x) { return x > 20 ? Exp(x) : BoundedExpm1(x); }, a);
+    case Primitive::kTanh:
+      return apply([=](Vector x) { return Tanh(x); }, a);
+    default:
+      return Evaluate(call);
+  }
+}
