@@ -20,6 +20,16 @@ class ScriptedDevice final : public Device {
 
   DeviceStatistics statistics() const override { return {}; }
   std::shared_ptr<Memory> Allocate(Index /*bytes*/) override { return nullptr; }
+  std::shared_ptr<Memory> Reclaim(std::uint64_t /*id*/) override { return nullptr; }
+  std::unique_ptr<BoundKernel> Bind(const KernelName& /*kernel*/,
+                                    const Specialization& /*settings*/, const Grid& /*grid*/,
+                                    std::string_view /*scope*/) override {
+    return nullptr;
+  }
+  bool HasBuilt(const KernelName& /*kernel*/, const Specialization& /*settings*/) override {
+    return true;
+  }
+  const Memory& LeaseFaultBuffer() override { throw DeviceError("no kernel runs here"); }
   void Trim() override {}
   std::unique_ptr<Staging> CreateStaging(Index /*bytes*/) override { return nullptr; }
   std::unique_ptr<Staging> CreateExchangeStaging(Index /*bytes*/) override { return nullptr; }
