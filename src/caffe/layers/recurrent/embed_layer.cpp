@@ -1,7 +1,7 @@
 #include "caffe/ops/embed/embed.hpp"
 
 #include "caffe/layers/builtin_layer.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
+#include "caffe/ops/map/sum_rows.hpp"
 
 namespace caffe {
 namespace {
@@ -41,8 +41,7 @@ class EmbedLayer final : public BuiltinLayer {
     const Tensor dy = top[0].diff().Read(ctx, RowMajor(ctx.activation_type()));
     if (learns(0)) ops::EmbedGradient(ctx, Words(ctx, bottom), dy, param(0).diff().Modify(ctx));
     if (embed_.bias_term() && learns(1)) {
-      const Tensor rows = dy.Reshaped({bottom[0].count(), embed_.num_output()});
-      ops::RectifiedBiasGradient(ctx, {}, {}, rows, {}, param(1).diff().Accumulate(ctx));
+      ops::SumRows(ctx, dy, param(1).diff().Accumulate(ctx));
     }
   }
 

@@ -5,7 +5,7 @@
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/conv.hpp"
 #include "caffe/ops/gemm/gemm.hpp"
-#include "caffe/ops/norm/channel_norm.hpp"
+#include "caffe/ops/map/sum_rows.hpp"
 
 namespace caffe {
 namespace {
@@ -42,11 +42,6 @@ void CheckFeatures(std::string_view which, const Shape& shape, int axis, const V
     throw ConfigError("the {} ({}) has {} features, but the weights were made for {}", which, shape,
                       shape.count(axis), weights.shape()[1]);
   }
-}
-
-/// Sums the rows of `width` elements that `x` consists of.
-void SumGateRows(Context& ctx, const Tensor& x, Index width, const Destination& sum) {
-  ops::RectifiedBiasGradient(ctx, {}, {}, x.Reshaped({x.count() / width, width}), {}, sum);
 }
 
 }  // namespace
@@ -178,7 +173,7 @@ void RecurrentLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blo
   to_input(kSequenceBottom, kInputWeights, dz);
   if (has_static_) {
     const Tensor over_time = ctx.Allocate({streams_, gate_width_}, ctx.real_type());
-    if (streams_ > 0) SumGateRows(ctx, dz, over_time.count(), {over_time});
+    if (streams_ > 0) ops::SumRows(ctx, dz, {over_time});
     to_input(kStaticBottom, kStaticWeights, InFormat(ctx, over_time, format));
   }
 
@@ -248,7 +243,7 @@ void RecurrentLayer::LearnWeights(Context& ctx, int weights, const Tensor& x,
 }
 
 void RecurrentLayer::LearnBias(Context& ctx, int bias, const Tensor& dy) const {
-  if (learns(bias)) SumGateRows(ctx, dy, param(bias).count(), param(bias).diff().Accumulate(ctx));
+  if (learns(bias)) ops::SumRows(ctx, dy, param(bias).diff().Accumulate(ctx));
 }
 
 }  // namespace caffe
