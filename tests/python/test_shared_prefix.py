@@ -1,5 +1,6 @@
 """Runs that have one snapshot_prefix: one after another, and at the same time."""
 
+import fcntl
 import os
 import pathlib
 import shutil
@@ -143,11 +144,23 @@ def test_a_second_live_run_is_refused_and_touches_nothing(prefix):
 def test_a_script_has_the_prefix_between_its_steps_and_until_max_iter():
     solver = caffe.get_solver(write_run("max_iter: 2 snapshot: 100"))
     solver.step(1)
+    assert sorted(os.listdir()) == ["net.prototxt", "solver.prototxt"]
     assert "another run" in error_of(*TRAIN)
     caffe.get_solver("solver.prototxt").step(1)
     assert "another run" in error_of(*TRAIN)
     solver.step(1)
     command(*TRAIN)
+
+
+def test_the_lock_file_is_what_other_machines_see():
+    solver = caffe.get_solver(write_run("max_iter: 2 snapshot: 100"))
+    seen = []
+    solver.add_callback(lambda: seen.append(os.path.exists(".run.lock")), lambda: None)
+    solver.step(2)
+    assert seen == [True, True]
+    with open(".run.lock", "w") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        assert "another run" in error_of(*TRAIN)
 
 
 def test_a_run_on_another_thread_is_refused():

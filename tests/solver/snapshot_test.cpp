@@ -128,7 +128,7 @@ TEST_P(SnapshotFilesTest, AStateNeverLiesBesideTheWeightsOfAnotherRun) {
   EXPECT_EQ(VisibleChangesBy([&] { second->Snapshot(); }),
             (Changes{"+replaced_1", "-solver_iter_2.solverstate", "-solver_iter_2.caffemodel",
                      "+solver_iter_2.caffemodel", "+solver_iter_2.solverstate"}));
-  EXPECT_EQ(NamesIn(), (Changes{".solver.lock", "net.prototxt", "replaced_1", "solver.prototxt",
+  EXPECT_EQ(NamesIn(), (Changes{"net.prototxt", "replaced_1", "solver.prototxt",
                                 "solver_iter_2.caffemodel", "solver_iter_2.solverstate"}));
   const Values earlier = WeightsOf(*first);
   first->Restore("solver_iter_2.solverstate");

@@ -57,7 +57,7 @@ void SolverEngine::RunUnobserved() {
 
 void SolverEngine::SnapshotWhenInterrupted() {
   snapshots_when_interrupted_ = true;
-  team_.Guard([&] { ClaimPrefix(); });
+  team_.Guard([&] { process_lock_ = ClaimPrefix().lock; });
 }
 
 Context SolverEngine::CurrentContext() const {

@@ -127,6 +127,8 @@ class SolverEngine {
   bool was_stopped_ = false;
 
   PrefixClaim prefix_;
+  /// Keeps other machines out between turns too, in a run that ends with its process.
+  std::shared_ptr<io::WriterLock> process_lock_;
   bool snapshots_when_interrupted_ = false;
   /// Whether there has been an update since the start, or the last Restore or try at a snapshot.
   bool has_unsaved_work_ = false;
