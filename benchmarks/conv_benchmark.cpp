@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
@@ -19,6 +20,7 @@ DEFINE_string(only, "", "Run only the problems whose text contains this.");
 DEFINE_int32(repeats, 5, "Rounds of timing for the leading candidates; the fastest run counts.");
 DEFINE_bool(sweep, false, "Also time every variant of every algorithm that accepts the problem.");
 DEFINE_string(algorithm, "", "Sweep only the algorithms whose name contains this.");
+DEFINE_int32(variants, 1000, "Sweep only so many of each algorithm's likeliest variants.");
 DEFINE_int32(top, 3, "How many of a sweep's fastest candidates to print.");
 DEFINE_bool(kernels, false, "Print the microseconds of each kernel.");
 DEFINE_bool(check, false, "Print each candidate's error. A wrong one always fails the run.");
@@ -56,8 +58,10 @@ MeasuredWork MeasureWork(const Context& ctx, const ConvWork& work) {
   tuning::Contest contest(trial.context(), trial.rules());
   const std::vector<tuning::Choice> candidates = trial.Candidates();
   contest.Enter(candidates[0]);
+  std::map<std::string, int> entered;
   for (const tuning::Choice& choice : std::span(candidates).subspan(1)) {
-    if (FLAGS_sweep && choice.algorithm.find(FLAGS_algorithm) != std::string::npos) {
+    if (FLAGS_sweep && choice.algorithm.find(FLAGS_algorithm) != std::string::npos &&
+        entered[choice.algorithm]++ < FLAGS_variants) {
       contest.Enter(choice);
     }
   }

@@ -15,8 +15,9 @@ export CAFFE_CACHE_DIR=off
 # The simulated device has the least that Doppio needs, and enough compute units to split sums for.
 simulate() {
   echo "== $* (at $SECONDS s)"
-  oclgrind --data-races --max-wgsize 64 --local-mem-size 16384 --compute-units 8 --inst-counts \
-    --max-errors 1000000 --log "$folder/log" "$@" >"$folder/output" || echo "failed: $*" >>"$folder/reports"
+  oclgrind --data-races --max-wgsize "${group_size:-64}" --local-mem-size "${local_bytes:-16384}" \
+    --compute-units 8 --inst-counts --max-errors 1000000 --log "$folder/log" "$@" >"$folder/output" ||
+    echo "failed: $*" >>"$folder/reports"
   # VkFFT transforms in place, and orders its loads before its stores by local fences alone.
   awk -v RS= '!/data race at global memory.*Kernel: VkFFT_main/' "$folder/log" >>"$folder/reports"
   sed -n "s/^Instructions executed for kernel '\(.*\)':$/\1/p" "$folder/output" >>"$folder/ran"
@@ -31,7 +32,9 @@ else
   done
   # The FFT checks of `caffe verify` would take the simulator longer than all the rest.
   simulate build/benchmarks/conv_benchmark -engine FFT -repeats 1 "n1 c2 k2 g1 5k3s1p1d1 5k3s1p1d1"
-  simulate build/test/test_all.testbin --gtest_filter='*EmulatedTensorCores/odd_channels' 0
+  # Matrix units come with larger groups and more local memory.
+  group_size=128 local_bytes=65536 simulate build/test/test_all.testbin \
+    --gtest_filter='*MatrixUnitTest.*/even_channels' 0
 fi
 
 echo "== kernels that did not run"

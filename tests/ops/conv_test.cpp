@@ -1,6 +1,7 @@
 // Every algorithm, and the host, against the definition of convolution.
 #include "caffe/ops/conv/conv.hpp"
 
+#include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
 
 #include "caffe/base/error.hpp"
@@ -84,6 +85,15 @@ TEST_P(ConvTest, HostFft) {
   CheckEntryPoints(fast, reference_);
 }
 
+/// Whether the manual says that the algorithm takes every case of the table.
+bool TakesAnything(const Context& ctx, const ops::ConvAlgorithm* algorithm) {
+  if (algorithm == &ops::CpuImplicitGemm()) return !ctx.device_info().is_gpu;
+  if (algorithm == &ops::TensorCoreConvolution()) {
+    return ctx.device_info().ptx_arch >= 80 && ctx.real_type() == DataType::kFloat;
+  }
+  return algorithm == &ops::TiledImplicitGemm();
+}
+
 TEST_P(ConvTest, EveryAlgorithm) {
   REQUIRE_DEVICE();
   for (Context ctx : DeviceContexts()) {
@@ -97,24 +107,43 @@ TEST_P(ConvTest, EveryAlgorithm) {
       }
       if (algorithm == &ops::FftConvolution() && !ctx.device_info().is_gpu) variant = {16, 1};
       for (const ConvDirection direction : kConvDirections) {
-        CheckAlgorithm(ctx, *algorithm, reference_, direction, variant);
+        if (TakesAnything(ctx, algorithm) || Accepts(ctx, *algorithm, reference_, direction)) {
+          CheckAlgorithm(ctx, *algorithm, reference_, direction, variant);
+        }
       }
     }
   }
 }
 
-// The tensor-core kernels' indexing, padding and epilogue, where there are no tensor cores.
-TEST_P(ConvTest, EmulatedTensorCores) {
+INSTANTIATE_TEST_SUITE_P(Conv, ConvTest, ::testing::ValuesIn(kConvCases),
+                         [](const auto& info) { return std::string(info.param.name); });
+
+TEST(ConvCasesTest, EveryPortableAlgorithmTakesOneInEveryDirection) {
   REQUIRE_DEVICE();
-  if (TestDevice()->info().ptx_arch >= 80) GTEST_SKIP() << "the real ones are tested instead";
-  Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
-  for (const ConvDirection direction : kConvDirections) {
-    CheckAlgorithm(ctx, ops::EmulatedTensorCoreConvolution(), reference_, direction, {});
+  const Context ctx(TestDevice(), DataType::kFloat);
+  for (const auto& [name, problem] : {std::pair{"depthwise_tiled", "depthwise"},
+                                      {"depthwise", "depthwise_multiplier"},
+                                      {"winograd", "three_by_three"},
+                                      {"spatial", "dilated_and_strided"},
+                                      {"im2col_gemm", "three_axes"}}) {
+    const ops::ConvAlgorithm* algorithm = ops::FindConvAlgorithm(Engine::kDefault, name);
+    ASSERT_NE(algorithm, nullptr) << name;
+    const ConvCase& conv_case =
+        *std::ranges::find(kConvCases, std::string_view(problem), &ConvCase::name);
+    const ConvReference reference(ConvProblem::Parse(conv_case.problem));
+    for (const ConvDirection direction : kConvDirections) {
+      EXPECT_TRUE(Accepts(ctx, *algorithm, reference, direction)) << name;
+    }
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Conv, ConvTest, ::testing::ValuesIn(kConvCases),
-                         [](const auto& info) { return std::string(info.param.name); });
+TEST(ConvCasesTest, ACheckFailsIfItsAlgorithmRefuses) {
+  REQUIRE_DEVICE();
+  Context ctx(TestDevice(), DataType::kFloat);
+  const ConvReference matrix(ConvProblem::Parse("n2 c3 k4 g1"));
+  EXPECT_NONFATAL_FAILURE(CheckAlgorithm(ctx, ops::Winograd(), matrix, ConvDirection::kForward, {}),
+                          "refused");
+}
 
 class ConvVariantTest : public ::testing::TestWithParam<int> {};
 
@@ -126,7 +155,7 @@ TEST_P(ConvVariantTest, EveryVariantAgrees) {
   Context ctx(TestDevice(), DataType::kFloat);
   const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
   for (const ops::ConvAlgorithm* algorithm : ops::ConvAlgorithms()) {
-    if (algorithm->Refusal(ctx, trial.call())) continue;
+    if (!TakesAnything(ctx, algorithm) && algorithm->Refusal(ctx, trial.call())) continue;
     std::vector<ops::ConvVariant> variants = algorithm->Variants(ctx, trial.call());
     if (!ctx.device_info().is_gpu && variants.size() > 2) {
       variants = {variants.front(), variants.back()};
@@ -146,31 +175,12 @@ TEST(ConvAccuracyTest, Fp32KeepsEveryBitOfItsOperands) {
   Context ctx(TestDevice(), DataType::kFloat);
   for (const ops::ConvAlgorithm* algorithm : ops::ConvAlgorithms()) {
     for (const ConvDirection direction : kConvDirections) {
-      CheckAlgorithm(ctx, *algorithm, reference, direction, {});
+      if (TakesAnything(ctx, algorithm) || Accepts(ctx, *algorithm, reference, direction)) {
+        CheckAlgorithm(ctx, *algorithm, reference, direction, {});
+      }
     }
   }
 }
-
-// Each tile of each matrix unit, on an odd shape that takes every general path.
-class TensorCoreTileTest : public ::testing::TestWithParam<std::tuple<Precision, ConvDirection>> {};
-
-TEST_P(TensorCoreTileTest, AgreesWithTheDefinition) {
-  REQUIRE_DEVICE();
-  if (TestDevice()->info().ptx_arch < 80) GTEST_SKIP() << "no tensor cores";
-  const auto [precision, direction] = GetParam();
-  const ConvReference reference(ConvProblem::Parse("n3 c144 k560 g2 13k3s2p2d1 11k2s1p1d2"));
-  Context ctx(TestDevice(), DataType::kFloat, precision);
-  const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
-  const ops::ConvAlgorithm& algorithm = ops::TensorCoreConvolution();
-  for (const ops::ConvVariant& variant : algorithm.Variants(ctx, trial.call())) {
-    CheckAlgorithm(ctx, algorithm, reference, direction, variant);
-  }
-}
-
-INSTANTIATE_TEST_SUITE_P(Conv, TensorCoreTileTest,
-                         ::testing::Combine(::testing::Values(Precision::kFp32, Precision::kTf32,
-                                                              Precision::kBf16, Precision::kFp16),
-                                            ::testing::ValuesIn(kConvDirections)));
 
 TEST(ConvWinogradTest, TakesLargeImagesInChunks) {
   REQUIRE_DEVICE();

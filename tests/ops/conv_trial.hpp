@@ -213,35 +213,58 @@ inline void CheckEntryPoints(const Context& ctx, const ConvReference& reference)
   }
 }
 
-/// An empty variant is the algorithm's own choice.
+inline bool Accepts(const Context& ctx, const ops::ConvAlgorithm& algorithm,
+                    const ConvReference& reference, ConvDirection direction) {
+  return !algorithm.Refusal(ctx, ConvTrial(ctx, reference, direction, Ending::kPlain).call());
+}
+
+/// Runs the call without asking whether the algorithm accepts it.
+inline void CheckEnding(Context& ctx, const ops::ConvAlgorithm& algorithm,
+                        const ConvReference& reference, ConvDirection direction,
+                        const ops::ConvVariant& variant, Ending ending) {
+  SCOPED_TRACE(fmt::format("{} [{}] in {} ({}), direction {}, ending {}", algorithm.name(),
+                           fmt::join(variant, ","), NameOf(ctx.activation_type()),
+                           PrecisionName(ctx.precision()), static_cast<int>(direction),
+                           static_cast<int>(ending)));
+  const ConvTrial trial(ctx, reference, direction, ending);
+  algorithm.Run(ctx, trial.call(variant));
+  trial.Check();
+}
+
+/// Fails if the algorithm refuses the plain call; it may refuse an epilogue. An empty variant is
+/// the algorithm's own choice.
 inline void CheckAlgorithm(Context& ctx, const ops::ConvAlgorithm& algorithm,
                            const ConvReference& reference, ConvDirection direction,
                            const ops::ConvVariant& variant) {
   for (const Ending ending : {Ending::kPlain, Ending::kAccumulate, Ending::kEverything,
                               Ending::kMoments, Ending::kGapped}) {
-    SCOPED_TRACE(fmt::format("{} [{}] in {} ({}), direction {}, ending {}", algorithm.name(),
-                             fmt::join(variant, ","), NameOf(ctx.activation_type()),
-                             PrecisionName(ctx.precision()), static_cast<int>(direction),
-                             static_cast<int>(ending)));
-    const ConvTrial trial(ctx, reference, direction, ending);
-    if (algorithm.Refusal(ctx, trial.call())) continue;
     if (ending == Ending::kGapped && !algorithm.takes_gapped_result()) continue;
-    algorithm.Run(ctx, trial.call(variant));
-    trial.Check();
+    const auto refusal =
+        algorithm.Refusal(ctx, ConvTrial(ctx, reference, direction, ending).call());
+    if (!refusal) {
+      CheckEnding(ctx, algorithm, reference, direction, variant, ending);
+    } else if (ending == Ending::kPlain) {
+      ADD_FAILURE() << algorithm.name() << " refused direction " << static_cast<int>(direction)
+                    << ": " << *refusal;
+      return;
+    }
   }
 }
 
 inline void CheckFastHostAlgorithms(Context& ctx, const ConvReference& reference) {
   for (const ConvDirection direction : kConvDirections) {
     const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
+    int accepting = 0;
     for (const ops::ConvAlgorithm* algorithm : ops::FastHostAlgorithms()) {
       if (algorithm->Refusal(ctx, trial.call())) continue;
+      ++accepting;
       std::vector<ops::ConvVariant> variants = algorithm->Variants(ctx, trial.call());
       if (variants.empty()) variants.emplace_back();
       for (const ops::ConvVariant& variant : variants) {
         CheckAlgorithm(ctx, *algorithm, reference, direction, variant);
       }
     }
+    EXPECT_GT(accepting, 0) << "in direction " << static_cast<int>(direction);
   }
 }
 

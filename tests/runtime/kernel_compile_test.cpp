@@ -8,6 +8,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "caffe/runtime/hidden_ptx.hpp"
 #include "caffe/runtime/kernel_files.hpp"
 #include "support/devices.hpp"
 #include "support/files.hpp"
@@ -97,12 +98,19 @@ void CompilePtx(std::string_view path, const WordList& line) {
       static_cast<int>(type), target.substr(3, 2),
       Specialized(type, std::span(line).subspan(2)).options())));
   EXPECT_TRUE(Succeeds("grep -q mma program.ptx"));
+  // Makes it look like the driver's, and gives OpenCL's built-in functions empty bodies.
+  ASSERT_TRUE(Succeeds(
+      fmt::format("sed -i 's/^.target .*/.target {}/; s/^.version .*/.version 8.0/; s/^.extern //; "
+                  "s/^;$/{{ ret; }}/' program.ptx",
+                  target.substr(0, 5))));
+  if (target == "sm_90a") {
+    std::ostringstream hidden;
+    hidden << std::ifstream("program.ptx").rdbuf();
+    std::ofstream("program.ptx") << UncoverPtx(hidden.str());
+  }
   if (!Succeeds("command -v ptxas >/dev/null")) return;
-  // Retargets as the runtime does, and gives OpenCL's built-in functions empty bodies.
-  EXPECT_TRUE(Succeeds(fmt::format(
-      "sed -i 's|//sm_90a ||; s/^.target .*/.target {0}/; s/^.version .*/.version 8.0/; "
-      "s/^.extern //; s/^;$/{{ ret; }}/' program.ptx && ptxas -w -arch={0} program.ptx >/dev/null",
-      target)));
+  EXPECT_TRUE(
+      Succeeds(fmt::format("ptxas -w -arch={} program.ptx >log 2>&1 || ! cat log", target)));
 }
 
 using PtxCompileTest = FileTest;

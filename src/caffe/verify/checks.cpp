@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "caffe/ops/conv/engines.hpp"
+#include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/solver/optimizer.hpp"
 #include "caffe/verify/cases.hpp"
@@ -72,33 +73,50 @@ ops::ConvUse UseToVerify(const Context& ctx, ConvDirection direction, bool for_b
           .sums_moments = is_forward && for_batch_norm};
 }
 
-/// On the first problem that the algorithm accepts, and in fp32 on the second too.
-std::optional<Finding> CheckConvAlgorithm(const Context& ctx, const ops::ConvAlgorithm& algorithm,
-                                          ConvDirection direction) {
-  constexpr const char* kProblems[] = {"n3 c16 k24 g1 11k3s1p1d1 10k3s1p1d1",
-                                       "n2 c6 k10 g2 13k5s2p2d1 12k3s1p1d2",
-                                       "n3 c16 k16 g16 11k3s1p1d1 10k3s1p1d1",
-                                       "n3 c16 k16 g16 11k3s2p1d1 10k3s2p1d1", "n19 c40 k24 g1"};
-  const bool is_fp32 =
-      ctx.activation_type() == DataType::kFloat && ctx.precision() == Precision::kFp32;
-  std::optional<Finding> finding;
-  for (const char* problem : kProblems) {
-    const bool is_second = finding.has_value();
-    const ops::ConvTask task{ops::ConvProblem::Parse(problem),
-                             UseToVerify(ctx, direction, is_second)};
-    ops::TuningTrial trial(*ctx.device(), task);
-    if (!trial.IsAcceptedBy(algorithm)) continue;
-    Context trial_ctx = trial.context();
-    const double error = trial.ErrorOf(trial_ctx, algorithm, {});
-    const double tolerance = trial.rules().tolerance;
-    finding = {.error = std::max(finding.value_or(Finding()).error, error)};
-    if (error > tolerance) {
-      finding->failure =
-          fmt::format("{} is off by {:.1e}, where {:.0e} is allowed", problem, error, tolerance);
-    }
-    if (is_second || !is_fp32 || error > tolerance) break;
+/// Nothing if the algorithm does not accept the task.
+std::optional<Finding> CheckConvTask(const Context& ctx, const ops::ConvAlgorithm& algorithm,
+                                     const ops::ConvTask& task) {
+  ops::TuningTrial trial(*ctx.device(), task);
+  if (!trial.IsAcceptedBy(algorithm)) return std::nullopt;
+  Context trial_ctx = trial.context();
+  Finding finding{.error = trial.ErrorOf(trial_ctx, algorithm, {})};
+  if (const double tolerance = trial.rules().tolerance; finding.error > tolerance) {
+    finding.failure = fmt::format("{} is off by {:.1e}, where {:.0e} is allowed",
+                                  task.problem.ToString(), finding.error, tolerance);
   }
   return finding;
+}
+
+/// On the first problem that the algorithm accepts, and in fp32 on the second too. Matrix units
+/// have a path for each of their own problems.
+std::optional<Finding> CheckConvAlgorithm(const Context& ctx, const ops::ConvAlgorithm& algorithm,
+                                          ConvDirection direction) {
+  static const std::vector kProblems{"n3 c16 k24 g1 11k3s1p1d1 10k3s1p1d1",
+                                     "n2 c6 k10 g2 13k5s2p2d1 12k3s1p1d2",
+                                     "n3 c16 k16 g16 11k3s1p1d1 10k3s1p1d1",
+                                     "n3 c16 k16 g16 11k3s2p1d1 10k3s2p1d1", "n19 c40 k24 g1"};
+  static const std::vector kMatrixUnitProblems{
+      "n3 c32 k32 g1 23k3s1p1d1 39k3s1p1d1 40k3s1p1d1",  // Three axes, and many tiles.
+      "n2 c3 k16 g1 21k7s2p3d1 18k7s2p3d1",              // Folded pixels.
+      "n2 c64 k64 g16 13k3s2p1d1 12k3s1p1d1",            // Merged groups, and phases.
+      "n2 c58 k70 g1 9k1s1p0d1 7k1s1p0d1",               // Channels padded as they are read.
+      "n1 c328 k264 g1 7k3s1p1d1 7k3s1p1d1"};            // A split sum.
+  const bool uses_unit =
+      &algorithm == &ops::TensorCoreConvolution() || &algorithm == &ops::HaloConvolution();
+  const bool is_fp32 =
+      ctx.activation_type() == DataType::kFloat && ctx.precision() == Precision::kFp32;
+  const int most = is_fp32 ? 2 : 1;
+  std::optional<Finding> worst;
+  int checked = 0;
+  for (const char* problem : uses_unit ? kMatrixUnitProblems : kProblems) {
+    const std::optional<Finding> finding = CheckConvTask(
+        ctx, algorithm,
+        {ops::ConvProblem::Parse(problem), UseToVerify(ctx, direction, checked == 1)});
+    if (!finding) continue;
+    if (!worst || finding->error > worst->error) worst = finding;
+    if (++checked == most && !uses_unit) break;
+  }
+  return worst;
 }
 
 /// The engine that is named for it, or else DEFAULT.

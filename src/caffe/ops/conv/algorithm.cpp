@@ -24,7 +24,10 @@ std::span<const ConvAlgorithm* const> ConvAlgorithms() {
 const ConvAlgorithm& ChooseConvAlgorithm(const Context& ctx, const ConvCall& call) {
   const std::span algorithms = AlgorithmsOfEngine(ChooseEngine(ctx, call));
   for (const ConvAlgorithm* algorithm : algorithms) {
-    if (!algorithm->Refusal(ctx, call) && algorithm->IsPreferred(ctx, call)) return *algorithm;
+    if (algorithm->MayBePreferred(ctx, call) && !algorithm->Refusal(ctx, call) &&
+        algorithm->IsPreferred(ctx, call)) {
+      return *algorithm;
+    }
   }
   std::string refusals;
   for (const ConvAlgorithm* algorithm : algorithms) {

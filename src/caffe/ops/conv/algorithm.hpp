@@ -63,6 +63,10 @@ class ConvAlgorithm {
   virtual std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const = 0;
   /// Whether kDefault should take it for a call that it accepts, rather than go on down the list.
   virtual bool IsPreferred(const Context& /*ctx*/, const ConvCall& /*call*/) const { return true; }
+  /// The same, asked of any call before Refusal: it spares the programs that Refusal would build.
+  virtual bool MayBePreferred(const Context& /*ctx*/, const ConvCall& /*call*/) const {
+    return true;
+  }
   /// Whether `result` may be a run of channels (Tensor::Channels).
   virtual bool takes_gapped_result() const { return false; }
   /// The variants worth timing for a call that it accepts, all within the device's stated limits.

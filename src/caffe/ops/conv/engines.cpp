@@ -57,6 +57,7 @@ std::span<const ConvAlgorithm* const> AlgorithmsOfEngine(Engine engine) {
       &LibraryGemm(),
       &FftConvolution(),
       &Winograd(),
+      &HaloConvolution(),
       &TensorCoreConvolution(),
       &SpatialConvolution(),
       &CpuImplicitGemm(),

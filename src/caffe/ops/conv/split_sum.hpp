@@ -1,7 +1,6 @@
 #pragma once
 
-#include "caffe/core/context.hpp"
-#include "caffe/ops/conv/epilogue.hpp"
+#include "caffe/ops/conv/algorithm.hpp"
 
 namespace caffe::ops {
 
@@ -12,5 +11,18 @@ namespace caffe::ops {
 /// `moments` alone.
 void FinishSplitSum(const Context& ctx, const Tensor& partials, Index channels,
                     const Epilogue& epilogue, const Tensor& result);
+
+/// Makes the weight gradient of `call` with `launch(destination)`, which writes `splits` whole
+/// gradients one after another. If there are several, they go to scratch memory and are then
+/// summed.
+template <typename Launch>
+void SumWeightGradient(const Context& ctx, const ConvCall& call, Index splits,
+                       const Launch& launch) {
+  const Tensor& dw = call.result;
+  if (splits == 1) return launch(Destination{dw, static_cast<bool>(call.epilogue.residual)});
+  const Tensor partials = ctx.Allocate({splits, dw.count()}, dw.type());
+  launch(Destination{partials});
+  FinishSplitSum(ctx, partials, dw.count(), call.epilogue, dw);
+}
 
 }  // namespace caffe::ops

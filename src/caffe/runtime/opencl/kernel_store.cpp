@@ -3,29 +3,15 @@
 #include <utility>
 
 #include "caffe/base/error.hpp"
+#include "caffe/runtime/hidden_ptx.hpp"
 #include "caffe/runtime/kernel_files.hpp"
 
 namespace caffe::opencl {
 namespace {
 
-/// NVIDIA's compiler targets plain sm_90 and rejects Hopper's own instructions, so kernels hide
-/// them behind this PTX comment.
-constexpr std::string_view kHopperMark = "//sm_90a ";
-
 std::string BinaryOf(const cl::Program& program) {
   const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>();
   return binaries.empty() ? "" : std::string(binaries[0].begin(), binaries[0].end());
-}
-
-/// That driver's program binary is PTX text: uncovers the marked instructions and retargets it.
-std::string UnlockHopper(std::string ptx) {
-  for (size_t at = 0; (at = ptx.find(kHopperMark, at)) != std::string::npos;) {
-    ptx.replace(at, kHopperMark.size(), kHopperMark.size(), ' ');
-  }
-  constexpr std::string_view kTarget = ".target sm_90";
-  const size_t target = ptx.find(kTarget);
-  if (target == std::string::npos) throw DeviceError("the driver's binary is not PTX for sm_90");
-  return ptx.insert(target + kTarget.size(), "a");
 }
 
 }  // namespace
@@ -97,10 +83,10 @@ cl::Program KernelStore::Build(std::string_view file, const Specialization& spec
   cl::Program program = FromSource(source, options);
   ++compiled_;
   // Asking for the binary is dear: PoCL then generates code for every kernel, launched or not.
-  if (!cache_.is_on() && info_.ptx_arch != 90) return program;
+  if (!cache_.is_on() && !HidesPtx(specialization)) return program;
   std::string binary = BinaryOf(program);
-  if (info_.ptx_arch == 90 && binary.find(kHopperMark) != std::string::npos) {
-    binary = UnlockHopper(std::move(binary));
+  if (HidesPtx(specialization)) {
+    binary = UncoverPtx(std::move(binary));
     program = FromBinary(binary);
   }
   cache_.Store(key, binary);

@@ -72,9 +72,14 @@ TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const Implic
       std::array<Index, 7>{gemm.axes, gemm.geometry.phases.value, gemm.rows, gemm.columns,
                            gemm.depth, gemm.mean_depth, gemm.products}};
   thread_local std::map<std::remove_const_t<decltype(key)>, TiledGemm> choices;
-  if (const auto known = choices.find(key); known != choices.end()) return known->second;
+  if (const auto known = choices.find(key); known != choices.end()) {
+    // A recording only assumes that a kernel builds, so the device may know better by now.
+    const TiledGemm& tiled = known->second;
+    if (!ctx.device()->Refusal(kTiledImplicitGemm, tiled.specialization, tiled.tile.items()))
+      return tiled;
+  }
   if (choices.size() == kMostChoices) choices.clear();
-  return choices.emplace(key, CheapestTiledGemm(ctx, call, gemm)).first->second;
+  return choices.insert_or_assign(key, CheapestTiledGemm(ctx, call, gemm)).first->second;
 }
 
 class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {

@@ -1,17 +1,20 @@
-// Rearranges operands for the matrix units. Lines are cut into pieces, and each is padded with
-// zeros to whole 16-byte chunks.
+// Rearranges operands for the matrix units, in whole 16-byte chunks. WIDTH is a chunk.
 //! types: float half bfloat16
 //! variant: WIDTH=4
 
-// Piece j of a line starts at its element j * piece - shift. WIDTH is a chunk.
-kernel void pad_pieces(index_t chunks, index_t line_length, index_t shift, index_t piece,
-                       divisor_t piece_chunks, divisor_t pieces, global const store_t* from,
-                       index_t from_offset, global store_t* to, index_t to_offset) {
+#include "ops/conv/tensor_core/weight_map.clh"
+
+// Cuts lines into pieces, and pads each with zeros. Piece j of a line starts at its element
+// j * advance - shift.
+kernel void pad_pieces(index_t chunks, index_t line_length, index_t shift, index_t advance,
+                       index_t piece, divisor_t piece_chunks, divisor_t pieces,
+                       global const store_t* from, index_t from_offset, global store_t* to,
+                       index_t to_offset) {
   const index_t id = get_global_id(0);
   if (id >= chunks) return;
   index_t line = id;
   const index_t within = peel(&line, piece_chunks) * WIDTH;
-  const index_t start = peel(&line, pieces) * piece - shift + within;
+  const index_t start = peel(&line, pieces) * advance - shift + within;
   from += from_offset + line * line_length;
   lanes_t values;
   UNROLL
@@ -22,17 +25,16 @@ kernel void pad_pieces(index_t chunks, index_t line_length, index_t shift, index
   storev(to + to_offset, id * WIDTH, values.all);
 }
 
-// The reverse for a gradient, without a shift.
-kernel void strip_pieces(index_t count, divisor_t line_length, divisor_t piece,
-                         index_t padded_piece, index_t pieces, global const float* from,
-                         index_t from_offset, global float* to, index_t to_offset, index_t add) {
+// Writes the restated problem's weights, as [filter][tap][channel].
+kernel void restate_weights(index_t chunks, divisor_t tap_chunks, divisor_t taps, weight_map_t map,
+                            global const store_t* from, index_t from_offset, global store_t* to,
+                            index_t to_offset) {
   const index_t id = get_global_id(0);
-  if (id >= count) return;
-  index_t line = id;
-  index_t j = peel(&line, line_length);
-  const index_t within = peel(&j, piece);
-  const float value = from[from_offset + (line * pieces + j) * padded_piece + within];
-  to[to_offset + id] = add ? to[to_offset + id] + value : value;
+  if (id >= chunks) return;
+  index_t filter = id;
+  const index_t channel = peel(&filter, tap_chunks) * WIDTH, tap = peel(&filter, taps);
+  ((global uint4*)(to + to_offset))[id] =
+      gather_weights(&map, from + from_offset, filter, tap, channel);
 }
 
 #if STORE_TYPE == TYPE_FLOAT

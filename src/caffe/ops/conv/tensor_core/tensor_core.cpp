@@ -1,15 +1,13 @@
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 
 #include <algorithm>
-#include <climits>
-#include <map>
 #include <numeric>
-#include <tuple>
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
 #include "caffe/ops/conv/tensor_core/chunked.hpp"
 #include "caffe/ops/conv/tensor_core/tiling.hpp"
+#include "caffe/ops/conv/tuning/proof.hpp"
 
 namespace caffe::ops::tensor_core {
 namespace {
@@ -21,9 +19,11 @@ struct ImageGemmAxis {
 };
 
 struct ImageGemm {
-  ImageGemmAxis y, x;
+  ImageGemmAxis z, y, x;
   int rows, columns, groups, source_channels;
-  Divisor tap_depth, column_tiles;
+  Divisor tap_depth;
+  int source_run, weight_run;
+  Divisor column_tiles;
   int steps_per_split, result_count;
 };
 
@@ -33,22 +33,18 @@ struct WeightGemmAxis {
 };
 
 struct WeightGemm {
-  WeightGemmAxis y, x;
+  WeightGemmAxis z, y, x;
   int pixels, rows, columns, groups;
-  Divisor in_channels, column_tiles;
-  int steps_per_split;
+  Divisor in_channels;
+  int x_run, dy_run;
+  Divisor column_tiles;
+  int steps_per_split, result_count;
 };
 
 constexpr Kernel<Plain<ImageGemm>, In, In, Gapped, Out, Out, Epilogue> kImageGemm{
     "ops/conv/tensor_core/image_gemm.cl", "tensor_core_image"};
-constexpr Kernel<Plain<WeightGemm>, In, In, Out, Index> kWeightGemm{
+constexpr Kernel<Plain<WeightGemm>, Plain<WeightMap>, In, In, Out, Index, Out> kWeightGemm{
     "ops/conv/tensor_core/weight_gemm.cl", "tensor_core_weights"};
-
-/// The kernels split a tap's number into row and column with 20 bits of precision.
-constexpr Index kMostTaps = 1024;
-
-/// For sizes that Refusal has bounded.
-int AsInt(Index value) { return static_cast<int>(value); }
 
 struct BuiltTiling {
   Tiling tiling;
@@ -56,48 +52,82 @@ struct BuiltTiling {
   std::optional<std::string> refusal;
 };
 
+/// Copies in small pieces cost more each time that a pixel is read, and a padding pass costs once.
+ChunkedProblem::Limits GatheringLimits(const ConvCall& call) {
+  constexpr Index kNarrowestTile = 64;
+  constexpr Index kMostChannelsInPlace = 512;
+  constexpr double kFlopsOfALaunch = 2e9;
+  if (SizeOf(call.first.type()) > 2) return {};
+  const ConvProblem& problem = call.problem;
+  const Index channels = std::min(problem.in_channels, problem.out_channels) / problem.groups;
+  const bool reads_in_place =
+      problem.weight_shape().count(2) == 1 &&
+      (channels <= kMostChannelsInPlace || problem.flops() < kFlopsOfALaunch);
+  // Groups that half fill a tile gain less than restating their weights costs.
+  return {2 * channels < kNarrowestTile ? kNarrowestTile : 0, reads_in_place ? 4 : 16};
+}
+
 /// One call as a matrix product, and its launch.
 class MatrixCall {
  public:
   MatrixCall(const Context& ctx, const ConvCall& call)
-      : ctx_(ctx), call_(call), problem_(call.problem), chunked_(call), product_(Describe()) {}
+      : ctx_(ctx), call_(call), chunked_(call, GatheringLimits(call)), product_(Describe()) {}
 
   const Product& product() const { return product_; }
+  bool fits_indices() const { return chunked_.fits_indices(); }
 
-  /// Padding may take a tensor past what the kernels can index.
-  bool fits_indices() const {
-    const Index images = problem_.batch * problem_.groups;
-    const ConvAxis& y = chunked_.y();
-    const ConvAxis& x = chunked_.x();
-    return std::max({images * y.input * x.input * chunked_.in_channels(),
-                     images * y.output() * x.output() * chunked_.out_channels(),
-                     problem_.out_channels * chunked_.taps() * chunked_.in_channels()}) <
-           INT_MAX / 2;
+  /// The ranking leaves out what is the same for all tilings, and gives every phase the most taps.
+  double EstimateCycles() const {
+    constexpr double kRestatingWeights = 5000;
+    const bool restates = !product_.is_weight_gradient && chunked_.weight_access().is_scratch;
+    double used_depth = 1;
+    if (is_backward()) {
+      used_depth = static_cast<double>(chunked_.taps() * chunked_.Padded(chunked_.filters()) *
+                                       chunked_.groups()) /
+                   static_cast<double>(product_.depth * product_.copies);
+    }
+    return (0.46 + 0.6 * used_depth) * ranking().front().cycles + chunked_.PaddingCycles() +
+           (restates ? kRestatingWeights : 0);
   }
 
-  /// The best tiling that the driver builds, which is the test of what the device can do.
-  /// Remembered, since ranking costs more than a launch.
-  const BuiltTiling& Choose() const {
-    constexpr size_t kMostRemembered = 4096;
-    thread_local std::map<std::tuple<const Device*, Product, ConvDirection, bool, Index>,
-                          BuiltTiling>
-        choices;
-    if (choices.size() > kMostRemembered) choices.clear();
-    const std::tuple key{ctx_.device(), product_, call_.direction, chunked_.is_pointwise(),
-                         ResultWidth()};
-    if (const auto known = choices.find(key); known != choices.end()) return known->second;
-    for (const Tiling& tiling : RankTilings(ctx_.device_info(), product_)) {
-      if (!choices.insert_or_assign(key, Build(tiling)).first->second.refusal) break;
+  const std::vector<Tiling>& ranking() const {
+    return RememberedChoice(ctx_, call_, [&] { return RankTilings(ctx_.device_info(), product_); });
+  }
+
+  /// The best tiling whose unit has proved itself, and that the driver builds.
+  BuiltTiling Choose() const {
+    BuiltTiling built{{}, Specialization(product_.type)};
+    for (const Tiling& tiling : ranking()) {
+      built.refusal = ProofFailure(tiling.tile.unit);
+      if (!built.refusal) built = Build(tiling);
+      if (!built.refusal) break;
     }
-    return choices.at(key);
+    return built;
+  }
+
+  /// The emulated unit is plain OpenCL C, and needs no proof.
+  std::optional<std::string> ProofFailure(MatrixUnit unit) const {
+    if (unit == MatrixUnit::kEmulated) return std::nullopt;
+    const Tiling sample{SmallestTile(unit), product_.may_join() ? 2 : 1, product_.may_join()};
+    return UnitProofs::Shared().Failure(
+        ctx_, call_, {TensorCoreConvolution(), std::string(NameOf(unit)), sample.ToVariant()});
   }
 
   BuiltTiling Build(const Tiling& tiling) const {
     Specialization specialization = tiling.Specialize(product_);
-    specialization.Define("POINTWISE", chunked_.is_pointwise() ? 1 : 0);
+    specialization.Define("POINTWISE", chunked_.is_pointwise() ? 1 : 0)
+        .Define("VOLUME", chunked_.is_volume() && !chunked_.is_pointwise() ? 1 : 0);
     KernelName kernel = kWeightGemm;
-    if (!product_.is_weight_gradient) {
-      specialization.Define("BACKWARD", is_backward() ? 1 : 0).Define("WIDTH", ResultWidth());
+    if (product_.is_weight_gradient) {
+      const bool has_whole_rows = chunked_.keeps_weights() && call_.result.offset() % 4 == 0;
+      specialization.Define("A_COPY", chunked_.output_gradient_access().copy_bytes)
+          .Define("B_COPY", chunked_.input_access().copy_bytes)
+          .Define("MAPPED", has_whole_rows ? 0 : 1);
+    } else {
+      specialization.Define("A_COPY", source_access().copy_bytes)
+          .Define("B_COPY", chunked_.weight_access().copy_bytes)
+          .Define("BACKWARD", is_backward() ? 1 : 0)
+          .Define("WIDTH", ResultWidth(call_, product_.columns));
       kernel = kImageGemm;
     }
     return {tiling, specialization,
@@ -114,36 +144,39 @@ class MatrixCall {
 
  private:
   bool is_backward() const { return call_.direction == ConvDirection::kDataGradient; }
-  Index in_channels() const { return problem_.in_channels / problem_.groups; }
-  Index out_channels() const { return problem_.out_channels / problem_.groups; }
+  ChunkedProblem::Access source_access() const {
+    return is_backward() ? chunked_.output_gradient_access() : chunked_.input_access();
+  }
 
   Product Describe() const {
-    const ConvAxis& y = chunked_.y();
-    const ConvAxis& x = chunked_.x();
     const DataType type = call_.first.type();
-    const Index pixels = problem_.batch * y.output() * x.output();
-    const Index window = chunked_.taps() * chunked_.in_channels();
+    const Index tap_depth = chunked_.Padded(chunked_.channels());
     const bool is_weight_gradient = call_.direction == ConvDirection::kWeightGradient;
-    const bool taps_overlap = y.kernel > y.stride || x.kernel > x.stride;
-    const bool steps_span_taps = !is_backward() && chunked_.in_channels() * SizeOf(type) <= 48;
+    const bool taps_overlap = std::ranges::any_of(
+        chunked_.axes(), [](const ConvAxis& axis) { return axis.kernel > axis.stride; });
+    const bool steps_span_taps = !is_backward() && tap_depth * SizeOf(type) <= 48;
     Product product{
-        .rows = pixels,
-        .columns = out_channels(),
-        .depth = window,
-        .copies = problem_.groups,
+        .rows = chunked_.output_pixels(),
+        .columns = chunked_.filters(),
+        .depth = chunked_.taps() * tap_depth,
+        .copies = chunked_.groups(),
         .type = type,
         .compensated = type == DataType::kFloat && ctx_.precision() != Precision::kTf32,
         .is_weight_gradient = is_weight_gradient,
         .rereads = taps_overlap && ((is_weight_gradient && SizeOf(type) == 2) || steps_span_taps)};
     if (is_backward()) {
-      product.rows = problem_.batch * CeilDiv(y.input, y.stride) * CeilDiv(x.input, x.stride);
-      product.columns = in_channels();
-      product.depth = MostPhaseTaps(y) * MostPhaseTaps(x) * chunked_.out_channels();
-      product.copies *= y.stride * x.stride;
+      product.rows = call_.problem.batch;
+      product.columns = chunked_.channels();
+      product.depth = chunked_.Padded(chunked_.filters());
+      for (const ConvAxis& axis : chunked_.axes()) {
+        product.rows *= CeilDiv(axis.input, axis.stride);
+        product.depth *= CeilDiv(axis.kernel, PhaseTapStride(axis));
+        product.copies *= axis.stride;
+      }
     } else if (is_weight_gradient) {
-      product.rows = out_channels();
-      product.columns = window;
-      product.depth = pixels;
+      product.rows = chunked_.filters();
+      product.columns = product.depth;
+      product.depth = chunked_.output_pixels();
     }
     return product;
   }
@@ -151,20 +184,20 @@ class MatrixCall {
   static Index PhaseTapStride(const ConvAxis& axis) {
     return axis.stride / std::gcd(axis.stride, axis.dilation);
   }
-  static Index MostPhaseTaps(const ConvAxis& axis) {
-    return CeilDiv(axis.kernel, PhaseTapStride(axis));
-  }
-
-  Index ResultWidth() const {
-    const Epilogue& epilogue = call_.epilogue;
-    return VectorWidth(product_.columns,
-                       {call_.result, epilogue.residual, epilogue.scale, epilogue.shift});
-  }
 
   Grid GridOf(const Tiling& tiling) const {
-    const Index tiles = CeilDiv(product_.rows, tiling.tile.m) * product_.copies / problem_.groups *
-                        CeilDiv(product_.columns, tiling.tile.n);
-    return Grid::Groups({tiles, tiling.splits, problem_.groups}, {tiling.tile.threads(), 1, 1});
+    const Index tiles = CeilDiv(product_.rows, tiling.tile.m) * product_.copies /
+                        chunked_.groups() * CeilDiv(product_.columns, tiling.tile.n);
+    return Grid::Groups({tiles, tiling.splits, chunked_.groups()}, {tiling.tile.threads(), 1, 1});
+  }
+
+  /// What join.clh needs, if anything.
+  Tensor AllocateJoinScratch(const Tiling& tiling) const {
+    if (!tiling.joins) return {};
+    const Index tiles = CeilDiv(product_.rows, tiling.tile.m) *
+                        CeilDiv(product_.columns, tiling.tile.n) * product_.copies;
+    return ctx_.Allocate({tiles, tiling.splits * tiling.tile.m * tiling.tile.n + 2},
+                         DataType::kFloat);
   }
 
   ImageGemmAxis ImageAxis(const ConvAxis& axis) const {
@@ -182,33 +215,37 @@ class MatrixCall {
   }
 
   void LaunchImage(const Tiling& tiling, const Specialization& specialization) const {
-    const Tensor source = is_backward() ? chunked_.OutputGradient(ctx_, call_.first)
-                                        : chunked_.Input(ctx_, call_.first);
-    const Tensor weights = tiling.rounds_weights(product_)
-                               ? chunked_.RoundedWeights(ctx_, call_.second, is_backward())
-                               : chunked_.Weights(ctx_, call_.second);
-    const Index channels = product_.columns * problem_.groups;
+    const Tensor source = is_backward() ? chunked_.OutputGradient(ctx_) : chunked_.Input(ctx_);
+    const bool rounds = tiling.rounds_weights(product_);
+    const Tensor weights = rounds ? chunked_.RoundedWeights(ctx_) : chunked_.Weights(ctx_);
+    const Index channels = product_.columns * chunked_.groups();
     Tensor partials;
     Tensor moments;
-    if (tiling.splits > 1) {
-      partials = ctx_.Allocate({tiling.splits, call_.result.count()}, DataType::kFloat);
+    if (tiling.partials() > 1) {
+      partials = ctx_.Allocate({tiling.partials(), call_.result.count()}, DataType::kFloat);
     } else if (call_.epilogue.moments != nullptr && !is_backward()) {
       moments =
           ctx_.Allocate({CeilDiv(product_.rows, tiling.tile.m), 2, channels}, DataType::kFloat);
       *call_.epilogue.moments = moments;
     }
-    const ImageGemm gemm{ImageAxis(chunked_.y()),
-                         ImageAxis(chunked_.x()),
+    const auto& [z, y, x] = chunked_.axes();
+    const Index source_channels = is_backward() ? chunked_.filters() : chunked_.channels();
+    const Index tap_depth = chunked_.Padded(source_channels);
+    const ImageGemm gemm{ImageAxis(z),
+                         ImageAxis(y),
+                         ImageAxis(x),
                          AsInt(product_.rows),
                          AsInt(product_.columns),
-                         AsInt(problem_.groups),
-                         AsInt(is_backward() ? out_channels() : in_channels()),
-                         is_backward() ? chunked_.out_channels() : chunked_.in_channels(),
+                         AsInt(chunked_.groups()),
+                         AsInt(source_channels),
+                         tap_depth,
+                         AsInt(source_access().run),
+                         AsInt(rounds ? tap_depth : chunked_.weight_access().run),
                          CeilDiv(product_.columns, tiling.tile.n),
                          AsInt(CeilDiv(product_.steps(), tiling.splits)),
                          AsInt(call_.result.count())};
     ctx_.Launch(kImageGemm, specialization, GridOf(tiling), gemm, source, weights, call_.result,
-                partials, moments, call_.epilogue);
+                tiling.joins ? AllocateJoinScratch(tiling) : partials, moments, call_.epilogue);
     if (partials) FinishSplitSum(ctx_, partials, channels, call_.epilogue, call_.result);
   }
 
@@ -218,38 +255,30 @@ class MatrixCall {
   }
 
   void LaunchWeights(const Tiling& tiling, const Specialization& specialization) const {
-    const Tensor x = chunked_.Input(ctx_, call_.first);
-    const Tensor dy = chunked_.OutputGradient(ctx_, call_.second);
-    const Destination wanted{call_.result, static_cast<bool>(call_.epilogue.residual)};
-    const bool is_direct = chunked_.keeps_weights() && wanted.tensor.offset() % 4 == 0;
-    const Index count = problem_.out_channels * product_.columns;
-    const Destination dw =
-        is_direct ? wanted : Destination{ctx_.Allocate({count}, DataType::kFloat)};
-    const Destination written =
-        tiling.splits > 1 ? Destination{ctx_.Allocate({tiling.splits, count}, DataType::kFloat)}
-                          : dw;
-
-    const WeightGemm gemm{WeightAxis(chunked_.y()),
-                          WeightAxis(chunked_.x()),
+    const Tensor input = chunked_.Input(ctx_);
+    const Tensor dy = chunked_.OutputGradient(ctx_);
+    const auto& [z, y, x] = chunked_.axes();
+    const WeightGemm gemm{WeightAxis(z),
+                          WeightAxis(y),
+                          WeightAxis(x),
                           AsInt(product_.depth),
                           AsInt(product_.rows),
                           AsInt(product_.columns),
-                          AsInt(problem_.groups),
-                          chunked_.in_channels(),
+                          AsInt(chunked_.groups()),
+                          chunked_.Padded(chunked_.channels()),
+                          AsInt(chunked_.input_access().run),
+                          AsInt(chunked_.output_gradient_access().run),
                           CeilDiv(product_.columns, tiling.tile.n),
-                          AsInt(CeilDiv(product_.steps(), tiling.splits))};
-    ctx_.Launch(kWeightGemm, specialization, GridOf(tiling), gemm, x, dy, written.tensor,
-                written.add ? 1 : 0);
-    if (tiling.splits > 1) {
-      FinishSplitSum(ctx_, written.tensor, product_.columns,
-                     {.residual = dw.add ? dw.tensor : Tensor()}, dw.tensor);
-    }
-    if (!is_direct) chunked_.RestoreWeightGradient(ctx_, dw.tensor, wanted);
+                          AsInt(CeilDiv(product_.steps(), tiling.splits)),
+                          AsInt(call_.result.count())};
+    SumWeightGradient(ctx_, call_, tiling.partials(), [&](const Destination& dw) {
+      ctx_.Launch(kWeightGemm, specialization, GridOf(tiling), gemm, chunked_.weight_map(), input,
+                  dy, dw.tensor, dw.add ? 1 : 0, AllocateJoinScratch(tiling));
+    });
   }
 
   const Context& ctx_;
   const ConvCall& call_;
-  const ConvProblem& problem_;
   ChunkedProblem chunked_;
   Product product_;
 };
@@ -263,14 +292,10 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
   }
 
   std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const override {
-    if ((ctx.device_info().ptx_arch < 80) != emulated_) return "the device has no such matrix unit";
-    if (call.first.type() == DataType::kDouble) return "matrix units are not used for double";
-    if (call.problem.axes.size() > 2) return "it has more than two spatial axes";
-    if (call.problem.weight_shape().count(2) > kMostTaps) return "the filter has too many taps";
-    if (call.problem.groups > USHRT_MAX) return "it has too many groups";
-    if (call.direction == ConvDirection::kDataGradient) {
-      if (auto refusal = WhyNotByPhases(call.problem)) return refusal;
+    if (HasUnit(ctx.device_info(), MatrixUnit::kEmulated) != emulated_) {
+      return "the device has no such matrix unit";
     }
+    if (auto refusal = WhyNotOnMatrixUnits(call)) return refusal;
     const MatrixCall matrix(ctx, call);
     if (!matrix.fits_indices()) return "a padded operand would be too large";
     return matrix.Choose().refusal;
@@ -287,9 +312,10 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
   }
 
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
+    const MatrixCall matrix(ctx, call);
     std::vector<ConvVariant> variants;
-    for (const Tiling& tiling : RankTilings(ctx.device_info(), MatrixCall(ctx, call).product())) {
-      variants.push_back(tiling.ToVariant());
+    for (const Tiling& tiling : matrix.ranking()) {
+      if (!matrix.ProofFailure(tiling.tile.unit)) variants.push_back(tiling.ToVariant());
     }
     return variants;
   }
@@ -321,6 +347,10 @@ const ConvAlgorithm& TensorCoreConvolution() {
 const ConvAlgorithm& EmulatedTensorCoreConvolution() {
   static const tensor_core::TensorCoreAlgorithm algorithm(true);
   return algorithm;
+}
+
+double TensorCoreCycles(const Context& ctx, const ConvCall& call) {
+  return tensor_core::MatrixCall(ctx, call).EstimateCycles();
 }
 
 }  // namespace caffe::ops

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace caffe::ops::tensor_core {
 namespace {
@@ -57,12 +56,10 @@ Index LocalBytesOfArch(int ptx_arch) {
 }
 
 bool TileSuits(const Tile& tile, const DeviceInfo& device, const Product& product) {
-  if (device.ptx_arch < 80) return tile.unit == kEmulated;
-  if (tile.unit == kEmulated || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch)) {
+  if (!HasUnit(device, tile.unit) || tile.local_bytes() > LocalBytesOfArch(device.ptx_arch)) {
     return false;
   }
-  if (tile.unit == kMmaSync) return true;
-  return device.ptx_arch == 90 && !(product.type == DataType::kFloat && product.is_weight_gradient);
+  return !(tile.unit == kWgmma && product.type == DataType::kFloat && product.is_weight_gradient);
 }
 
 /// How many work-groups share a multiprocessor.
@@ -93,8 +90,12 @@ double EstimateCycles(const Tiling& tiling, double rate, const DeviceInfo& devic
   const double waiting =
       real(CeilDiv(per_unit, Residents(tile, device))) * (2900 + steps * lone_step + store);
   double cycles = std::cbrt(std::pow(busy, 3) + std::pow(waiting, 3));
-  if (tiling.splits > 1) {
-    cycles += 15000 + real(tiling.splits * product.rows * product.columns * product.copies) / 400;
+  if (tiling.partials() > 1) {
+    cycles +=
+        15000 + real(tiling.partials() * product.rows * product.columns * product.copies) / 400;
+  }
+  if (tiling.joins) {
+    cycles += 2500 + real(tiling.splits * std::min(product.rows, tile.m) * tile.n) / 10;
   }
   if (tiling.rounds_weights(product)) {
     cycles += 9000 + real(product.columns * product.depth * product.copies) / 150;
@@ -102,18 +103,25 @@ double EstimateCycles(const Tiling& tiling, double rate, const DeviceInfo& devic
   return cycles;
 }
 
-/// No split, and those that just fill the device a few times over.
-std::vector<Index> SplitChoices(const Tile& tile, const DeviceInfo& device,
+/// No split, and those that just fill the device a few times over. Parts that join are read by one
+/// work-group, so fewer may be better.
+std::vector<Index> SplitChoices(const Tile& tile, bool joins, const DeviceInfo& device,
                                 const Product& product) {
+  constexpr Index kMostJoined = 16;
   const Index tiles =
       CeilDiv(product.rows, tile.m) * CeilDiv(product.columns, tile.n) * product.copies;
   const Index residents = Residents(tile, device);
-  std::vector<Index> choices = {1};
+  std::vector<Index> choices;
+  if (!joins) choices.push_back(1);
   for (const Index per_unit : {Index{1}, residents, 2 * residents}) {
     const Index wanted = std::min(device.compute_units * per_unit / tiles, product.steps() / 2);
-    if (wanted < 2) continue;
-    const Index splits = CeilDiv(product.steps(), CeilDiv(product.steps(), wanted));
-    if (splits > choices.back()) choices.push_back(splits);
+    for (const Index most :
+         joins ? std::vector<Index>{2, 4, 8, kMostJoined} : std::vector{wanted}) {
+      if (wanted < 2) continue;
+      const Index splits =
+          CeilDiv(product.steps(), CeilDiv(product.steps(), std::min(wanted, most)));
+      if (std::ranges::count(choices, splits) == 0) choices.push_back(splits);
+    }
   }
   return choices;
 }
@@ -122,51 +130,57 @@ std::vector<Index> SplitChoices(const Tile& tile, const DeviceInfo& device,
 
 Index Tile::local_bytes() const { return std::max(stages * (m + n) * 128, m * (n + 8) * 4); }
 
+Tile SmallestTile(MatrixUnit unit) {
+  return unit == kWgmma ? Tile{unit, 64, 64, 4, 1, 2} : Tile{unit, 64, 64, 2, 2, 2};
+}
+
 Tiling Tiling::FromVariant(std::span<const Index> variant) {
   return {{static_cast<MatrixUnit>(variant[0]), variant[1], variant[2], variant[3], variant[4],
            variant[5], variant[6]},
-          variant[7]};
+          variant[7],
+          variant[8] != 0};
 }
 
 ConvVariant Tiling::ToVariant() const {
-  return {static_cast<Index>(tile.unit), tile.m, tile.n, tile.warps_m, tile.warps_n, tile.stages,
-          tile.steps_in_flight,          splits};
+  return {
+      static_cast<Index>(tile.unit), tile.m, tile.n,       tile.warps_m, tile.warps_n, tile.stages,
+      tile.steps_in_flight,          splits, joins ? 1 : 0};
 }
 
 std::string Tiling::ToString() const {
-  constexpr std::string_view kUnits[] = {"emulated", "mma", "wgmma"};
-  return fmt::format("{} {}x{}x{}{}", kUnits[static_cast<int>(tile.unit)], tile.m, tile.n,
-                     tile.stages, splits > 1 ? fmt::format(" split {}", splits) : "");
+  return fmt::format("{} {}x{}x{}{}{}", NameOf(tile.unit), tile.m, tile.n, tile.stages,
+                     splits > 1 ? fmt::format(" split {}", splits) : "", joins ? " joined" : "");
 }
 
 Specialization Tiling::Specialize(const Product& product) const {
-  return Specialization(product.type)
+  return SpecializeForUnit(tile.unit, product.type)
       .Define("PREPARED", rounds_weights(product) ? 1 : 0)
-      .Define("UNIT", static_cast<Index>(tile.unit))
+      .Define("JOINS", joins ? 1 : 0)
       .Define("TILE_M", tile.m)
       .Define("TILE_N", tile.n)
       .Define("WARPS_M", tile.warps_m)
       .Define("WARPS_N", tile.warps_n)
       .Define("STAGES", tile.stages)
       .Define("IN_FLIGHT", tile.steps_in_flight)
-      .Define("REUSE", product.rereads ? 1 : 0)
+      .Define("REUSE", product.rereads && tile.unit != kEmulated ? 1 : 0)
       .Define("COMPENSATE", product.compensated ? 1 : 0);
 }
 
 std::vector<Tiling> RankTilings(const DeviceInfo& device, const Product& product) {
-  std::multimap<double, Tiling> by_cycles;
+  std::vector<Tiling> tilings;
   for (const RatedMatrixTile& rated : kMatrixTiles) {
     const Tile& tile = rated.tile;
     const double rate = RateFor(rated, product);
     if (rate == 0 || !TileSuits(tile, device, product)) continue;
-    for (const Index splits : SplitChoices(tile, device, product)) {
-      const Tiling tiling{tile, splits};
-      by_cycles.emplace(EstimateCycles(tiling, rate, device, product), tiling);
+    for (const bool joins : {false, true}) {
+      if (joins && (!product.may_join() || tile.unit == kEmulated)) continue;
+      for (const Index splits : SplitChoices(tile, joins, device, product)) {
+        Tiling& tiling = tilings.emplace_back(Tiling{tile, splits, joins});
+        tiling.cycles = EstimateCycles(tiling, rate, device, product);
+      }
     }
   }
-  std::vector<Tiling> tilings;
-  tilings.reserve(by_cycles.size());
-  for (const auto& [cycles, tiling] : by_cycles) tilings.push_back(tiling);
+  std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   return tilings;
 }
 

@@ -5,12 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/conv/tensor_core/matrix_unit.hpp"
 
 namespace caffe::ops::tensor_core {
-
-/// The UNIT_ constants of tile.clh.
-enum class MatrixUnit { kEmulated, kMmaSync, kWgmma };
 
 struct Tile {
   MatrixUnit unit;
@@ -24,6 +21,9 @@ struct Tile {
   Index threads() const { return 32 * warps_m * warps_n; }
   Index local_bytes() const;
 };
+
+/// One that any driver builds if it builds the unit at all.
+Tile SmallestTile(MatrixUnit unit);
 
 /// `copies` independent products of rows x depth by depth x columns.
 struct Product {
@@ -39,16 +39,22 @@ struct Product {
   /// Whether a work-group soon reads its pixels again, so that they should go through the L1 cache.
   bool rereads;
 
+  /// Joins are measured in 16 bits alone.
+  bool may_join() const { return SizeOf(type) == 2; }
   Index steps() const { return CeilDiv(depth * SizeOf(type), 128); }
-  // NOLINTNEXTLINE(modernize-use-nullptr,readability-implicit-bool-conversion): generated code.
-  auto operator<=>(const Product&) const = default;
 };
 
 /// A tile, and into how many parts the depth is split among work-groups.
 struct Tiling {
   Tile tile;
   Index splits;
+  /// Whether those add up their parts in the same launch (join.clh).
+  bool joins = false;
+  /// What RankTilings expects it to take.
+  double cycles = 0;
 
+  /// More than one take a second launch.
+  Index partials() const { return joins ? 1 : splits; }
   static Tiling FromVariant(std::span<const Index> variant);
   ConvVariant ToVariant() const;
   std::string ToString() const;
