@@ -34,7 +34,7 @@ else
   simulate build/benchmarks/conv_benchmark -engine FFT -repeats 1 "n1 c2 k2 g1 5k3s1p1d1 5k3s1p1d1"
   # Matrix units come with larger groups and more local memory.
   group_size=128 local_bytes=65536 simulate build/test/test_all.testbin \
-    --gtest_filter='*MatrixUnitTest.*/even_channels' 0
+    --gtest_filter='MatrixUnitSmallTest.*' 0
 fi
 
 echo "== kernels that did not run"

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <random>
 
 #include "caffe/ops/conv/tensor_core/halo/plan.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
@@ -146,6 +147,61 @@ TEST_P(MatrixUnitTest, Halos) {
 
 INSTANTIATE_TEST_SUITE_P(Conv, MatrixUnitTest, ::testing::ValuesIn(kUnitCases),
                          [](const auto& info) { return std::string(info.param.name); });
+
+/// With channels in whole chunks, for which the emulated unit has its programs already.
+ConvProblem RandomUnitProblem(std::mt19937& random) {
+  const auto between = [&](Index least, Index most) {
+    return least + static_cast<Index>(random() % (most - least + 1));
+  };
+  const Index groups = between(1, 2);
+  ConvProblem problem{between(1, 3), 8 * groups * between(1, 3), 8 * groups * between(1, 2),
+                      groups};
+  const Index axes = between(1, 3);
+  for (Index i = 0; i < axes; ++i) {
+    ops::ConvAxis axis{.kernel = between(1, 5 - axes), .pad = between(0, 5 - axes) / 2};
+    (between(0, 1) == 0 ? axis.stride : axis.dilation) = between(1, 3);
+    const Index least = std::max<Index>((axis.kernel - 1) * axis.dilation + 1 - 2 * axis.pad, 1);
+    axis.input = least + between(0, 36 / (axes * axes));
+    problem.axes.push_back(axis);
+  }
+  return problem;
+}
+
+TEST(MatrixUnitRandomTest, HalosTakeAnyGeometry) {
+  REQUIRE_HALO_UNIT();
+  std::mt19937 random(1);
+  Context ctx = Bf16Context();
+  for (int round = 0; round < (DeviceHas(MatrixUnit::kEmulated) ? 12 : 300); ++round) {
+    const ConvReference reference(RandomUnitProblem(random));
+    SCOPED_TRACE(reference.problem.ToString());
+    int checked = 0;
+    for (const ConvDirection direction : kConvDirections) {
+      const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
+      for (const HaloChoice& choice : OddHaloChoices(ctx, trial.call())) {
+        const HaloPlan plan(ctx.device_info(), trial.call(), choice);
+        if (!plan.fits() || !IsWorthBuilding(plan)) continue;
+        CheckEnding(ctx, HaloAlgorithm(), reference, direction, choice.ToVariant(),
+                    Ending::kGapped);
+        ++checked;
+      }
+      if (DeviceHas(MatrixUnit::kEmulated)) continue;
+      CheckEnding(ctx, GatheringAlgorithm(), reference, direction, {}, Ending::kAccumulate);
+    }
+    EXPECT_GT(checked, 0);
+  }
+}
+
+// Small enough for the simulator of scripts/check_races.sh.
+TEST(MatrixUnitSmallTest, OneStepOfEachKernel) {
+  REQUIRE_HALO_UNIT();
+  const ConvReference reference(ConvProblem::Parse("n1 c8 k8 g1 3k2s1p0d1 4k2s1p0d1"));
+  Context ctx = Bf16Context();
+  for (const ops::ConvAlgorithm* algorithm : {&GatheringAlgorithm(), &HaloAlgorithm()}) {
+    for (const auto direction : {ConvDirection::kForward, ConvDirection::kWeightGradient}) {
+      CheckEnding(ctx, *algorithm, reference, direction, {}, Ending::kMoments);
+    }
+  }
+}
 
 // Five steps deep: the last of four splits has nothing to sum. Later calls meet used counters.
 TEST(MatrixUnitJoinTest, AddsUpASplitSumInOneLaunch) {
