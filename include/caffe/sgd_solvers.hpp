@@ -1,4 +1,4 @@
-// The six update rules. In each, g is the gradient (clipped, averaged over `iter_size`, with weight
+// The update rules. In each, g is the gradient (clipped, averaged over `iter_size`, with weight
 // decay added), r is the learning rate times `lr_mult`, and the update u is subtracted from the
 // parameter. A subclass cannot change its rule.
 #pragma once
@@ -17,7 +17,7 @@ class SGDSolver : public Solver<Dtype> {
   explicit SGDSolver(const SolverParameter& param) : Solver<Dtype>(param, "SGD") {}
   explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
 
-  /// One blob for each learnable parameter; for AdaDelta and Adam, a second such run follows.
+  /// One blob for each learnable parameter; for a rule with a k, a second such run follows.
   const vector<shared_ptr<Blob<Dtype>>>& history();
 
  protected:
@@ -69,6 +69,33 @@ class AdamSolver : public SGDSolver<Dtype> {
  public:
   explicit AdamSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "Adam") {}
   explicit AdamSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "Adam") {}
+};
+
+/// h and k are Adam's, of g without weight decay. With w for the parameter:
+/// d = h / (1 - a^t) / (sqrt(k / (1 - b^t)) + delta) + decay * w;  u = r * d.
+template <typename Dtype>
+class AdamWSolver : public SGDSolver<Dtype> {
+ public:
+  explicit AdamWSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "AdamW") {}
+  explicit AdamWSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "AdamW") {}
+};
+
+/// With norms over a whole parameter w, and g0 for g without weight decay:
+/// q = local_gw_ratio * |w| / (|g0| + decay * |w|);  u = h = momentum * h + r * q * g.
+/// q is 1 if either norm or `decay_mult` is 0.
+template <typename Dtype>
+class LARSSolver : public SGDSolver<Dtype> {
+ public:
+  explicit LARSSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "LARS") {}
+  explicit LARSSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "LARS") {}
+};
+
+/// With AdamW's d: u = r * |w| / |d| * d. The ratio is 1 if either norm or `decay_mult` is 0.
+template <typename Dtype>
+class LAMBSolver : public SGDSolver<Dtype> {
+ public:
+  explicit LAMBSolver(const SolverParameter& param) : SGDSolver<Dtype>(param, "LAMB") {}
+  explicit LAMBSolver(const string& param_file) : SGDSolver<Dtype>(param_file, "LAMB") {}
 };
 
 }  // namespace caffe

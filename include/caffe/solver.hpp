@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,7 @@ class Solver {
   Solver& operator=(const Solver&) = delete;
   virtual ~Solver();
 
-  /// Trains up to `max_iter`, from the given solver state if there is one.
+  /// Trains up to `max_iter` or an early stop, from the given solver state if there is one.
   virtual void Solve(const char* resume_file = nullptr);
   void Solve(const string& resume_file) { Solve(resume_file.c_str()); }
   /// Runs `iters` iterations, beyond `max_iter` if need be. Each leaves its update in the diffs of
@@ -60,12 +61,14 @@ class Solver {
   SolverAction::Enum GetRequestedAction();
 
   const SolverParameter& param() const;
-  /// "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta" or "Adam".
+  /// "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam", "AdamW", "LARS" or "LAMB".
   const char* type() const;
   /// The number of iterations done.
   int iter() const;
   /// The rate that the next iteration will use.
   Dtype GetLearningRate() const;
+  /// Uses `rate` from now on, also after a resume; or without one, the schedule again.
+  void SetLearningRate(std::optional<double> rate);
   shared_ptr<Net<Dtype>> net() const { return net_; }
   const vector<shared_ptr<Net<Dtype>>>& test_nets() const { return test_nets_; }
 

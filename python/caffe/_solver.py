@@ -40,6 +40,15 @@ class Solver:
         return self._core.iteration()
 
     @property
+    def lr(self) -> float:
+        """The rate of the next step. One that is set holds until None brings the schedule back."""
+        return self._core.learning_rate()
+
+    @lr.setter
+    def lr(self, rate: float | None) -> None:
+        self._core.set_learning_rate(rate)
+
+    @property
     def param(self) -> SolverParameter:
         """The settings, to read. `copy.copy` of them can be changed, and makes a new solver."""
         settings = SolverParameter.FromString(self._core.settings())
@@ -50,7 +59,7 @@ class Solver:
         self._core.step(iters)
 
     def solve(self, resume_file: Path | None = None) -> None:
-        """Train until `max_iter`, from the snapshot `resume_file` if one is given."""
+        """Train until `max_iter` or an early stop, from the snapshot `resume_file` if given."""
         self._core.solve(None if resume_file is None else os.fspath(resume_file))
 
     def apply_update(self) -> None:
@@ -118,6 +127,24 @@ class AdamSolver(Solver):
     """Adam, whatever the settings' `type`."""
 
     _type = "Adam"
+
+
+class AdamWSolver(Solver):
+    """Adam with decoupled weight decay, whatever the settings' `type`."""
+
+    _type = "AdamW"
+
+
+class LARSSolver(Solver):
+    """Momentum with a rate for each parameter blob, whatever the settings' `type`."""
+
+    _type = "LARS"
+
+
+class LAMBSolver(Solver):
+    """AdamW with a rate for each parameter blob, whatever the settings' `type`."""
+
+    _type = "LAMB"
 
 
 def get_solver(settings: Path | SolverParameter) -> Solver:

@@ -121,6 +121,15 @@ void BindSolver(py::module_& module) {
              const auto lock = self.gate->LockBlobs();
              return self.solver->iter();
            })
+      .def("learning_rate",
+           [](Self self) {
+             const auto lock = self.gate->LockBlobs();
+             return self.solver->engine().learning_rate();
+           })
+      .def("set_learning_rate",
+           [](Self self, std::optional<double> rate) {
+             self.gate->CallLibrary([&] { self.solver->SetLearningRate(rate); });
+           })
       .def("step",
            [](Self self, int iters) { self.gate->CallLibrary([&] { self.solver->Step(iters); }); })
       .def("solve",

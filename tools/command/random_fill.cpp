@@ -43,7 +43,8 @@ std::optional<Index> IndexRangeOf(const Node& node, int bottom) {
   if (HasTypeAmong(node, {"ConnectedComponent"})) return kFlags;
   if (bottom == 2 && HasTypeAmong(node, {"Proposal"})) return kFlags;  // Never a negative size.
   if (bottom == 1 && HasTypeAmong(node, {"BatchReindex"})) return node.bottoms[0]->shape(0);
-  if (bottom == 1 && HasTypeAmong(node, {"Accuracy", "HingeLoss", "InfogainLoss",
+  if (bottom == 1 && HasTypeAmong(node, {"Accuracy", "ConfusionMatrix", "DiceLoss", "FocalLoss",
+                                         "HingeLoss", "InfogainLoss", "MeanIoU",
                                          "MultinomialLogisticLoss", "SoftmaxWithLoss"})) {
     return node.bottoms[0]->count() / std::max(node.bottoms[1]->count(), 1);
   }

@@ -145,5 +145,7 @@ class _Export:
 
 
 def _advice(layer: caffe_pb2.LayerParameter) -> str:
-    is_for_training = layer.type.endswith(("Data", "Loss", "Accuracy"))
+    is_for_training = layer.type.endswith(
+        ("Data", "Loss", "Accuracy", "ConfusionMatrix", "MeanIoU")
+    )
     return ". Export the deploy net" if is_for_training else ""

@@ -80,9 +80,12 @@ void KeepReplaced(const std::vector<PendingPath*>& files) {
 
 }  // namespace
 
-void CommitKeepingReplaced(const std::vector<PendingPath*>& files) {
+bool CommitKeepingReplaced(const std::vector<PendingPath*>& files) {
   if (std::ranges::any_of(files, WouldLoseBytes)) KeepReplaced(files);
+  const bool are_new = std::ranges::all_of(
+      files, [](const PendingPath* file) { return BytesInFile(file->place()) == 0; });
   for (PendingPath* file : files) file->Commit();
+  return are_new;
 }
 
 }  // namespace caffe::io

@@ -10,6 +10,7 @@ namespace caffe::io {
 /// Commits files that belong together, in order. Those that had their names are first moved, in the
 /// opposite order, into the folder `replaced_N` beside them, with the lowest N that has none of the
 /// names. Empty files are not kept, nor a group that equals the new one. Throws FileError.
-void CommitKeepingReplaced(const std::vector<PendingPath*>& files);
+/// Returns false for such a group: the files are then the earlier writer's too.
+bool CommitKeepingReplaced(const std::vector<PendingPath*>& files);
 
 }  // namespace caffe::io

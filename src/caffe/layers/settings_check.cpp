@@ -36,6 +36,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Bias", {"bias_param"}},
     {"Clip", {"clip_param"}},
     {"Concat", {"concat_param"}},
+    {"ConfusionMatrix", {"accuracy_param.axis", "accuracy_param.ignore_label"}},
     {"ContrastiveLoss", {"contrastive_loss_param"}},
     {"Convolution", {"convolution_param"}},
     {"ConvolutionDepthwise", {"convolution_param"}},
@@ -44,6 +45,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Deconvolution", {"convolution_param"}},
     {"DepthwiseConvolution", {"convolution_param"}},
     {"DetectionOutput", {"detection_output_param"}},
+    {"DiceLoss", {"dice_loss_param", "softmax_param", "loss_param.ignore_label"}},
     {"Dropout", {"dropout_param"}},
     {"DummyData", {"dummy_data_param"}},
     {"ELU", {"elu_param"}},
@@ -52,6 +54,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"EuclideanLoss", {"loss_param.normalization"}},
     {"Exp", {"exp_param"}},
     {"Flatten", {"flatten_param"}},
+    {"FocalLoss", {"focal_loss_param", "softmax_param", "loss_param"}},
     {"HDF5Data", {"hdf5_data_param", "data_param.prefetch"}},
     {"HDF5Output", {"hdf5_output_param"}},
     {"HingeLoss", {"hinge_loss_param"}},
@@ -65,6 +68,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"LSTM", {"recurrent_param"}},
     {"Log", {"log_param"}},
     {"MVN", {"mvn_param"}},
+    {"MeanIoU", {"accuracy_param.axis", "accuracy_param.ignore_label"}},
     {"MemoryData", {"transform_param", "memory_data_param"}},
     {"MergeCrop", {"mergecrop_param"}},
     {"Normalize", {"norm_param"}},
@@ -112,6 +116,12 @@ constexpr std::string_view kOnlyGeometry = "Im2col takes only the geometry of a 
 constexpr std::string_view kNeedsFuseType = "It needs a fuse_type";
 constexpr std::string_view kSizesDecide = "upsample_h and upsample_w decide the size. Remove it";
 
+constexpr std::string_view kOnlyCrossEntropy = "It is for SoftmaxWithLoss and FocalLoss";
+
+bool IsNoCrossEntropy(const LayerParameter& layer) {
+  return layer.type() != "SoftmaxWithLoss" && layer.type() != "FocalLoss";
+}
+
 bool IsUnfusedConvolution(const LayerParameter& layer) {
   return layer.convolution_param().fuse_type() == ConvolutionParameter::UNFUSED;
 }
@@ -156,6 +166,11 @@ const IdleSetting kIdleSettings[] = {
      [](const LayerParameter& layer) { return !layer.mvn_param().normalize_variance(); }},
     {"InfogainLoss", "infogain_loss_param.source", "The third bottom is the matrix. Keep one of the two",
      [](const LayerParameter& layer) { return layer.bottom_size() > 2; }},
+    {"", "loss_param.label_smoothing", kOnlyCrossEntropy, IsNoCrossEntropy},
+    {"", "loss_param.class_weighting", kOnlyCrossEntropy, IsNoCrossEntropy},
+    {"", "loss_param.soft_labels", kOnlyCrossEntropy, IsNoCrossEntropy},
+    {"", "loss_param.ignore_label", "Soft labels name no class. Give zeros for a prediction that is not to count",
+     [](const LayerParameter& layer) { return layer.loss_param().soft_labels(); }},
     {"ReLU6", "relu_param.negative_slope", "It belongs in relu6_param",
      [](const LayerParameter& layer) { return layer.has_relu6_param(); }},
     {"Affinity", "affinity_param.offset", "It has more values than there are bottoms",
@@ -193,6 +208,10 @@ constexpr SettingRange kSettingRanges[] = {
     {"norm_param.eps", 0, kLargestSetting, "finite and at least 0"},
     {"contrastive_loss_param.margin", 0, kLargestSetting, "finite and at least 0"},
     {"batch_norm_param.moving_average_fraction", 0, 1, "from 0 to 1"},
+    {"loss_param.label_smoothing", 0, 1, "from 0 to 1"},
+    {"loss_param.class_weighting", 0, kLargestSetting, "finite and at least 0"},
+    {"focal_loss_param.gamma", 0, kLargestSetting, "finite and at least 0"},
+    {"dice_loss_param.smooth", 1e-12F, kLargestSetting, "finite and at least 1e-12"},
     {"bn_param.momentum", 0, 1, "from 0 to 1"},
     {"dropout_param.dropout_ratio", 0, 1, "from 0 to 1"},
     {"clip_param.min", -kUnbounded, kUnbounded, "a number"},

@@ -21,7 +21,8 @@ void MarkFromParameters(const NetParameter& definition, NetGraph& graph) {
       wanted.assign(settings.propagate_down().begin(), settings.propagate_down().end());
     }
     for (int param = 0; param < node.layer->num_params(); ++param) {
-      const bool learns = param >= settings.param_size() || settings.param(param).lr_mult() != 0;
+      const bool learns = !settings.frozen() &&
+                          (param >= settings.param_size() || settings.param(param).lr_mult() != 0);
       node.layer->set_param_propagate_down(param, learns);
       needed = needed || learns;
     }

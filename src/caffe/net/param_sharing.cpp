@@ -14,6 +14,7 @@ namespace {
 ParamSpec SpecOf(LayerBase& layer, int index) {
   const LayerParameter& settings = layer.layer_param();
   ParamSpec spec = index < settings.param_size() ? settings.param(index) : ParamSpec();
+  if (settings.frozen()) spec.set_lr_mult(0);
   const BuiltinLayer* builtin = layer.builtin();
   if (builtin != nullptr && index >= builtin->traits().first_param_without_gradient) {
     spec.set_lr_mult(0);

@@ -251,14 +251,18 @@ void SaveWeightsFile(const NetGraph& graph, const std::string& path) {
   }
 }
 
-void SaveWeightsHdf5(const NetGraph& graph, bool with_diff, const std::string& path) {
-  NetParameter weights = SaveWeights(graph, with_diff);
+void OmitSharedParams(const NetGraph& graph, NetParameter& weights) {
   for (int i = 0; i < graph.num_layers(); ++i) {
     int position = graph.nodes[i].first_param;
     for (BlobProto& blob : *weights.mutable_layer(i)->mutable_blobs()) {
       if (graph.params.owners[position++] >= 0) blob.Clear();
     }
   }
+}
+
+void SaveWeightsHdf5(const NetGraph& graph, bool with_diff, const std::string& path) {
+  NetParameter weights = SaveWeights(graph, with_diff);
+  OmitSharedParams(graph, weights);
   io::WriteWeightsHdf5(weights, path, with_diff);
 }
 

@@ -31,6 +31,8 @@ void ShareWeights(const NetGraph& owner, const NetGraph& graph);
 NetParameter SaveWeights(const NetGraph& graph, bool with_diff);
 /// A float net's parameters as a .caffemodel, unless the file is named *.safetensors.
 void SaveWeightsFile(const NetGraph& graph, const std::string& path);
+/// Empties the blobs of `weights`, from SaveWeights, that an earlier layer has too.
+void OmitSharedParams(const NetGraph& graph, NetParameter& weights);
 /// A parameter that several layers share is written for the first only.
 void SaveWeightsHdf5(const NetGraph& graph, bool with_diff, const std::string& path);
 

@@ -34,7 +34,10 @@ bool HoldsOnlyZeros(const BlobProto& blob) {
 }  // namespace
 
 Optimizer::Optimizer(const SolverParameter& settings, NetEngine& net, DataType real_type)
-    : settings_(settings), net_(net), rule_(RuleOfSolverType(settings.type())) {
+    : settings_(settings),
+      net_(net),
+      rule_(RuleOfSolverType(settings.type())),
+      average_(net.graph(), settings.ema_decay()) {
   for (int k = 0; k < ops::HistoryDepth(rule_); ++k) {
     for (const Variable* parameter : net.graph().params.learnable) {
       history_.emplace_back(real_type, parameter->shape());
@@ -63,6 +66,7 @@ void Optimizer::Update(const Context& ctx, int iteration, double rate, const Ten
   }
   ops::UpdateSettings update = SettingsFor(iteration, rate);
   update.loss = loss;
+  update.average_share = average_.TakeShare();
   for (const ops::ParameterBlock& block : blocks) ops::Update(scoped, update, block, verdict);
   arenas_.Close();
 }
@@ -83,7 +87,10 @@ std::vector<Trainee> Optimizer::Trainees() {
     const bool is_idle = params.lr_mult[i] == 0 && parameter.diff().is_zero() && history.is_zero();
     if (is_idle || parameter.count() == 0) continue;
     Array* const second = history_.size() > count ? &history_[count + i].data() : nullptr;
-    trainees.push_back({&parameter, {&history, second}, params.lr_mult[i], params.decay_mult[i]});
+    trainees.push_back({&parameter,
+                        {&history, second, average_.ArrayOf(i)},
+                        params.lr_mult[i],
+                        params.decay_mult[i]});
   }
   return trainees;
 }
@@ -92,15 +99,22 @@ ops::UpdateSettings Optimizer::SettingsFor(int iteration, double rate) const {
   const double momentum =
       rule_ == ops::UpdateRule::kRmsProp ? settings_.rms_decay() : settings_.momentum();
   const double momentum2 = settings_.momentum2();
-  if (rule_ == ops::UpdateRule::kAdam) {
+  double correction = 1;
+  double delta = settings_.delta();
+  if (ops::KeepsAdamMoments(rule_)) {
     const double t = iteration + 1.0;
-    rate *= std::sqrt(1 - std::pow(momentum2, t)) / (1 - std::pow(momentum, t));
+    const double root = std::sqrt(1 - std::pow(momentum2, t));
+    correction = root / (1 - std::pow(momentum, t));
+    // Caffe's Adam adds delta before it corrects the root, and the later rules after.
+    if (ops::DecouplesDecay(rule_)) delta *= root;
   }
   return {.rule = rule_,
-          .rate = rate,
+          .rate = rule_ == ops::UpdateRule::kAdam ? rate * correction : rate,
+          .correction = correction,
+          .trust_coefficient = settings_.local_gw_ratio(),
           .momentum = momentum,
           .momentum2 = momentum2,
-          .delta = settings_.delta(),
+          .delta = delta,
           .gradient_factor = 1.0 / settings_.iter_size(),
           .weight_decay = settings_.weight_decay(),
           .decay_is_l1 = settings_.regularization_type() == "L1",
@@ -115,6 +129,7 @@ void Optimizer::SetLossScale(float scale, int steps) {
 
 void Optimizer::Save(SolverState& state) const {
   for (const Variable& variable : history_) WriteProto(variable, false, *state.add_history());
+  average_.Save(state);
   const std::span<const float> scale = loss_scale_.ReadHost().host<const float>();
   state.set_loss_scale(scale[0]);
   state.set_steps_at_loss_scale(static_cast<int>(scale[1]));
@@ -135,6 +150,7 @@ void Optimizer::CheckFits(const SolverState& state) const {
                         history_[i].shape());
     }
   }
+  average_.CheckFits(state);
   const double scale = state.loss_scale();
   if (state.has_loss_scale() &&
       (std::isnan(scale) || scale < ops::kMinLossScale || scale > ops::kMaxLossScale)) {
@@ -151,6 +167,7 @@ void Optimizer::Restore(const SolverState& state) {
       ReadValues(state.history(i), history_[i]);
     }
   }
+  average_.Restore(state);
   SetLossScale(state.has_loss_scale() ? state.loss_scale() : kFirstLossScale,
                state.steps_at_loss_scale());
 }

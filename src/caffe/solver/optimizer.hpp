@@ -5,6 +5,7 @@
 
 #include "caffe/net/net_engine.hpp"
 #include "caffe/solver/parameter_arenas.hpp"
+#include "caffe/solver/weight_average.hpp"
 
 namespace caffe {
 
@@ -28,9 +29,10 @@ class Optimizer {
 
   /// One for each learnable parameter, and then again for a rule that keeps two.
   std::deque<Variable>& history() { return history_; }
+  const WeightAverage& average() const { return average_; }
   double loss_scale() const { return loss_scale_.ReadHost().host<float>()[0]; }
 
-  /// The history and the loss scale.
+  /// The history, the average and the loss scale.
   void Save(SolverState& state) const;
   /// Throws ConfigError unless `state` has history for these parameters and this rule.
   void CheckFits(const SolverState& state) const;
@@ -45,6 +47,7 @@ class Optimizer {
   NetEngine& net_;
   ops::UpdateRule rule_;
   std::deque<Variable> history_;
+  WeightAverage average_;
   ParameterArenas arenas_;
   /// As ops::JudgeGradients takes it.
   Array loss_scale_{DataType::kFloat};

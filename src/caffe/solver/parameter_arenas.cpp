@@ -22,8 +22,8 @@ ops::ParameterBlock HostBlockOf(const Trainee& trainee) {
   block.segments = {SegmentOf(trainee, 0)};
   block.values = trainee.parameter->data().ModifyHost();
   block.gradients = trainee.parameter->diff().ModifyHost();
-  for (size_t k = 0; k < 2 && trainee.history[k] != nullptr; ++k) {
-    block.history[k] = trainee.history[k]->ModifyHost();
+  for (size_t k = 0; k < ops::kHistorySlots; ++k) {
+    if (trainee.history[k] != nullptr) block.history[k] = trainee.history[k]->ModifyHost();
   }
   return block;
 }
@@ -83,7 +83,8 @@ bool ParameterArenas::Touch(const Context& ctx, bool writes_gradients) {
         !LieTogether(trainee.parameter->data().Modify(ctx, format), place.values)) {
       return false;
     }
-    for (size_t k = 0; k < 2 && trainee.history[k] != nullptr; ++k) {
+    for (size_t k = 0; k < ops::kHistorySlots; ++k) {
+      if (trainee.history[k] == nullptr) continue;
       if (!LieTogether(trainee.history[k]->Modify(ctx, format), place.history[k])) return false;
     }
   }
@@ -122,6 +123,7 @@ void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Traine
     size += ArenaSpaceOf(trainee);
   }
   block.tiles = ops::CutIntoTiles(ctx, block.segments);
+  block.first_tiles = ops::FirstTiles(ctx, block.segments);
   places_.resize(places_.size() + trainees.size());
   const std::span<Place> places = std::span(places_).last(trainees.size());
 
@@ -155,7 +157,8 @@ void ParameterArenas::PlaceInNewBlock(const Context& ctx, std::span<const Traine
       }
     }
   }
-  for (size_t k = 0; k < 2 && trainees[0].history[k] != nullptr; ++k) {
+  for (size_t k = 0; k < ops::kHistorySlots; ++k) {
+    if (trainees[0].history[k] == nullptr) continue;
     block.history[k] = new_arena(ctx.real_type());
     for (size_t i = 0; i < places.size(); ++i) {
       places[i].history[k] = move(i, *trainees[i].history[k], block.history[k]);

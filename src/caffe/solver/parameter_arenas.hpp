@@ -12,8 +12,8 @@ namespace caffe {
 /// A parameter that a solver updates.
 struct Trainee {
   Variable* parameter;
-  /// The second is null for a rule that keeps only one.
-  std::array<Array*, 2> history;
+  /// As in ops::ParameterBlock. All trainees have null in the same places.
+  std::array<Array*, ops::kHistorySlots> history;
   float rate_multiplier;
   float decay_multiplier;
 
@@ -41,7 +41,7 @@ class ParameterArenas {
   struct Place {
     Tensor values;
     Tensor gradients;
-    std::array<Tensor, 2> history;
+    std::array<Tensor, ops::kHistorySlots> history;
     Tensor narrow_values;
   };
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "caffe/base/error.hpp"
+#include "caffe/layers/loss/confusion_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -77,6 +78,7 @@ std::vector<Score> Evaluation::AddBatch(double weight, bool is_short) {
       weights_[place] += share;
     }
   }
+  AddConfusions(is_short ? 1 : weight);
   loss_sum_ += weight * net_.Loss();
   weight_sum_ += weight;
   ++batches_;
@@ -86,7 +88,33 @@ std::vector<Score> Evaluation::AddBatch(double weight, bool is_short) {
 std::vector<Score> Evaluation::MeanScores() const {
   std::vector<Score> means = sums_;
   for (size_t i = 0; i < means.size(); ++i) means[i].value /= weights_[i];
+  ScoreConfusions(means);
   return means;
+}
+
+void Evaluation::AddConfusions(double weight) {
+  const NetGraph& graph = net_.graph();
+  for (int i = 0; i < graph.num_layers(); ++i) {
+    if (const auto* layer = dynamic_cast<const ConfusionLayer*>(graph.nodes[i].layer->builtin())) {
+      graph.InLayer(i, [&] { layer->AddCounts(weight, confusions_[i]); });
+    }
+  }
+}
+
+void Evaluation::ScoreConfusions(std::vector<Score>& scores) const {
+  const NetGraph& graph = net_.graph();
+  for (const auto& [position, sums] : confusions_) {
+    const Node& node = graph.nodes[position];
+    const auto& layer = dynamic_cast<const ConfusionLayer&>(*node.layer->builtin());
+    for (int top = 0; top < std::ssize(node.top_ids); ++top) {
+      const std::vector<double> values = layer.TopFor(top, sums);
+      auto value = values.begin();
+      for (Score& score : scores) {
+        if (score.name == graph.blob_names[node.top_ids[top]] && value != values.end())
+          score.value = *value++;
+      }
+    }
+  }
 }
 
 }  // namespace caffe

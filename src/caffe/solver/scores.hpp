@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct Score {
 /// Every element of every output, after a forward pass. Waits for the device.
 std::vector<Score> ReadScores(const NetGraph& graph);
 
-/// Averages a net's outputs and its loss over batches.
+/// Averages a net's outputs and its loss over batches. Those of a ConfusionLayer are for all
+/// batches together instead.
 class Evaluation {
  public:
   explicit Evaluation(NetEngine& net) : net_(net) {}
@@ -37,7 +39,12 @@ class Evaluation {
   double MeanLoss() const { return batches_ == 0 ? 0 : loss_sum_ / weight_sum_; }
 
  private:
+  void AddConfusions(double weight);
+  void ScoreConfusions(std::vector<Score>& scores) const;
+
   NetEngine& net_;
+  /// The summed counts of each ConfusionLayer, by its position.
+  std::map<int, std::vector<double>> confusions_;
   /// The outputs' shapes in the first batch, and for each of their elements a sum and its weight.
   std::vector<Shape> shapes_;
   std::vector<Score> sums_;

@@ -17,6 +17,7 @@
 #include "caffe/io/hdf5.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/replaced_files.hpp"
+#include "caffe/io/weights.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/solver/latest_snapshot.hpp"
 #include "caffe/solver/solver_settings.hpp"
@@ -30,6 +31,7 @@ constexpr const char* kExactResumeDataset = "exact_resume";
 struct SnapshotPaths {
   std::string weights;
   std::string state;
+  std::string average;
 };
 
 bool SnapshotsAreHdf5(const SolverParameter& settings) {
@@ -39,7 +41,8 @@ bool SnapshotsAreHdf5(const SolverParameter& settings) {
 SnapshotPaths SnapshotPathsOf(const SolverParameter& settings, int iteration) {
   const std::string stem = fmt::format("{}_iter_{}", settings.snapshot_prefix(), iteration);
   const char* const suffix = SnapshotsAreHdf5(settings) ? ".h5" : "";
-  return {stem + ".caffemodel" + suffix, stem + ".solverstate" + suffix};
+  return {stem + ".caffemodel" + suffix, stem + ".solverstate" + suffix,
+          stem + "_ema.caffemodel" + suffix};
 }
 
 void CheckFitsBinarySnapshots(const SolverParameter& settings, const NetGraph& graph) {
@@ -50,7 +53,8 @@ void CheckFitsBinarySnapshots(const SolverParameter& settings, const NetGraph& g
   };
   const Index largest = std::max(
       bytes_of(graph.params.all) * (settings.snapshot_diff() ? 2 : 1),
-      bytes_of(graph.params.learnable) * ops::HistoryDepth(RuleOfSolverType(settings.type())));
+      bytes_of(graph.params.learnable) * (ops::HistoryDepth(RuleOfSolverType(settings.type())) +
+                                          (settings.ema_decay() > 0 ? 1 : 0)));
   if (std::cmp_greater(largest, io::kMaxFileBytes)) {
     throw FileError(
         "{}: a file of its snapshots would take {} bytes, and the binary format's limit is 2 GiB. "
@@ -84,6 +88,8 @@ std::string ExactResumeText(const SolverState& state) {
   fields.set_solver_count(state.solver_count());
   fields.set_loss_scale(state.loss_scale());
   fields.set_steps_at_loss_scale(state.steps_at_loss_scale());
+  if (state.has_schedule()) *fields.mutable_schedule() = state.schedule();
+  if (state.has_monitor()) *fields.mutable_monitor() = state.monitor();
   std::string text;
   if (!google::protobuf::TextFormat::PrintToString(fields, &text)) {
     throw FileError("the solver's state cannot be written as text");
@@ -91,15 +97,24 @@ std::string ExactResumeText(const SolverState& state) {
   return text;
 }
 
+using StateBlobs = google::protobuf::RepeatedPtrField<BlobProto>;
+
+void WriteNumberedBlobs(const StateBlobs& blobs, io::Hdf5Group group) {
+  for (int i = 0; i < blobs.size(); ++i) group.WriteBlob(std::to_string(i), blobs[i]);
+}
+
+void ReadNumberedBlobs(const io::Hdf5Group& group, StateBlobs& blobs) {
+  const size_t count = group.Names().size();
+  for (size_t i = 0; i < count; ++i) *blobs.Add() = group.ReadBlob(std::to_string(i));
+}
+
 void WriteStateHdf5(const SolverState& state, io::Hdf5Group& root) {
   root.WriteInt("iter", state.iter());
   root.WriteInt("current_step", state.current_step());
   root.WriteString("learned_net", state.learned_net());
   root.WriteString(kExactResumeDataset, ExactResumeText(state));
-  io::Hdf5Group history = root.CreateGroup("history");
-  for (int i = 0; i < state.history_size(); ++i) {
-    history.WriteBlob(std::to_string(i), state.history(i));
-  }
+  WriteNumberedBlobs(state.history(), root.CreateGroup("history"));
+  if (!state.average().empty()) WriteNumberedBlobs(state.average(), root.CreateGroup("average"));
 }
 
 SolverState ReadStateHdf5(const std::string& path) {
@@ -112,16 +127,16 @@ SolverState ReadStateHdf5(const std::string& path) {
   state.set_iter(root.ReadInt("iter"));
   state.set_current_step(root.ReadInt("current_step"));
   if (root.Has("learned_net")) state.set_learned_net(root.ReadString("learned_net"));
-  const io::Hdf5Group history = root.OpenGroup("history");
-  const size_t count = history.Names().size();
-  for (size_t i = 0; i < count; ++i) *state.add_history() = history.ReadBlob(std::to_string(i));
+  ReadNumberedBlobs(root.OpenGroup("history"), *state.mutable_history());
+  if (root.Has("average")) ReadNumberedBlobs(root.OpenGroup("average"), *state.mutable_average());
   return state;
 }
 
 bool ReplacesSnapshot(const SnapshotPaths& paths) {
   namespace fs = std::filesystem;
   std::error_code absent;
-  return fs::is_regular_file(paths.state, absent) || fs::is_regular_file(paths.weights, absent);
+  return fs::is_regular_file(paths.state, absent) || fs::is_regular_file(paths.weights, absent) ||
+         fs::is_regular_file(paths.average, absent);
 }
 
 }  // namespace
@@ -136,15 +151,21 @@ void CheckSnapshotsWritable(const SolverParameter& settings, const NetGraph& gra
               [&] { CheckWritable(SnapshotPathsOf(settings, settings.max_iter()).state); });
 }
 
-void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, SolverState state) {
-  const SnapshotPaths paths = SnapshotPathsOf(settings, state.iter());
+SnapshotWriter::OwnFile::OwnFile(const std::string& name) {
+  std::error_code absent;
+  path = std::filesystem::absolute(name, absent);
+  written = std::filesystem::last_write_time(path, absent);
+}
+
+void SnapshotWriter::Write(SolverState state) {
+  const SnapshotPaths paths = SnapshotPathsOf(settings_, state.iter());
   state.set_learned_net(paths.weights);
-  const bool is_hdf5 = SnapshotsAreHdf5(settings);
+  const bool is_hdf5 = SnapshotsAreHdf5(settings_);
   const char* const format = is_hdf5 ? "HDF5" : "binary proto";
   const auto write_weights = [&](const std::string& path) {
     LOG(INFO) << "Snapshotting to " << format << " file " << paths.weights;
-    if (is_hdf5) return SaveWeightsHdf5(graph, settings.snapshot_diff(), path);
-    io::WriteBinaryProto(SaveWeights(graph, settings.snapshot_diff()), path);
+    if (is_hdf5) return SaveWeightsHdf5(graph_, settings_.snapshot_diff(), path);
+    io::WriteBinaryProto(SaveWeights(graph_, settings_.snapshot_diff()), path);
   };
   const auto write_state = [&](const std::string& path) {
     LOG(INFO) << "Snapshotting solver state to " << format << " file " << paths.state;
@@ -165,9 +186,60 @@ void WriteSnapshot(const SolverParameter& settings, const NetGraph& graph, Solve
     WithContext(path, [&] { write_to(pending.back().temporary()); });
   };
   write(paths.weights, write_weights);
+  if (average_.is_kept())
+    write(paths.average, [&](const std::string& path) { WriteTestedWeights(path); });
   write(paths.state, write_state);
-  io::CommitKeepingReplaced(replacements);
-  MakeLatestSolverState(settings, paths.state, state.iter());
+  const auto earlier =
+      std::ranges::find(snapshots_, state.iter(), &decltype(snapshots_)::value_type::first);
+  const bool was_own = earlier != snapshots_.end() && !earlier->second.empty() &&
+                       earlier->second.front().is_unchanged();
+  const bool is_own = io::CommitKeepingReplaced(replacements) || was_own;
+  MakeLatestSolverState(settings_, paths.state, state.iter());
+
+  if (settings_.snapshot_keep() == 0) return;
+  if (earlier != snapshots_.end()) snapshots_.erase(earlier);
+  std::vector<OwnFile>& files =
+      snapshots_.emplace_back(state.iter(), std::vector<OwnFile>()).second;
+  // The state goes first, so that it never lies there without its weights.
+  if (is_own) files = {OwnFile(paths.state), OwnFile(paths.weights)};
+  if (is_own && average_.is_kept()) files.emplace_back(paths.average);
+  DeleteOldSnapshots();
+}
+
+void SnapshotWriter::DeleteOldSnapshots() {
+  for (; std::ssize(snapshots_) > settings_.snapshot_keep(); snapshots_.pop_front()) {
+    for (const OwnFile& file : snapshots_.front().second) {
+      std::error_code error;
+      if (file.is_unchanged()) std::filesystem::remove(file.path, error);
+      LOG_IF(WARNING, error) << file.path << " was not deleted: " << error.message();
+    }
+  }
+}
+
+void SnapshotWriter::WriteTestedWeights(const std::string& path) const {
+  NetParameter weights = average_.Weights();
+  if (!SnapshotsAreHdf5(settings_)) return io::WriteBinaryProto(weights, path);
+  OmitSharedParams(graph_, weights);
+  io::WriteWeightsHdf5(weights, path);
+}
+
+void SnapshotWriter::WriteBest() {
+  const std::string path = fmt::format("{}_best.caffemodel{}", settings_.snapshot_prefix(),
+                                       SnapshotsAreHdf5(settings_) ? ".h5" : "");
+  LOG(INFO) << "Saving the best weights so far to " << path;
+  PendingPath file(path);
+  WithContext(path, [&] { WriteTestedWeights(file.temporary()); });
+  if (best_ && best_->path == OwnFile(path).path && best_->is_unchanged()) {
+    file.Commit();
+  } else if (!io::CommitKeepingReplaced({&file})) {
+    return best_.reset();
+  }
+  best_.emplace(path);
+}
+
+void SnapshotWriter::StartNewRun() {
+  snapshots_.clear();
+  best_.reset();
 }
 
 SolverState ReadSolverState(const std::string& path) {
@@ -177,7 +249,8 @@ SolverState ReadSolverState(const std::string& path) {
   } else {
     io::ReadBinaryProto(path, state);
   }
-  if (!state.has_iter() || state.iter() < 0 || state.current_step() < 0) {
+  if (!state.has_iter() || state.iter() < 0 || state.current_step() < 0 ||
+      state.schedule().plateaus() < 0 || state.schedule().window_start() < 0) {
     throw FileError("{}: this is not a solver state. Give a .solverstate file, not the weights",
                     path);
   }

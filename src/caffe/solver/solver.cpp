@@ -4,7 +4,9 @@
 #include <boost/make_shared.hpp>
 
 #include "caffe/sgd_solvers.hpp"
+#include "caffe/solver/epochs.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
+#include "caffe/solver/schedule.hpp"
 #include "caffe/solver/solver_engine.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
@@ -25,6 +27,12 @@ Solver<Dtype>* NewSolverOfType(const SolverParameter& settings) {
       return new AdaDeltaSolver<Dtype>(settings);
     case kAdam:
       return new AdamSolver<Dtype>(settings);
+    case kAdamW:
+      return new AdamWSolver<Dtype>(settings);
+    case kLars:
+      return new LARSSolver<Dtype>(settings);
+    case kLamb:
+      return new LAMBSolver<Dtype>(settings);
     case kSgd:
       break;
   }
@@ -51,6 +59,9 @@ Solver<Dtype>::Solver(const SolverParameter& param, const string& type) {
       net_ = net;
     }
   }
+  const Index epoch = IterationsPerEpoch(settings, engines.front()->graph(), Caffe::solver_count());
+  settings = WithLengthsInIterations(std::move(settings), epoch);
+  Schedule::Check(settings);
   // A callback may add others, so the loop holds no iterator.
   const auto call_each = [this](void (Callback::*method)()) {
     return [this, method] {
@@ -124,6 +135,11 @@ int Solver<Dtype>::iter() const {
 template <typename Dtype>
 Dtype Solver<Dtype>::GetLearningRate() const {
   return static_cast<Dtype>(engine_->learning_rate());
+}
+
+template <typename Dtype>
+void Solver<Dtype>::SetLearningRate(std::optional<double> rate) {
+  engine_->set_learning_rate(rate);
 }
 
 template <typename Dtype>

@@ -8,10 +8,10 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/net/trained_weights.hpp"
+#include "caffe/solver/epochs.hpp"
 #include "caffe/solver/layer_progress.hpp"
 #include "caffe/solver/parameter_checks.hpp"
 #include "caffe/solver/scores.hpp"
-#include "caffe/solver/snapshot_files.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
@@ -40,7 +40,8 @@ SolverEngine::SolverEngine(SolverParameter settings, DataType real_type,
       nets_(std::move(nets)),
       hooks_(std::move(hooks)) {
   if (!is_root()) return;
-  if (settings_.snapshot() > 0) CheckSnapshotsWritable(settings_, training_net().graph());
+  if (settings_.snapshot() > 0 || settings_.snapshot_best())
+    CheckSnapshotsWritable(settings_, training_net().graph());
   weights_.Start(settings_.weights());
 }
 
@@ -67,9 +68,7 @@ Context SolverEngine::CurrentContext() const {
 }
 
 Index SolverEngine::samples_per_iteration() const {
-  const NetGraph& graph = training_net().graph();
-  const bool has_batch = graph.num_blobs() > 0 && graph.blob(0).shape().rank() > 0;
-  return (has_batch ? graph.blob(0).shape()[0] : 1) * settings_.iter_size() * ranks_;
+  return BatchSizeOf(training_net().graph()) * settings_.iter_size() * ranks_;
 }
 
 void SolverEngine::Join(std::shared_ptr<Communicator> ranks) {
@@ -130,8 +129,8 @@ void SolverEngine::RewindTestNets() {
 }
 
 void SolverEngine::Solve() {
-  const bool writes =
-      settings_.snapshot() > 0 || settings_.snapshot_after_train() || snapshots_when_interrupted_;
+  const bool writes = settings_.snapshot() > 0 || settings_.snapshot_best() ||
+                      settings_.snapshot_after_train() || snapshots_when_interrupted_;
   // The run ends with this call, however that ends.
   const auto release = [](PrefixClaim* claim) { claim->Release(); };
   const std::unique_ptr<PrefixClaim, decltype(release)> claim(&prefix_, release);
@@ -142,12 +141,14 @@ void SolverEngine::Solve() {
     if (is_root()) WarnIfNothingLearns(training_net().graph(), settings_);
     LOG_IF(INFO, is_root()) << "Solving " << training_net().graph().name;
     LOG_IF(INFO, is_root()) << "Learning Rate Policy: " << settings_.lr_policy();
-    RunIterations(settings_.max_iter() - iteration_);
+    const bool has_given_up = RunIterations(settings_.max_iter() - iteration_, true);
     if (settings_.snapshot_after_train()) SnapshotUnlessSaved();
-    const bool is_complete = !was_stopped_;
+    const bool is_complete = !was_stopped_ && !has_given_up;
     if (is_complete) Conclude();
     if (was_stopped_ && snapshots_when_interrupted_) SnapshotUnlessSaved();
     Settle();
+    LOG_IF(INFO, is_root() && MonitorsTests(settings_))
+        << "The best test: " << monitor_.DescribeBest();
     LOG_IF(INFO, is_root()) << (is_complete ? "Optimization Done." : "Optimization stopped early.");
   });
 }
@@ -172,12 +173,14 @@ void SolverEngine::Conclude() {
 }
 
 void SolverEngine::Step(int iterations) {
-  Train(settings_.snapshot() > 0, [&] { RunIterations(iterations); });
+  Train(settings_.snapshot() > 0 || settings_.snapshot_best(),
+        [&] { RunIterations(iterations, false); });
   ReleasePrefixIfDone();
 }
 
-void SolverEngine::RunIterations(int iterations) {
+bool SolverEngine::RunIterations(int iterations, bool may_give_up) {
   team_.Prepare(CurrentContext(), iteration_, iterations);
+  RequireSameRate();
   if (is_root() && iteration_ == 0) WarnIfWeightsAreZero(training_net().graph());
   was_stopped_ = false;
   saved_iteration_ = -1;
@@ -185,11 +188,13 @@ void SolverEngine::RunIterations(int iterations) {
     timed_from_iteration_ = iteration_;
     timed_from_ = std::chrono::steady_clock::now();
   }
+  bool gives_up = false;
   for (int done = 0; done < iterations && !was_stopped_; ++done) {
     Context ctx = CurrentContext();
     if (IsDue(settings_.test_interval()) && (iteration_ > 0 || settings_.test_initialization())) {
       TestAll(ctx);
-      if (was_stopped_) break;
+      gives_up = may_give_up && monitor_.has_lost_patience();
+      if (was_stopped_ || gives_up) break;
     }
     RunIteration(ctx);
     ReportProgress();
@@ -200,7 +205,14 @@ void SolverEngine::RunIterations(int iterations) {
     if (action == SolverAction::SNAPSHOT) SnapshotTogether();
     was_stopped_ = action == SolverAction::STOP;
   }
+  if (gives_up) {
+    LOG_IF(INFO, is_root()) << fmt::format("Iteration {}, no improvement in {} tests", iteration_,
+                                           settings_.early_stopping_patience());
+    // A run that is given more patience begins with these tests again.
+    RewindTestNets();
+  }
   Settle();
+  return gives_up;
 }
 
 void SolverEngine::RunIteration(Context& ctx) {
@@ -217,7 +229,8 @@ void SolverEngine::RunIteration(Context& ctx) {
     pass + 1 < settings_.iter_size() ? backward() : team_.AverageGradients(ctx, backward);
   }
   team_.Agree(SolverAction::NONE);
-  if (displays || losses_.is_due()) losses_.Collect();
+  if (displays || losses_.is_due() || schedule_.follows_loss()) losses_.Collect();
+  if (schedule_.follows_loss()) schedule_.ObserveLoss(iteration_, team_.MeanOf(losses_.smoothed()));
   if (displays) Display(ctx);
   hooks_.on_gradients_ready();
   ApplyUpdate(ctx);
@@ -266,7 +279,12 @@ void SolverEngine::Regroup() {
   });
 }
 
+void SolverEngine::RequireSameRate() {
+  team_.RequireAgreement(schedule_.state().SerializeAsString(), "the learning rate that was set");
+}
+
 void SolverEngine::Settle() {
+  RequireSameRate();
   Regroup();
   team_.AlignParameters();
 }
@@ -307,12 +325,20 @@ void SolverEngine::TestAll(const Context& ctx) {
       team_.Agree(was_stopped_ ? SolverAction::STOP : SolverAction::NONE) == SolverAction::STOP;
   // Whatever goes on from here begins with these tests again.
   if (was_stopped_) RewindTestNets();
+  if (!MonitorsTests(settings_)) return;
+  SolverState judged;
+  monitor_.Save(judged);
+  schedule_.Save(judged);
+  judged = team_.FromRoot(std::move(judged));
+  monitor_.Restore(judged);
+  schedule_.Restore(judged);
 }
 
 void SolverEngine::Test(const Context& ctx, int index) {
   LOG(INFO) << fmt::format("Iteration {}, Testing net (#{})", iteration_, index);
   NetEngine& net = *nets_[1 + index];
   ShareWeights(training_net().graph(), net.graph());
+  optimizer_.average().ShareWith(net.graph());
   Evaluation evaluation(net);
   for (int batch = 0; batch < settings_.test_iter(index); ++batch) {
     const SolverAction::Enum action = RequestedAction();
@@ -329,6 +355,17 @@ void SolverEngine::Test(const Context& ctx, int index) {
   if (settings_.test_compute_loss()) LOG(INFO) << fmt::format("Test loss: {:g}", report.loss);
   LogNetOutputs("Test", report.outputs);
   Report(report);
+  if (index == 0 && monitor_.Awaits(iteration_)) Judge(report);
+}
+
+void SolverEngine::Judge(const TrainingReport& test) {
+  const bool improves = monitor_.Improves(test);
+  if (improves && settings_.snapshot_best()) {
+    RequireFiniteParameters(training_net().graph(), iteration_);
+    files_.WriteBest();
+  }
+  monitor_.Record(test);
+  if (iteration_ >= settings_.warmup_iter()) schedule_.ObserveTest(improves);
 }
 
 void SolverEngine::Report(const TrainingReport& report) const {
@@ -361,11 +398,13 @@ void SolverEngine::Snapshot() {
   SolverState state;
   state.set_iter(iteration_);
   state.set_current_step(schedule_.StepsBy(iteration_ - 1));
+  schedule_.Save(state);
+  monitor_.Save(state);
   optimizer_.Save(state);
   losses_.Save(state);
   SaveLayerProgress(nets_, state);
   team_.AddPooled(state);
-  WriteSnapshot(settings_, training_net().graph(), std::move(state));
+  files_.Write(std::move(state));
   saved_iteration_ = iteration_;
   ReleasePrefixIfDone();
 }
@@ -382,6 +421,9 @@ void SolverEngine::Restore(const std::string& path) {
       RestoreLayerProgress(nets_, state, rank_);
     });
     losses_.Restore(state);
+    schedule_.Restore(state);
+    monitor_.Restore(state);
+    files_.StartNewRun();
     iteration_ = state.iter();
     stage_ = Stage::kNotBegun;
     before_tests_.clear();

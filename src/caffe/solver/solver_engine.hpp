@@ -16,7 +16,9 @@
 #include "caffe/solver/parallel/team.hpp"
 #include "caffe/solver/prefix_claim.hpp"
 #include "caffe/solver/schedule.hpp"
+#include "caffe/solver/snapshot_files.hpp"
 #include "caffe/solver/solver_weights.hpp"
+#include "caffe/solver/test_monitor.hpp"
 #include "caffe/solver/training_listener.hpp"
 
 namespace caffe {
@@ -35,7 +37,8 @@ struct SolverHooks {
 /// files, so that the others may call Snapshot or not.
 class SolverEngine {
  public:
-  /// `settings` are checked. `nets` are those of ReadSolverNets, and outlive the engine.
+  /// `settings` are checked, with lengths in iterations. `nets` are those of ReadSolverNets, and
+  /// outlive the engine.
   SolverEngine(SolverParameter settings, DataType real_type, std::vector<NetEngine*> nets,
                SolverHooks hooks);
   SolverEngine(const SolverEngine&) = delete;
@@ -70,7 +73,8 @@ class SolverEngine {
   const SolverParameter& settings() const { return settings_; }
   int iteration() const { return iteration_; }
   double learning_rate() const { return schedule_.Rate(iteration_); }
-  /// How many samples all ranks take in one iteration, going by the training net's first blob.
+  void set_learning_rate(std::optional<double> rate) { schedule_.Impose(rate); }
+  /// How many samples all ranks take in one iteration.
   Index samples_per_iteration() const;
   Optimizer& optimizer() { return optimizer_; }
 
@@ -91,7 +95,8 @@ class SolverEngine {
   void SaveLastWholeIteration();
   void RewindTestNets();
 
-  void RunIterations(int iterations);
+  /// Returns whether it has stopped early for want of improvement, which only `may_give_up` allows.
+  bool RunIterations(int iterations, bool may_give_up);
   void RunIteration(Context& ctx);
   void ApplyUpdate(const Context& ctx);
   /// Collects the losses, and brings to rank 0 what a snapshot needs of the others.
@@ -105,6 +110,9 @@ class SolverEngine {
   void Display(const Context& ctx);
   void TestAll(const Context& ctx);
   void Test(const Context& ctx, int index);
+  /// Acts on a test of the first test net.
+  void Judge(const TrainingReport& test);
+  void RequireSameRate();
   void Report(const TrainingReport& report) const;
   void ReportProgress() const;
 
@@ -120,6 +128,8 @@ class SolverEngine {
   SolverWeights weights_{nets_};
   Schedule schedule_{settings_};
   Optimizer optimizer_{settings_, training_net(), real_type_};
+  TestMonitor monitor_{settings_, nets_};
+  SnapshotWriter files_{settings_, training_net().graph(), optimizer_.average()};
   LossMonitor losses_{training_net(), settings_.average_loss()};
   Team team_{settings_, training_net(), real_type_};
   int iteration_ = 0;

@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cmath>
 #include <filesystem>
+#include <limits>
 #include <map>
 #include <sstream>
 
@@ -15,7 +16,10 @@
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/precision.hpp"
+#include "caffe/solver/epochs.hpp"
+#include "caffe/solver/freezing.hpp"
 #include "caffe/solver/schedule.hpp"
+#include "caffe/solver/test_monitor.hpp"
 
 namespace caffe {
 namespace {
@@ -24,7 +28,8 @@ const std::map<std::string, ops::UpdateRule>& RulesBySolverType() {
   using enum ops::UpdateRule;
   static const std::map<std::string, ops::UpdateRule> kRules = {
       {"SGD", kSgd},         {"Nesterov", kNesterov}, {"AdaGrad", kAdaGrad},
-      {"RMSProp", kRmsProp}, {"AdaDelta", kAdaDelta}, {"Adam", kAdam}};
+      {"RMSProp", kRmsProp}, {"AdaDelta", kAdaDelta}, {"Adam", kAdam},
+      {"AdamW", kAdamW},     {"LARS", kLars},         {"LAMB", kLamb}};
   return kRules;
 }
 
@@ -49,9 +54,10 @@ void RefuseSettingsOfOtherRules(const SolverParameter& settings) {
     throw ConfigError(R"({} has no effect with type "{}". Remove it, or choose {})", field,
                       settings.type(), readers);
   };
-  refuse(settings.has_momentum2() && rule != kAdam, "momentum2", R"(type: "Adam")");
+  refuse(settings.has_momentum2() && !ops::KeepsAdamMoments(rule), "momentum2", R"(type: "Adam")");
+  refuse(settings.has_local_gw_ratio() && rule != kLars, "local_gw_ratio", R"(type: "LARS")");
   refuse(settings.has_rms_decay() && rule != kRmsProp, "rms_decay", R"(type: "RMSProp")");
-  refuse(settings.has_delta() && (rule == kSgd || rule == kNesterov), "delta",
+  refuse(settings.has_delta() && (rule == kSgd || rule == kNesterov || rule == kLars), "delta",
          "one of the adaptive types");
 }
 
@@ -63,7 +69,7 @@ void CheckUpdateSettings(const SolverParameter& settings) {
                       settings.momentum(), settings.type());
   }
   if (rule == kRmsProp) RequireDecayFactor("rms_decay", settings.rms_decay());
-  if (rule == kAdam) {
+  if (ops::KeepsAdamMoments(rule)) {
     RequireDecayFactor("momentum", settings.momentum());
     RequireDecayFactor("momentum2", settings.momentum2());
   }
@@ -75,6 +81,47 @@ void CheckUpdateSettings(const SolverParameter& settings) {
   const std::string& regularization = settings.regularization_type();
   if (regularization != "L1" && regularization != "L2") {
     throw ConfigError(R"(regularization_type is "{}", but must be "L1" or "L2")", regularization);
+  }
+  if (regularization == "L1" && (ops::DecouplesDecay(rule) || ops::UsesTrust(rule))) {
+    throw ConfigError(
+        R"(regularization_type is "L1", but {} decays by the value. Remove that setting)",
+        settings.type());
+  }
+  RequireSettingAtLeast("local_gw_ratio", settings.local_gw_ratio(),
+                        std::numeric_limits<float>::min());
+  RequireDecayFactor("ema_decay", settings.ema_decay());
+}
+
+void CheckRateLimits(const SolverParameter& settings) {
+  RequireSettingAtLeast("warmup_iter", settings.warmup_iter(), 0);
+  RequireSettingAtLeast("warmup_start_lr", settings.warmup_start_lr(), 0);
+  if (settings.warmup_start_lr() > 0 && !settings.has_warmup_iter()) {
+    throw ConfigError("warmup_start_lr has no effect without warmup_iter or warmup_epochs");
+  }
+  RequireSettingAtLeast("min_lr", settings.min_lr(), 0);
+  if (settings.has_min_lr() && settings.min_lr() > settings.base_lr()) {
+    throw ConfigError("min_lr is {:g}, but must be at most base_lr", settings.min_lr());
+  }
+  for (const int window : settings.plateau_winsize())
+    RequireSettingAtLeast("plateau_winsize", window, 1);
+}
+
+void CheckMonitorSettings(const SolverParameter& settings) {
+  RequireSettingAtLeast("plateau_patience", settings.plateau_patience(), 0);
+  RequireSettingAtLeast("early_stopping_patience", settings.early_stopping_patience(), 0);
+  RequireSettingAtLeast("monitor_min_delta", settings.monitor_min_delta(), 0);
+  constexpr std::string_view kReaders =
+      "snapshot_best, early_stopping_patience or plateau_patience";
+  if (MonitorsTests(settings) && (settings.test_iter().empty() || settings.test_iter(0) == 0)) {
+    throw ConfigError("{} needs tests. Set test_iter and test_interval", kReaders);
+  }
+  if (!MonitorsTests(settings) &&
+      (settings.has_monitor() || settings.has_monitor_mode() || settings.has_monitor_min_delta())) {
+    throw ConfigError("the monitor settings have no effect without {}", kReaders);
+  }
+  const std::string& mode = settings.monitor_mode();
+  if (settings.has_monitor_mode() && mode != "min" && mode != "max") {
+    throw ConfigError(R"(monitor_mode is "{}", but must be "min" or "max")", mode);
   }
 }
 
@@ -144,13 +191,21 @@ ops::UpdateRule RuleOfSolverType(const std::string& type) {
 
 SolverParameter CheckedSolverSettings(SolverParameter settings, const std::string& type) {
   io::UpgradeSolver(settings);
-  CheckNetSources(settings);
+  // Before there is a net, any size of an epoch shows what is wrong with the lengths.
+  const SolverParameter lengths = WithLengthsInIterations(settings, 1);
+  CheckNetSources(lengths);
   // Settings that suit their own type stay valid when a program imposes another.
   if (type.empty()) RefuseSettingsOfOtherRules(settings);
   if (!type.empty()) settings.set_type(type);
+  if (ops::DecouplesDecay(RuleOfSolverType(settings.type())) && !settings.has_momentum()) {
+    settings.set_momentum(0.9F);
+  }
   CheckUpdateSettings(settings);
   RequireSettingAtLeast("max_iter", settings.max_iter(), 0);
-  Schedule::Check(settings);
+  Schedule::Check(lengths);
+  CheckRateLimits(lengths);
+  CheckMonitorSettings(settings);
+  RequireSettingAtLeast("snapshot_keep", settings.snapshot_keep(), 0);
   RequireSettingAtLeast("iter_size", settings.iter_size(), 1);
   RequireSettingAtLeast("average_loss", settings.average_loss(), 1);
   RequireSettingAtLeast("display", settings.display(), 0);
@@ -187,6 +242,7 @@ std::vector<NetDefinition> ReadSolverNets(const SolverParameter& settings) {
     SetSolverNetState(nets[1 + test].net, TEST,
                       settings.test_state().empty() ? NetState() : settings.test_state(test));
   }
+  WithContext(nets.front().source, [&] { FreezeLayers(settings, nets.front().net); });
   return nets;
 }
 

@@ -31,6 +31,7 @@ NetRun TrainBriefly(Context ctx, const std::string& rule) {
   if (rule != "AdaGrad" && rule != "RMSProp") settings.set_momentum(0.9F);
   // Large enough for no rule to magnify the rounding of a gradient near zero.
   settings.set_delta(0.1F);
+  settings.set_local_gw_ratio(0.1F);
   settings.set_weight_decay(0.01F);
   settings.set_clip_gradients(0.25F);
   NetRun run(MakerOfCase(kRegression), ctx);
@@ -139,7 +140,8 @@ std::vector<DeviceCheck> AllDeviceChecks() {
                         }});
     }
   }
-  for (const char* rule : {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"}) {
+  for (const char* rule :
+       {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam", "AdamW", "LARS", "LAMB"}) {
     checks.push_back(
         {"solvers", rule, [rule](const Context& ctx) { return CheckUpdateRule(ctx, rule); }});
   }

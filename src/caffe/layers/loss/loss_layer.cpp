@@ -108,8 +108,12 @@ ops::Classified SampleLossBase::Samples(const Context& ctx, Blobs bottom) {
 }
 
 void SoftmaxLossBase::Reshape(Blobs bottom, Blobs top) {
-  fibers_ = ops::Fibers::Along(bottom[0].shape(), axis_);
+  ReshapeWithoutLabels(bottom, top);
   CheckLabelCount(fibers_, bottom);
+}
+
+void SoftmaxLossBase::ReshapeWithoutLabels(Blobs bottom, Blobs top) {
+  fibers_ = ops::Fibers::Along(bottom[0].shape(), axis_);
   top[0].Reshape({});
   if (top.size() > 1) top[1].Reshape(bottom[0].shape());
 }

@@ -78,6 +78,9 @@ class SoftmaxLossBase : public LossLayer {
   SoftmaxLossBase(LayerBase& owner, Arity bottoms, int axis)
       : LossLayer(owner, bottoms, {1, 2}), axis_(axis) {}
 
+  /// Reshape, for a layer that checks its labels itself.
+  void ReshapeWithoutLabels(Blobs bottom, Blobs top);
+
   int axis() const { return axis_; }
   /// Of row-major scores.
   const ops::Fibers& fibers() const { return fibers_; }

@@ -1,4 +1,4 @@
-#include "caffe/layers/loss/loss_layer.hpp"
+#include "caffe/layers/loss/cross_entropy_layer.hpp"
 #include "caffe/ops/loss/softmax_loss.hpp"
 #include "caffe/ops/softmax/softmax.hpp"
 
@@ -37,7 +37,15 @@ class SoftmaxWithLossLayer final : public SoftmaxLossBase {
   }
 };
 
-CAFFE_REGISTER_LAYER(SoftmaxWithLoss, SoftmaxWithLossLayer);
+std::unique_ptr<BuiltinLayer> MakeSoftmaxWithLoss(LayerBase& owner) {
+  if (CrossEntropyLayer::IsNeededFor(owner.layer_param().loss_param())) {
+    return std::make_unique<CrossEntropyLayer>(owner);
+  }
+  return std::make_unique<SoftmaxWithLossLayer>(owner);
+}
+
+[[maybe_unused]] const bool kSoftmaxWithLossRegistered =
+    RegisterBuiltinLayer("SoftmaxWithLoss", MakeSoftmaxWithLoss);
 
 }  // namespace
 }  // namespace caffe

@@ -1,11 +1,11 @@
+#include "caffe/layers/norm/bn_layer.hpp"
+
 #include "caffe/layers/fill.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
 #include "caffe/layers/norm/normalization.hpp"
 
 namespace caffe {
-namespace {
 
-/// Whether the layer is PSPNet's BN, and not SegNet's.
 bool KeepsMovingAverages(const LayerParameter& layer) {
   const BNParameter& given = layer.bn_param();
   const bool is_pspnet = given.has_slope_filler() || given.has_bias_filler() ||
@@ -22,6 +22,8 @@ bool KeepsMovingAverages(const LayerParameter& layer) {
   }
   return is_pspnet;
 }
+
+namespace {
 
 LayerTraits BNTraits(const LayerParameter& layer) {
   const bool shows_statistics =

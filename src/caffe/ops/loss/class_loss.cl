@@ -1,17 +1,6 @@
 //! variant: TEAM=1
 //! variant: TEAM=64
-#include "ops/loss/labels.clh"
-#include "ops/loss/mean.clh"
-#include "ops/reduce/fibers.clh"
-
-// The host's Classified.
-#define CLASSIFIED_PARAMETERS                                                                   \
-  fibers_t fibers, global const real *scores, index_t scores_offset, global const real *labels, \
-      index_t labels_offset, label_rule_t rule
-#define SCORE(i) scores[scores_offset + (i)]
-#define CLASS_OF(fiber) class_of(labels[labels_offset + (fiber)], rule)
-#define CHECKED_CLASS_OF(fiber) \
-  checked_class_of(labels[labels_offset + (fiber)], rule, faults, site)
+#include "ops/loss/classified.clh"
 
 kernel void log_loss(CLASSIFIED_PARAMETERS, global int* faults, int site, real least,
                      TALLY_PARAMETERS) {

@@ -15,6 +15,13 @@ struct Classified {
   Fibers fibers;
   Tensor scores;
   Labels labels;
+
+  /// Kernels receive CLASSIFIED_PARAMETERS.
+  void Bind(Arguments& arguments) const {
+    fibers.Bind(arguments);
+    In(scores).Bind(arguments);
+    labels.Bind(arguments);
+  }
 };
 
 /// The terms are -log(max(p[label], floor)).

@@ -3,20 +3,10 @@
 namespace caffe::ops {
 namespace {
 
-/// Kernels receive CLASSIFIED_PARAMETERS.
-struct ClassifiedArgument {
-  void Bind(Arguments& arguments) const {
-    input.fibers.Bind(arguments);
-    In(input.scores).Bind(arguments);
-    input.labels.Bind(arguments);
-  }
-  const Classified& input;
-};
-
 template <typename... Rest>
-struct ClassLossKernel : Kernel<ClassifiedArgument, Rest...> {
+struct ClassLossKernel : Kernel<Classified, Rest...> {
   explicit constexpr ClassLossKernel(std::string_view name)
-      : Kernel<ClassifiedArgument, Rest...>("ops/loss/class_loss.cl", name) {}
+      : Kernel<Classified, Rest...>("ops/loss/class_loss.cl", name) {}
 };
 
 constexpr ClassLossKernel<Fault, Real, Tally> kLogLoss{"log_loss"};
@@ -33,8 +23,8 @@ constexpr ClassLossKernel<Fibers, In, Out> kMeanHitsByClass{"mean_hits_by_class"
 template <typename... Rest, typename... Values>
 void LaunchPerScore(const Context& ctx, const ClassLossKernel<Rest...>& kernel,
                     const Classified& input, const Values&... values) {
-  ctx.Launch(kernel, Specialization(input.scores.type()), Grid::Items(input.scores.count()),
-             {input}, values...);
+  ctx.Launch(kernel, Specialization(input.scores.type()), Grid::Items(input.scores.count()), input,
+             values...);
 }
 
 }  // namespace
@@ -42,7 +32,7 @@ void LaunchPerScore(const Context& ctx, const ClassLossKernel<Rest...>& kernel,
 void LogLoss(Context& ctx, const Classified& p, double floor, const Mean& loss) {
   const Fault fault = p.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::LogLoss(p, fault, floor, loss);
-  Tally::Run(ctx, kLogLoss, p.fibers.count(), loss, ClassifiedArgument{p}, fault, floor);
+  Tally::Run(ctx, kLogLoss, p.fibers.count(), loss, p, fault, floor);
 }
 
 void LogLossGradient(Context& ctx, const Classified& p, double floor, const TermWeight& weight,
@@ -55,22 +45,20 @@ void InfogainLoss(Context& ctx, const Classified& p, const Tensor& gains, double
                   const Mean& loss) {
   const Fault fault = p.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::InfogainLoss(p, fault, gains, floor, loss);
-  Tally::Run(ctx, kInfogainLoss, p.scores.count(), loss, ClassifiedArgument{p}, fault, gains,
-             floor);
+  Tally::Run(ctx, kInfogainLoss, p.scores.count(), loss, p, fault, gains, floor);
 }
 
 void InfogainLossGradient(Context& ctx, const Classified& p, const Tensor& gains,
                           const TermWeight& weight, const Tensor& dx) {
   if (ctx.on_host()) return host::InfogainLossGradient(p, gains, weight, dx);
   const Teams teams(ctx, p.fibers, dx.type());
-  ctx.Launch(kInfogainLossGradient, teams.specialization, teams.grid, {p}, gains, weight, dx);
+  ctx.Launch(kInfogainLossGradient, teams.specialization, teams.grid, p, gains, weight, dx);
 }
 
 void HingeLoss(Context& ctx, const Classified& x, bool squared, const Mean& loss) {
   const Fault fault = x.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::HingeLoss(x, fault, squared, loss);
-  Tally::Run(ctx, kHingeLoss, x.scores.count(), loss, ClassifiedArgument{x}, fault,
-             squared ? 1 : 0);
+  Tally::Run(ctx, kHingeLoss, x.scores.count(), loss, x, fault, squared ? 1 : 0);
 }
 
 void HingeLossGradient(Context& ctx, const Classified& x, bool squared, const TermWeight& weight,
@@ -86,12 +74,12 @@ void Accuracy(Context& ctx, const Classified& x, Index top_k, const Mean& accura
   const DataType type = x.scores.type();
   const Tensor hits = ctx.Allocate({x.fibers.count()}, type);
   const Teams per_label(ctx, x.fibers, type);
-  ctx.Launch(kFindHits, per_label.specialization, per_label.grid, {x}, fault, top_k, hits);
-  Tally::Run(ctx, kMeanHits, hits.count(), accuracy, ClassifiedArgument{x}, hits);
+  ctx.Launch(kFindHits, per_label.specialization, per_label.grid, x, fault, top_k, hits);
+  Tally::Run(ctx, kMeanHits, hits.count(), accuracy, x, hits);
   if (!by_class) return;
   const Fibers searches{.outer = x.fibers.length, .length = hits.count()};
   const Teams per_class(ctx, searches, type);
-  ctx.Launch(kMeanHitsByClass, per_class.specialization, per_class.grid, {x}, searches, hits,
+  ctx.Launch(kMeanHitsByClass, per_class.specialization, per_class.grid, x, searches, hits,
              by_class);
 }
 

@@ -19,8 +19,9 @@ struct Mean {
 
   /// On the host: stores the mean of terms that add up to `sum`, for `valid` labels.
   template <typename T>
-  void Store(double sum, Index valid) const {
-    const auto by = static_cast<double>(std::max<Index>(1, fixed_divisor.value_or(valid)));
+  void Store(double sum, auto valid) const {
+    const double by = std::max(
+        1.0, fixed_divisor ? static_cast<double>(*fixed_divisor) : static_cast<double>(valid));
     value.host<T>()[0] = static_cast<T>(sum / by);
     divisor.host<T>()[0] = static_cast<T>(by);
   }

@@ -3,50 +3,26 @@
 //! types: float double half bfloat16
 //! variant: WIDTH=4 GROUP=64 RULE=0
 //! variant: WIDTH=2 GROUP=64 RULE=5
+//! variant: WIDTH=4 GROUP=64 RULE=8
 
+#include "ops/update/rules.clh"
 #include "ops/update/tile.clh"
-
-// The host's UpdateRule.
-#define SGD 0
-#define NESTEROV 1
-#define ADAGRAD 2
-#define RMSPROP 3
-#define ADADELTA 4
-#define ADAM 5
-#define KEEPS_SECOND_HISTORY (RULE == ADADELTA || RULE == ADAM)
-
-// Advances the history by the gradient g, and returns what to subtract.
-INLINE realv step_of_rule(real rate, real momentum, real momentum2, real delta, realv g, realv* h,
-                          realv* k) {
-  if (RULE == SGD || RULE == NESTEROV) {
-    const realv before = *h;
-    *h = momentum * before + rate * g;
-    return RULE == SGD ? *h : (1 + momentum) * *h - momentum * before;
-  }
-  if (RULE == ADAM) {
-    *h = momentum * *h + (1 - momentum) * g;
-    *k = momentum2 * *k + (1 - momentum2) * g * g;
-    return rate * *h / (sqrt(*k) + delta);
-  }
-  *h = RULE == ADAGRAD ? *h + g * g : momentum * *h + (1 - momentum) * g * g;
-  if (RULE != ADADELTA) return rate * g / (sqrt(*h) + delta);
-  const realv change = g * sqrt((*k + delta) / (*h + delta));
-  *k = momentum * *k + (1 - momentum) * change * change;
-  return rate * change;
-}
 
 kernel GROUP_SIZE(GROUP, 1, 1) void update_parameters(
     global const int* tiles, index_t tiles_offset, real rate, real momentum, real momentum2,
-    real delta, real gradient_factor, real weight_decay, index_t decay_is_l1, index_t keep_update,
-    global const real* verdict, index_t verdict_offset, global const real* loss,
-    index_t loss_offset, global real* restrict values, index_t values_offset,
-    global real* restrict gradients, index_t gradients_offset, global real* restrict history,
-    index_t history_offset, global real* restrict history2, index_t history2_offset,
-    global store_t* restrict narrow_values, index_t narrow_offset) {
+    real delta, real correction, real average_share, real gradient_factor, real weight_decay,
+    index_t decay_is_l1, index_t keep_update, global const real* verdict, index_t verdict_offset,
+    global const real* loss, index_t loss_offset, global const real* trusts, index_t trusts_offset,
+    global real* restrict values, index_t values_offset, global real* restrict gradients,
+    index_t gradients_offset, global real* restrict history, index_t history_offset,
+    global real* restrict history2, index_t history2_offset, global real* restrict average,
+    index_t average_offset, global store_t* restrict narrow_values, index_t narrow_offset) {
   const tile_t tile = tile_of_group(tiles + tiles_offset);
   const real factor = gradient_factor * (verdict ? verdict[verdict_offset] : 1);
   const bool takes_step = factor >= 0 && (!loss || isfinite(loss[loss_offset]));
   const real decay = weight_decay * tile.decay_multiplier;
+  rate *= tile.rate_multiplier;
+  if (RULE == LARS || RULE == LAMB) rate *= trusts[trusts_offset + get_group_id(0)];
   const index_t end = tile.offset + tile.count;
   for (index_t i = tile.offset + get_local_id(0) * WIDTH; i < end; i += GROUP * WIDTH) {
     realv value = load_realv(values, values_offset + i);
@@ -55,12 +31,22 @@ kernel GROUP_SIZE(GROUP, 1, 1) void update_parameters(
       realv g = factor * load_realv(gradients, gradients_offset + i);
       realv h = load_realv(history, history_offset + i);
       realv k = KEEPS_SECOND_HISTORY ? load_realv(history2, history2_offset + i) : (realv)0;
-      if (decay != 0) g += decay * (decay_is_l1 ? sign(value) : value);
-      change = step_of_rule(rate * tile.rate_multiplier, momentum, momentum2, delta, g, &h, &k);
+      if (DECOUPLES_DECAY) {
+        change = step_of_rule(correction, momentum, momentum2, delta, g, &h, &k);
+        if (decay != 0) change += decay * value;
+        change *= rate;
+      } else {
+        if (decay != 0) g += decay * (decay_is_l1 ? sign(value) : value);
+        change = step_of_rule(rate, momentum, momentum2, delta, g, &h, &k);
+      }
       value -= change;
       store_realv(values, values_offset + i, value);
       store_realv(history, history_offset + i, h);
       if (KEEPS_SECOND_HISTORY) store_realv(history2, history2_offset + i, k);
+    }
+    if (average) {
+      const realv before = load_realv(average, average_offset + i);
+      store_realv(average, average_offset + i, before + average_share * (value - before));
     }
     if (keep_update) store_realv(gradients, gradients_offset + i, change);
     if (STORE_BYTES == 2) storev(narrow_values, narrow_offset + i, value);

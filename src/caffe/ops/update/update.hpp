@@ -11,17 +11,47 @@
 namespace caffe::ops {
 
 /// include/caffe/sgd_solvers.hpp has the formulas.
-enum class UpdateRule { kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam };
+enum class UpdateRule {
+  kSgd,
+  kNesterov,
+  kAdaGrad,
+  kRmsProp,
+  kAdaDelta,
+  kAdam,
+  kAdamW,
+  kLars,
+  kLamb
+};
+
+/// Whether weight decay bypasses the history.
+constexpr bool DecouplesDecay(UpdateRule rule) {
+  return rule == UpdateRule::kAdamW || rule == UpdateRule::kLamb;
+}
+
+constexpr bool KeepsAdamMoments(UpdateRule rule) {
+  return rule == UpdateRule::kAdam || DecouplesDecay(rule);
+}
+
+/// Whether each parameter's rate is multiplied by a ratio of norms, its trust.
+constexpr bool UsesTrust(UpdateRule rule) {
+  return rule == UpdateRule::kLars || rule == UpdateRule::kLamb;
+}
 
 /// How many values a rule remembers for each element.
 constexpr int HistoryDepth(UpdateRule rule) {
-  return rule == UpdateRule::kAdaDelta || rule == UpdateRule::kAdam ? 2 : 1;
+  return rule == UpdateRule::kAdaDelta || KeepsAdamMoments(rule) ? 2 : 1;
 }
 
 struct UpdateSettings {
   UpdateRule rule = UpdateRule::kSgd;
-  /// With Adam's bias correction.
+  /// For Adam, with its bias correction.
   double rate = 0;
+  /// For AdamW and LAMB, whose rate also scales the decay: the bias correction.
+  double correction = 1;
+  /// For LARS.
+  double trust_coefficient = 0;
+  /// The new values' share in a block's average.
+  double average_share = 0;
   /// For RMSProp, `rms_decay`.
   double momentum = 0;
   double momentum2 = 0;
@@ -49,21 +79,29 @@ struct Segment {
   float decay_multiplier;
 };
 
+constexpr size_t kAverageSlot = 2;
+constexpr size_t kHistorySlots = 3;
+
 /// Flat tensors that hold parameters side by side, each at the same offset in all of them.
 struct ParameterBlock {
   std::vector<Segment> segments;
   /// On a device: `CutIntoTiles(segments)`.
   Tensor tiles;
+  /// On a device: `FirstTiles(segments)`.
+  Tensor first_tiles;
   Tensor values;
   Tensor gradients;
-  /// The first HistoryDepth() of these.
-  std::array<Tensor, 2> history;
+  /// The first HistoryDepth() of these, and optionally at kAverageSlot a moving average of the
+  /// values.
+  std::array<Tensor, kHistorySlots> history;
   /// Optional, on a device: receives the new values in a 16-bit type.
   Tensor narrow_values;
 };
 
 /// The table that gives each work-group a piece of one segment.
 Tensor CutIntoTiles(const Context& ctx, std::span<const Segment> segments);
+/// The number of each segment's first tile, and then the count of all.
+Tensor FirstTiles(const Context& ctx, std::span<const Segment> segments);
 
 /// The limits of a dynamic loss scale, whose state is a tensor of two reals: the scale, and the
 /// number of steps since it last changed. It halves when a gradient overflows, and doubles after

@@ -92,6 +92,7 @@ void Team::RequireSameModel() {
 }
 
 void Team::RequireAgreement(const std::string& own, std::string_view subject) {
+  if (is_alone()) return;
   const int dissenter = FirstDissenter(ranks_->AllGather(own));
   if (dissenter < ranks_->size()) {
     throw ConfigError("rank {} differs from rank 0 in {}", dissenter, subject);

@@ -44,6 +44,8 @@ class Team {
   /// itself: BatchNorm's statistics, or weights that were loaded or edited.
   void AlignParameters();
 
+  /// Throws ConfigError, naming `subject`, unless all ranks have the same text.
+  void RequireAgreement(const std::string& own, std::string_view subject);
   /// STOP if any rank asks for it, else SNAPSHOT if any does.
   SolverAction::Enum Agree(SolverAction::Enum own);
   double MeanOf(double own);
@@ -58,7 +60,6 @@ class Team {
   void AddPooled(SolverState& state) const;
 
  private:
-  void RequireAgreement(const std::string& own, std::string_view subject);
   void RequireSameModel();
   void AlignDataLayers();
 

@@ -1,0 +1,70 @@
+//! variant: TEAM=1
+//! variant: TEAM=64
+#include "ops/loss/classified.clh"
+
+// The host's CrossEntropyTerms.
+#define CROSS_ENTROPY_PARAMETERS                                                            \
+  CLASSIFIED_PARAMETERS, global const real *normalizers, index_t normalizers_offset,        \
+      global const real *weights, index_t weights_offset, index_t are_soft, real smoothing, \
+      real gamma
+#define WEIGHT_OF(k) (weights ? weights[weights_offset + (k)] : 1)
+#define TARGET(i, k, label)                                                              \
+  ((1 - smoothing) * (are_soft ? labels[labels_offset + (i)] : (real)((k) == (label))) + \
+   smoothing / fibers.length)
+#define TERM(i, fiber, k, label)                                    \
+  term_of(SCORE(i), normalizers + normalizers_offset + 2 * (fiber), \
+          WEIGHT_OF(k) * TARGET(i, k, label), gamma)
+
+// One score's term, that term's derivative by log(p), and p.
+typedef struct {
+  real value;
+  real slope;
+  real probability;
+} term_t;
+
+INLINE term_t term_of(real score, global const real* normalizer, real share, real gamma) {
+  const real log_p = -at_least(normalizer[0] - score - log(normalizer[1]), 0);
+  term_t term = {0, 0, exp(log_p)};
+  // A score of minus infinity rules its class out.
+  if (share == 0 && !isnan(log_p)) return term;
+  term.slope = -share;
+  if (gamma != 0) {
+    const real rest = -expm1(log_p);
+    share *= pow(rest, gamma);
+    term.slope = -share * (1 - gamma * term.probability * (rest > 0 ? log_p / rest : -1));
+  }
+  term.value = -share * log_p;
+  return term;
+}
+
+kernel void cross_entropy(CROSS_ENTROPY_PARAMETERS, global int* faults, int site,
+                          TALLY_PARAMETERS) {
+  real sum = 0, valid = 0;
+  FOR_MY_TERMS (i) {
+    const index_t fiber = fiber_of(fibers, i), k = position_of(fibers, i);
+    const index_t label = are_soft ? 0 : CHECKED_CLASS_OF(fiber);
+    if (label == NO_CLASS) continue;
+    sum += TERM(i, fiber, k, label).value;
+    if (k == label) valid += are_soft ? 1 : WEIGHT_OF(k);
+  }
+  TALLY(sum, valid);
+}
+
+TEAM_KERNEL void cross_entropy_gradient(CROSS_ENTROPY_PARAMETERS, TERM_WEIGHT_PARAMETERS,
+                                        global real* dx, index_t dx_offset) {
+  local real scratch[TEAM];
+  if (team_is_idle(fibers)) return;
+  const index_t fiber = team_fiber(), start = team_start(fibers);
+  const index_t label = are_soft ? 0 : CLASS_OF(fiber);
+
+  real slopes = 0;
+  FOR_MY_SHARE (k, fibers) slopes += TERM(start + k * fibers.inner, fiber, k, label).slope;
+  slopes = team_sum(slopes, scratch);
+
+  FOR_MY_SHARE (k, fibers) {
+    const index_t i = start + k * fibers.inner;
+    const term_t term = TERM(i, fiber, k, label);
+    dx[dx_offset + i] =
+        label == NO_CLASS ? 0 : TERM_WEIGHT * (term.slope - term.probability * slopes);
+  }
+}

@@ -1,0 +1,45 @@
+// tests/python/test_pytorch_values.py has the values of the losses.
+#include <cmath>
+#include <limits>
+
+#include "support/layer_test.hpp"
+
+namespace caffe::testing {
+namespace {
+
+const LayerCase kFocalLossCases[] = {
+    {.name = "weighted_and_smoothed",
+     .settings = "loss_param { ignore_label: 3 label_smoothing: 0.2 class_weighting: [0.5, 2, 1] }",
+     .bottoms = {{.shape = {2, 3, 5}}, {.shape = {2, 5}, .classes = 4}}},
+    {.name = "many_soft_labels",
+     .settings = "loss_param { soft_labels: true }",
+     .bottoms = {{.shape = {2, 67}},
+                 {.shape = {2, 67}, .low = 0, .high = 0.03, .gradient = false}}},
+    {.name = "certain_and_ruled_out",
+     .settings = "focal_loss_param { gamma: 0.5 }",
+     .bottoms = {{.shape = {2, 3},
+                  .values = {300, 0, 0, 0, 0, -std::numeric_limits<double>::infinity()}},
+                 {.shape = {2}, .values = {0, 1}, .gradient = false}},
+     .expected = {{std::sqrt(0.5) * std::log(2) / 2}},
+     .finite_differences = false},
+    {.name = "label_too_large",
+     .bottoms = {{.shape = {1, 3}}, {.shape = {1}, .values = {3}, .gradient = false}},
+     .error = "label 3 is not in [0, 3)"},
+};
+LAYER_TESTS(FocalLoss, kFocalLossCases);
+
+const LayerCase kDiceLossCases[] = {
+    {.name = "few_positions",
+     .settings = "loss_param { ignore_label: 3 }",
+     .bottoms = {{.shape = {2, 3, 5}}, {.shape = {2, 5}, .classes = 4}}},
+    {.name = "several_chunks",
+     .bottoms = {{.shape = {3, 3, 41, 43}}, {.shape = {3, 41, 43}, .classes = 3}},
+     .finite_differences = false},
+    {.name = "one_class",
+     .bottoms = {{.shape = {2, 1, 5}}, {.shape = {2, 5}, .classes = 1}},
+     .error = "at least two classes"},
+};
+LAYER_TESTS(DiceLoss, kDiceLossCases);
+
+}  // namespace
+}  // namespace caffe::testing
