@@ -20,6 +20,8 @@ function(caffe_require header)
   endforeach()
 endfunction()
 
+caffe_require(pugixml.hpp pugixml)
+
 if(CPU_ONLY)
   set(USE_CLBLAST OFF)
   set(USE_VIENNACL OFF)

@@ -18,5 +18,9 @@ foreach(source IN LISTS programs)
   caffe_add_tool(${name} ${name} ${source})
 endforeach()
 
+foreach(name convert_annoset convert_imageset)
+  target_sources(${name} PRIVATE converter/image_set.cpp)
+endforeach()
+
 file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
 caffe_add_tool(caffe_command caffe ${command_sources})

@@ -1,25 +1,6 @@
-#include <algorithm>
-#include <optional>
-#include <span>
-
-#include "caffe/base/error.hpp"
-#include "caffe/io/database.hpp"
-#include "caffe/io/datum.hpp"
 #include "caffe/io/list_files.hpp"
-#include "caffe/io/parallel_loop.hpp"
-#include "caffe/io/shuffle.hpp"
+#include "converter/image_set.hpp"
 #include "run_tool.hpp"
-#include "terminal_progress.hpp"
-
-DEFINE_string(backend, "lmdb", "The kind of database to make: lmdb or leveldb.");
-DEFINE_bool(gray, false, "Store one grey channel rather than blue, green and red.");
-DEFINE_bool(shuffle, false, "Store the images in a random order.");
-DEFINE_int32(resize_height, 0, "The height to give every image.");
-DEFINE_int32(resize_width, 0, "The width to give every image.");
-DEFINE_bool(check_size, false, "Fail unless all the images have one size.");
-DEFINE_bool(skip_unreadable, false, "Go on without an image that is missing or damaged.");
-DEFINE_bool(encoded, false, "Store compressed image files rather than pixels.");
-DEFINE_string(encode_type, "", "The type of those files, such as png or jpg. Implies -encoded.");
 
 namespace caffe::tools {
 namespace {
@@ -30,139 +11,34 @@ usage: convert_imageset [FLAGS] ROOT_FOLDER/ LIST DATABASE
 
 Each line of LIST is a path, which is appended to ROOT_FOLDER/, and a label: "cats/1.jpg 7".
 If no line has a label, all get 0.
+)";
 
-  -backend lmdb|leveldb             the kind of database (lmdb)
-  -resize_height H -resize_width W  give every image this size
-  -gray                             store one grey channel
-  -shuffle                          store the images in a random order
-  -check_size                       fail unless all the images have one size
-  -skip_unreadable                  go on without an image that is missing or damaged
-  -encoded, -encode_type png|jpg    store compressed files rather than pixels)";
-
-/// An image as it will be stored, or why it cannot be.
-struct Conversion {
-  Datum datum;
-  Shape shape;  ///< With -check_size.
-  std::string failure;
-};
-
-io::ImageFormat FormatFromFlags() {
-  if ((FLAGS_resize_height > 0) != (FLAGS_resize_width > 0)) {
-    throw UsageError("-resize_height and -resize_width go together");
-  }
-  return {FLAGS_gray ? io::Colour::kGrey : io::Colour::kBgr, std::max(FLAGS_resize_height, 0),
-          std::max(FLAGS_resize_width, 0)};
-}
-
-std::string EncodingFor(const std::string& path) {
-  if (!FLAGS_encode_type.empty()) return FLAGS_encode_type;
-  const size_t dot = path.find_last_of("./");
-  return dot != std::string::npos && path[dot] == '.' ? path.substr(dot) : "png";
-}
-
-Conversion Convert(const std::string& path, int label, const io::ImageFormat& format) {
-  Conversion result;
-  try {
-    const bool encoded = FLAGS_encoded || !FLAGS_encode_type.empty();
-    result.datum = encoded ? io::ReadEncodedImage(path, format, EncodingFor(path))
-                           : io::ReadImage(path, format);
-    result.datum.set_label(label);
-    if (FLAGS_check_size) {
-      Datum pixels = result.datum;
-      io::DecodeDatum(pixels, io::Colour::kAsStored);
-      result.shape = io::ShapeOf(pixels);
-    }
-  } catch (const FileError& error) {
-    result.failure = error.what();
-  }
-  return result;
-}
-
-/// Converts the images a group at a time, on several threads, and stores them in order.
-class ImageSetWriter {
+class LabelledImages final : public ImageSet {
  public:
-  ImageSetWriter(std::string root, const std::string& database)
-      : root_(std::move(root)), database_(io::ParseBackend(FLAGS_backend), database) {}
+  explicit LabelledImages(const std::string& list) : images_(io::ReadImageList(list)) {}
 
-  void Add(std::span<const io::LabelledPath> images) {
-    std::vector<Conversion> results(images.size());
-    loop_.Run(std::ssize(images), [&](Index i) {
-      results[i] = Convert(root_ + images[i].path, images[i].label, format_);
-    });
-    for (size_t i = 0; i < images.size(); ++i) Store(images[i].path, results[i]);
-  }
-
-  void Finish(const std::string& list) {
-    if (database_.count() == 0) {
-      throw FileError(R"({}: none of its {} images could be read. Is the root folder "{}" right, )"
-                      "with its final slash?",
-                      list, seen_, root_);
-    }
-    database_.Finish();
-    LOG(INFO) << "Processed " << database_.count() << " files.";
-    LOG_IF(WARNING, seen_ > database_.count())
-        << seen_ - database_.count() << " of " << seen_ << " images could not be read";
+  Index size() const override { return std::ssize(images_); }
+  const std::string& NameOf(Index image) const override { return images_[image].path; }
+  std::string RecordOf(Index image, StoredImage stored) override {
+    stored.datum.set_label(images_[image].label);
+    return stored.datum.SerializeAsString();
   }
 
  private:
-  std::string AdviceOnFailure() const {
-    const std::string on_root =
-        fmt::format(R"(Is the root folder "{}" right, with its final slash? )", root_);
-    return (database_.count() == 0 ? on_root : "") +
-           "No database was written. -skip_unreadable leaves such images out.";
-  }
-
-  void Store(const std::string& name, const Conversion& image) {
-    constexpr size_t kMaxKeyBytes = 511;  // LMDB's limit.
-    const std::string key = fmt::format("{:08}_{}", seen_++, name).substr(0, kMaxKeyBytes);
-    if (!image.failure.empty()) {
-      if (!FLAGS_skip_unreadable) throw FileError("{}\n{}", image.failure, AdviceOnFailure());
-      LOG(WARNING) << "Skipping " << image.failure;
-      return;
-    }
-    if (database_.count() == 0) first_shape_ = image.shape;
-    if (image.shape != first_shape_) {
-      throw FileError("{}{}: is {}, but the images before it are {}", root_, name, image.shape,
-                      first_shape_);
-    }
-    database_.Put(key, image.datum);
-    LOG_IF(INFO, database_.count() % 1000 == 0) << "Processed " << database_.count() << " files.";
-  }
-
-  std::string root_;
-  io::ImageFormat format_ = FormatFromFlags();
-  io::DatabaseWriter database_;
-  io::ParallelLoop loop_;
-  Index seen_ = 0;
-  Shape first_shape_;
+  std::vector<io::LabelledPath> images_;
 };
 
 void ConvertImageSet(const Arguments& arguments) {
-  constexpr Index kGroupSize = 128;
   if (arguments.size() != 3) throw UsageError("expected three arguments");
-  const std::vector<io::LabelledPath> images = io::ReadImageList(arguments[1]);
-  const Index count = std::ssize(images);
-  LOG(INFO) << "A total of " << count << " images.";
-  CleanUpOnFatalSignals();
-  ImageSetWriter writer(arguments[0], arguments[2]);
-  io::Shuffle shuffle(FLAGS_shuffle);
-  const RandomKey key = DrawRandomKey();
-  std::optional<TerminalProgress> progress(std::in_place);
-  for (Index first = 0; first < count; first += kGroupSize) {
-    progress->ShowCount(first, count, "images");
-    std::vector<io::LabelledPath> group;
-    for (Index i = first; i < std::min(first + kGroupSize, count); ++i) {
-      group.push_back(images[shuffle.At(key, count, i)]);
-    }
-    writer.Add(group);
-  }
-  progress.reset();
-  writer.Finish(arguments[1]);
+  LabelledImages images(arguments[1]);
+  WriteImageSet(images, arguments[0], arguments[1], arguments[2]);
 }
 
 }  // namespace
 }  // namespace caffe::tools
 
 int main(int argc, char** argv) {
-  return caffe::tools::RunTool(argc, argv, caffe::tools::kUsage, caffe::tools::ConvertImageSet);
+  namespace tools = caffe::tools;
+  const std::string usage = std::string(tools::kUsage) + tools::kImageSetFlags;
+  return tools::RunTool(argc, argv, usage.c_str(), tools::ConvertImageSet);
 }

@@ -92,6 +92,19 @@ void Lists(Choices& choices) {
     Require(io::ReadImageList(path).size() == io::ReadPathList(path).size(), "no line is skipped");
   });
   Accepts([&] {
+    const std::vector<io::AnnotatedPath> pairs = io::ReadAnnotatedList(path);
+    Require(pairs.size() == io::ReadPathList(path).size(), "no pair is skipped");
+    for (const auto& [image, annotation] : pairs) {
+      Require(!image.empty() && !annotation.empty(), "a pair has both paths");
+    }
+  });
+  Accepts([&] {
+    for (const io::ImageSize& size : io::ReadSizeList(path)) {
+      Require(size.height > 0 && size.width > 0, "no empty size");
+    }
+  });
+  Accepts([&] { io::ReadBoxList(path); });
+  Accepts([&] {
     for (const io::WindowedImage& image : io::ReadWindowList(path)) {
       for (const io::Window& window : image.windows) {
         Require(window.region.width > 0 && window.region.height > 0, "no empty window");

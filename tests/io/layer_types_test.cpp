@@ -32,8 +32,6 @@ TEST_F(UnknownLayerTest, NamesTheFileTheLineAndTheNearestName) {
       {"layer { type: 'MOE' moe_param { } }", R"("MOE". It is a layer of OpenCL Caffe)"},
       {"layer { type: 'Noise' }", R"("Noise" (net:1). It is a layer of OpenCL Caffe)"},
       {"layer { type: 'Quantizer' top_data_type: CAFFE_HALF }", "a layer of OpenCL Caffe"},
-      {"layer { type: 'MultiBoxLoss' }", "the SSD fork's layers for training"},
-      {"layer { type: 'AnnotatedData' transform_param { resize_param { } } }", "deploy net"},
   };
   for (const auto& mistake : cases) {
     WriteFile("net", mistake.first);
@@ -55,7 +53,7 @@ TEST_F(UnknownLayerTest, IsFoundInsideASolver) {
 TEST_F(UnknownLayerTest, DoesNoHarmOutsideTheNetsPhase) {
   WriteFile("net",
             "layer { type: 'Input' top: 'x' input_param { shape { dim: 1 } } }"
-            "layer { type: 'MultiBoxLoss' bottom: 'x' include { phase: TRAIN } }");
+            "layer { type: 'RegionLoss' bottom: 'x' include { phase: TRAIN } }");
   EXPECT_EQ(Net<float>("net", TEST).layers().size(), 1);
 }
 

@@ -170,3 +170,38 @@ def test_finetuning_tells_discs_from_squares(timm_weights):
         -labels tuned/labels.txt -mean 123.675,116.28,103.53 -scale 0.017125,0.017507,0.017429"""
     printed = command("predict", *flags.split(), "images/ellipse/0.png", "images/rectangle/0.png")
     assert printed.stdout.split()[2::3] == ["ellipse", "rectangle"]
+
+
+def test_the_ssd_learns_resumes_exactly_and_is_scored():
+    run(
+        sys.executable,
+        "examples/ssd/make_shapes.py",
+        "examples/ssd/pictures",
+        "--train",
+        50,
+        "--test",
+        23,
+    )
+    run("examples/ssd/create_lmdb.sh")
+    solver = "examples/ssd/solver.prototxt"
+    shorten(
+        solver, max_iter="12 snapshot: 6", test_interval=12, test_iter=1, display=4, average_loss=1
+    )
+    log = command("train", "-solver", solver).stderr
+    losses = [float(loss) for loss in re.findall(r"Train net output #0: loss = (\S+)", log)]
+    assert losses[-1] < losses[0]
+    assert "Test net output #0: detection_eval = " in log
+
+    weights = pathlib.Path("examples/ssd/shapes_iter_12.caffemodel")
+    unbroken = weights.read_bytes()
+    weights.unlink()
+    command("train", "-solver", solver, "-snapshot", "examples/ssd/shapes_iter_6.solverstate")
+    assert weights.read_bytes() == unbroken
+
+    def score_in_batches_of(size):
+        net = pathlib.Path("examples/ssd/train_test.prototxt").read_text()
+        pathlib.Path("net").write_text(net.replace("batch_size: 20", f"batch_size: {size}"))
+        log = command("test", "-model", "net", "-weights", weights, "-ap_version", "11point").stderr
+        return float(re.findall(r"\] detection_eval = (\S+)", log)[-1])
+
+    assert 0 < score_in_batches_of(20) == pytest.approx(score_in_batches_of(23), abs=1e-4)

@@ -5,6 +5,7 @@ net allows it, their images shrink, and their data is generated.
 """
 
 import pathlib
+import sys
 
 import lmdb
 import numpy as np
@@ -13,7 +14,7 @@ from google.protobuf import text_format
 
 import caffe
 from caffe.proto import caffe_pb2
-from checkout import TOOLS, ZOO, needs_zoo, run, zoo_files
+from checkout import ROOT, TOOLS, ZOO, needs_zoo, run, zoo_files
 from random_weights import randomize
 
 pytestmark = needs_zoo
@@ -155,3 +156,16 @@ def test_a_device_takes_the_same_step(name):
     expected_outputs, expected_change = take_a_step(make_solver(name, definition))
     np.testing.assert_allclose(outputs, expected_outputs, rtol=1e-4, equal_nan=False)
     assert np.linalg.norm(change - expected_change) < 0.01 * np.linalg.norm(expected_change)
+
+
+def test_mobilenet_ssd_takes_steps():
+    run(sys.executable, ROOT / "examples/ssd/make_shapes.py", ".", "--train", BATCH, "--test", 0)
+    run(TOOLS / "convert_annoset", "-label_type", "yolo", "./", "train.txt", "trainval_lmdb")
+    name = "mobilenet_ssd/MobileNetSSD_train.prototxt"
+    net = text_format.Parse((ZOO / name).read_text(), caffe_pb2.NetParameter())
+    net.layer[0].data_param.batch_size = BATCH
+    solver = make_solver(name, net)
+    for _ in range(2):
+        (loss,), change = take_a_step(solver)
+        assert 0 < loss < np.inf
+        assert change.any()

@@ -9,6 +9,7 @@
 #include "caffe/io/transformer.hpp"
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/state_filter.hpp"
+#include "caffe/ops/detect/true_boxes.hpp"
 #include "command.hpp"
 
 DEFINE_string(shape, "", "The shape of one sample of the first input or data layer, as 3,224,224.");
@@ -25,7 +26,7 @@ std::optional<DataSource> SourceOf(const LayerParameter& layer) {
   const auto from = [](const auto& settings) {
     return DataSource{std::string(settings.source()), settings.batch_size()};
   };
-  if (layer.type() == "Data") return from(layer.data_param());
+  if (layer.type() == "Data" || layer.type() == "AnnotatedData") return from(layer.data_param());
   if (layer.type() == "ImageData") return from(layer.image_data_param());
   if (layer.type() == "WindowData") return from(layer.window_data_param());
   if (layer.type() == "HDF5Data") return from(layer.hdf5_data_param());
@@ -40,6 +41,11 @@ std::optional<Shape> StatedImageShape(const LayerParameter& layer) {
   const Index channels = transform.mean_value_size() > 1 ? transform.mean_value_size() : 3;
   Shape shape{is_grey ? 1 : channels, images.new_height(), images.new_width()};
   if (transform.has_mean_file()) shape = io::Mean(transform).shape();
+  if (transform.has_resize_param()) {
+    shape[1] = transform.resize_param().height();
+    shape[2] = transform.resize_param().width();
+  }
+  if (transform.crop_h() > 0) shape = {shape[0], transform.crop_h(), transform.crop_w()};
   if (transform.crop_size() > 0) shape[1] = shape[2] = transform.crop_size();
   if (shape.count() == 0) return std::nullopt;
   return shape;
@@ -53,10 +59,15 @@ void SetInputShape(Index batch_size, const Shape& sample, BlobShape& shape) {
 
 /// The tops after the first become labels.
 void TurnIntoInput(LayerParameter& layer, Index batch_size, const Shape& sample) {
+  const bool gives_boxes = layer.type() == "AnnotatedData";
   ConvertToInput(layer);
   for (int top = 0; top < layer.top_size(); ++top) {
-    SetInputShape(batch_size, top == 0 ? sample : Shape(),
-                  *layer.mutable_input_param()->add_shape());
+    BlobShape& shape = *layer.mutable_input_param()->add_shape();
+    if (top > 0 && gives_boxes) {
+      SetInputShape(1, {1, batch_size, ops::kTrueBoxColumns}, shape);
+    } else {
+      SetInputShape(batch_size, top == 0 ? sample : Shape(), shape);
+    }
   }
 }
 

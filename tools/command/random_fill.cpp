@@ -11,6 +11,7 @@
 
 #include "caffe/core/random.hpp"
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/ops/detect/true_boxes.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -54,15 +55,23 @@ std::optional<Index> IndexRangeOf(const Node& node, int bottom) {
   return kFlags;
 }
 
-/// For each blob whose values reach a layer as indices, the range that all such layers take.
-std::map<int, Index> IndexRangesOfBlobs(const NetGraph& graph) {
+/// For each blob, the one whose values it merely passes on, or itself.
+std::vector<int> OriginsOfBlobs(const NetGraph& graph) {
   std::vector<int> origins(graph.num_blobs());
   std::iota(origins.begin(), origins.end(), 0);
-  std::map<int, Index> ranges;
   for (const Node& node : graph.nodes) {
     if (HasTypeAmong(node, {"Flatten", "Permute", "Reshape", "Slice", "Split"})) {
       for (const int top : node.top_ids) origins[top] = origins[node.bottom_ids[0]];
     }
+  }
+  return origins;
+}
+
+/// For each blob whose values reach a layer as indices, the range that all such layers take.
+std::map<int, Index> IndexRangesOfBlobs(const NetGraph& graph) {
+  const std::vector<int> origins = OriginsOfBlobs(graph);
+  std::map<int, Index> ranges;
+  for (const Node& node : graph.nodes) {
     for (int bottom = 0; bottom < std::ssize(node.bottoms); ++bottom) {
       const std::optional<Index> range = IndexRangeOf(node, bottom);
       if (!range) continue;
@@ -84,12 +93,40 @@ std::vector<int> BlobsWithoutData(const NetGraph& graph) {
   return blobs;
 }
 
+/// Gives `blob` boxes of one class, if it reaches a layer as true boxes. Returns whether it does.
+bool FillIfTrueBoxes(const NetGraph& graph, int blob, RandomSequence& random) {
+  const std::vector<int> origins = OriginsOfBlobs(graph);
+  for (const Node& node : graph.nodes) {
+    const bool is_loss = HasTypeAmong(node, {"MultiBoxLoss"});
+    if (!is_loss && !HasTypeAmong(node, {"DetectionEvaluate"})) continue;
+    if (origins[node.bottom_ids[is_loss ? 3 : 1]] != blob) continue;
+    const LayerParameter& settings = node.layer->layer_param();
+    const std::uint32_t background =
+        is_loss ? settings.multibox_loss_param().background_label_id()
+                : settings.detection_evaluate_param().background_label_id();
+    const int images = is_loss ? std::max(node.bottoms[0]->shape(0), 1) : 1;
+    std::vector<ops::TrueBox> boxes;
+    for (Index row = 0; row < graph.blob(blob).count() / ops::kTrueBoxColumns; ++row) {
+      const auto half = [&] { return random.Uniform() / 2; };
+      boxes.push_back({row % images,
+                       background == 0 ? 1 : 0,
+                       0,
+                       {half(), half(), 1 - half(), 1 - half()},
+                       false});
+    }
+    ops::WriteTrueBoxes(boxes, graph.blob(blob).data().WriteHost());
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void FillInputs(const NetGraph& graph) {
   const std::map<int, Index> ranges = IndexRangesOfBlobs(graph);
   RandomSequence random(DrawRandomKey());
   for (const int blob : BlobsWithoutData(graph)) {
+    if (FillIfTrueBoxes(graph, blob, random)) continue;
     const auto range = ranges.find(blob);
     if (range == ranges.end()) {
       FillWithin(1, graph.blob(blob));

@@ -6,6 +6,9 @@
 #include "command.hpp"
 #include "test_batches.hpp"
 
+DEFINE_string(ap_version, "Integral",
+              "For a detector's average precision: Integral, MaxIntegral or 11point.");
+
 namespace caffe::tools {
 namespace {
 
@@ -13,6 +16,7 @@ void Test() {
   const NetParameter model = ReadModel(TEST);
   RequiredFlag("weights", FLAGS_weights);
   const int iterations = NamedIterations();
+  const ops::PrecisionAverage average = ParseApVersion(FLAGS_ap_version);
   ChooseDevice();
   const std::unique_ptr<Net<float>> net = BuildModel(model);
 
@@ -20,7 +24,7 @@ void Test() {
   if (!IsFlagGiven("iterations")) batches.CoverTestSetOnce();
   LOG(INFO) << "Running for " << batches.count() << " iterations.";
   TerminalProgress progress([](std::string_view line) { return line.starts_with("Batch "); });
-  Evaluation evaluation(net->engine());
+  Evaluation evaluation(net->engine(), average);
   for (Index batch = 0; batch < batches.count(); ++batch) {
     progress.ShowCount(batch, batches.count(), "batches");
     for (const Score& score : batches.RunNext(evaluation)) {
@@ -28,6 +32,7 @@ void Test() {
     }
   }
   LOG(INFO) << fmt::format("Loss: {:g}", evaluation.MeanLoss());
+  evaluation.detections().LogClasses();
   for (const Score& score : evaluation.MeanScores()) LOG(INFO) << score.ToString();
 }
 
@@ -38,7 +43,7 @@ Command TestCommand() {
           "Scores trained weights: the mean of each output over the test set.",
           "-model FILE -weights FILE [-gpu N] [-iterations N]",
           {"model", "weights", "gpu", "precision", "engine", "threads", "iterations", "level",
-           "stage", "plugin"},
+           "stage", "ap_version", "plugin"},
           Test,
           "caffe test -model train_val.prototxt -weights net_iter_10000.caffemodel -gpu 0"};
 }

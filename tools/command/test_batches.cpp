@@ -23,7 +23,9 @@ void SetRows(Index rows, Variable& blob) {
 void ReshapeForBatchOf(Index size, NetEngine& net) {
   for (const Node& node : net.graph().nodes) {
     if (DataLayerOf(node) == nullptr) continue;
-    for (BlobBase* top : node.tops) SetRows(size, top->variable());
+    for (int top = 0; top < std::ssize(node.tops); ++top) {
+      if (DataLayerOf(node)->HasRowPerSample(top)) SetRows(size, node.tops[top]->variable());
+    }
   }
   net.Reshape();
 }
@@ -82,6 +84,15 @@ void TestBatches::CoverTestSetOnce() {
   rest_ = *samples % batch_size_;
   if (rest_ > 0) {
     repeats_rest_ = !TakesShortBatch(rest_, batch_size_, net_);
+    const auto gives_boxes = [](const PrefetchingLayer* layer) {
+      return !layer->HasRowPerSample(1);
+    };
+    if (repeats_rest_ && std::ranges::any_of(layers, gives_boxes)) {
+      throw ConfigError(
+          "the last {} samples make a short batch, which this net cannot take. Choose a batch_size "
+          "that divides {}, or give -iterations.",
+          rest_, *samples);
+    }
     last_batches_ = repeats_rest_ ? rest_ / std::gcd(rest_, batch_size_) : 1;
     LOG_IF(INFO, repeats_rest_) << fmt::format(
         "The last {} samples are repeated to fill {} batches, and weigh as much as any others.",

@@ -98,8 +98,8 @@ DatabaseWriter::DatabaseWriter(Backend backend, const std::string& path)
   });
 }
 
-void DatabaseWriter::Put(std::string key, const Datum& datum) {
-  unwritten_.push_back({std::move(key), datum.SerializeAsString()});
+void DatabaseWriter::Put(Record record) {
+  unwritten_.push_back(std::move(record));
   unwritten_bytes_ += sizeof(Record) + unwritten_.back().value.size();
   ++count_;
   if (unwritten_bytes_ >= kBytesPerTransaction) Flush();

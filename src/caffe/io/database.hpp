@@ -61,12 +61,15 @@ std::unique_ptr<Cursor> ReadDatabase(Backend backend, const std::string& path);
 /// Those files in the folder `path` that belong to a database of either kind, if it has one.
 std::vector<std::string> FilesOfDatabase(const std::string& path);
 
-/// Makes a new database of Datums, which appears at `path` only when it is finished.
+/// Makes a new database, which appears at `path` only when it is finished.
 class DatabaseWriter {
  public:
   DatabaseWriter(Backend backend, const std::string& path);
 
-  void Put(std::string key, const Datum& datum);
+  void Put(Record record);
+  void Put(std::string key, const Datum& datum) {
+    Put({std::move(key), datum.SerializeAsString()});
+  }
   /// The last call.
   void Finish();
   std::int64_t count() const { return count_; }

@@ -108,10 +108,32 @@ bool TranslateScaledBatchNorms(NetParameter& net) {
   return true;
 }
 
+/// A DetectionEvaluate that walks a list of sizes must count the images of each batch, and one
+/// without detections or boxes shows in neither of its bottoms. So it is given the offsets too.
+bool ShowBatchesToEvaluators(NetParameter& net) {
+  bool changed = false;
+  const LayerParameter* detector = nullptr;
+  for (LayerParameter& layer : *net.mutable_layer()) {
+    if (layer.type() == "DetectionOutput" && layer.bottom_size() > 0 && layer.top_size() > 0) {
+      detector = &layer;
+    }
+    if (layer.type() != "DetectionEvaluate" || layer.bottom_size() != 2 || detector == nullptr ||
+        layer.bottom(0) != detector->top(0) ||
+        layer.detection_evaluate_param().name_size_file().empty()) {
+      continue;
+    }
+    layer.add_bottom(detector->bottom(0));
+    if (layer.propagate_down_size() == 2) layer.add_propagate_down(false);
+    changed = true;
+  }
+  return changed;
+}
+
 }  // namespace
 
 bool TranslateForkSpellings(NetParameter& net) {
   bool changed = TranslateScaledBatchNorms(net);
+  changed = ShowBatchesToEvaluators(net) || changed;
   for (LayerParameter& layer : *net.mutable_layer()) {
     changed = TranslateHoles(layer) || changed;
     changed = TranslateSampledDropout(layer) || changed;

@@ -13,6 +13,7 @@ namespace caffe::io {
 /// | DeepLab         | `hole`, `hole_h`, `hole_w`            | `dilation`                       |
 /// | Bayesian SegNet | Dropout's `sample_weights_test`       | `phase: TRAIN`                   |
 /// | NVCaffe         | BatchNorm's `scale_bias` or a filler  | a Scale layer, "NAME/scale_bias" |
+/// | SSD             | DetectionEvaluate's `name_size_file`  | a third bottom, for the batch    |
 ///
 /// Returns whether anything changed. Throws ConfigError if two spellings of a setting meet.
 bool TranslateForkSpellings(NetParameter& net);

@@ -9,7 +9,6 @@
 
 #include <climits>
 #include <cstdint>
-#include <mutex>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <vector>
@@ -17,29 +16,10 @@
 #include "caffe/io/datum.hpp"
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/image_container.hpp"
-#include "caffe/settings.hpp"
+#include "caffe/io/opencv_call.hpp"
 
 namespace caffe::io {
 namespace {
-
-/// OpenCV has a pool of its own, whose size is safe to change only before it is in use.
-void LimitOpenCvThreads() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    if (cv::getNumThreads() > Caffe::threads()) cv::setNumThreads(Caffe::threads());
-  });
-}
-
-/// Returns `action()`, with OpenCV's exceptions turned into ours.
-template <typename Action>
-auto CallOpenCv(const Action& action) {
-  LimitOpenCvThreads();
-  try {
-    return action();
-  } catch (const cv::Exception& error) {
-    throw FileError("OpenCV: {}", error.err);
-  }
-}
 
 Datum BlankImage(int channels, int height, int width, bool of_floats) {
   Datum image;
@@ -195,13 +175,42 @@ Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::
   return datum;
 }
 
-Datum ResizeRegion(const Datum& image, const Region& region, int height, int width) {
+Datum ResizeRegion(const Datum& image, const Region& region, int height, int width,
+                   ResizeParameter::Interp_mode interpolation) {
+  constexpr int kMethods[] = {cv::INTER_LINEAR, cv::INTER_AREA, cv::INTER_NEAREST, cv::INTER_CUBIC,
+                              cv::INTER_LANCZOS4};
+  const int method = kMethods[interpolation - ResizeParameter::LINEAR];
   Datum result = BlankImage(image.channels(), height, width, image.data().empty());
   const std::vector<cv::Mat> from = PlanesOf(image);
   std::vector<cv::Mat> to = PlanesOf(result);
   const cv::Rect part(region.x, region.y, region.width, region.height);
   for (size_t c = 0; c < from.size(); ++c) {
-    CallOpenCv([&] { cv::resize(from[c](part), to[c], to[c].size()); });
+    CallOpenCv([&] { cv::resize(from[c](part), to[c], to[c].size(), 0, 0, method); });
+  }
+  return result;
+}
+
+Datum Reframe(const Datum& image, const Region& frame, std::span<const float> fill,
+              ResizeParameter::Pad_mode padding) {
+  constexpr int kBorders[] = {cv::BORDER_CONSTANT, cv::BORDER_REFLECT_101, cv::BORDER_REPLICATE};
+  Datum result = BlankImage(image.channels(), frame.height, frame.width, image.data().empty());
+  const std::vector<cv::Mat> from = PlanesOf(image);
+  std::vector<cv::Mat> to = PlanesOf(result);
+  const cv::Rect whole(frame.x, frame.y, frame.width, frame.height);
+  const cv::Rect part = whole & cv::Rect(0, 0, image.width(), image.height());
+  const cv::Point before = part.tl() - whole.tl();
+  const cv::Point after = whole.br() - part.br();
+  for (size_t c = 0; c < from.size(); ++c) {
+    const cv::Scalar value(fill.empty() ? 0 : fill[c % fill.size()]);
+    CallOpenCv([&] {
+      if (part.empty()) {
+        to[c].setTo(value);
+      } else {
+        cv::copyMakeBorder(from[c](part), to[c], before.y, after.y, before.x, after.x,
+                           kBorders[padding - ResizeParameter::CONSTANT] | cv::BORDER_ISOLATED,
+                           value);
+      }
+    });
   }
   return result;
 }
@@ -241,7 +250,12 @@ std::string ReadImageFile(const std::string&) { NoOpenCv(); }
 Datum DecodeImage(std::string_view, Colour) { NoOpenCv(); }
 Datum ReadImage(const std::string&, const ImageFormat&) { NoOpenCv(); }
 Datum ReadEncodedImage(const std::string&, const ImageFormat&, std::string) { NoOpenCv(); }
-Datum ResizeRegion(const Datum&, const Region&, int, int) { NoOpenCv(); }
+Datum ResizeRegion(const Datum&, const Region&, int, int, ResizeParameter::Interp_mode) {
+  NoOpenCv();
+}
+Datum Reframe(const Datum&, const Region&, std::span<const float>, ResizeParameter::Pad_mode) {
+  NoOpenCv();
+}
 Datum DatumOf(const cv::Mat&) { NoOpenCv(); }
 std::vector<Datum> DatumsOf(const std::vector<cv::Mat>&) { NoOpenCv(); }
 void CopyToMat(const Datum&, cv::Mat&) { NoOpenCv(); }

@@ -2,6 +2,7 @@
 // Error.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,11 +28,18 @@ struct ImageFormat {
   int width = 0;
 };
 
+struct ImageSize {
+  int height;
+  int width;
+};
+
 struct Region {
   int x;
   int y;
   int width;
   int height;
+
+  bool operator==(const Region&) const = default;
 };
 
 /// The contents of an image file. Throws FileError for one that is cut short.
@@ -45,8 +53,13 @@ Datum ReadImage(const std::string& path, const ImageFormat& format);
 /// `format` is taken byte for byte.
 Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::string type);
 
-/// A part of `image` at another size, by bilinear interpolation.
-Datum ResizeRegion(const Datum& image, const Region& region, int height, int width);
+/// A part of `image` at another size.
+Datum ResizeRegion(const Datum& image, const Region& region, int height, int width,
+                   ResizeParameter::Interp_mode interpolation = ResizeParameter::LINEAR);
+/// What `frame` shows of `image`. Constant padding beyond the image is `fill`, which has a value
+/// for each channel, or one for all, or none for 0.
+Datum Reframe(const Datum& image, const Region& frame, std::span<const float> fill,
+              ResizeParameter::Pad_mode padding = ResizeParameter::CONSTANT);
 
 /// Between Datum's planes and OpenCV's interleaved bytes. CopyToMat rounds floats.
 Datum DatumOf(const cv::Mat& image);

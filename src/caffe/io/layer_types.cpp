@@ -21,8 +21,6 @@ namespace {
 using google::protobuf::io::Tokenizer;
 
 constexpr std::string_view kTypesLeftOutOfOpenCLCaffe[] = {"MOE", "Noise", "Quantizer"};
-constexpr std::string_view kTypesThatTrainSsd[] = {"AnnotatedData", "DetectionEvaluate",
-                                                   "MultiBoxLoss"};
 
 struct LayerTypeRecords {
   static LayerTypeRecords& Instance() {
@@ -132,10 +130,6 @@ std::string PlaceOfUnknownLayer(const std::string& name, const std::string& type
 std::string AdviceOnLayerType(std::string_view type, std::span<const std::string> known) {
   if (std::ranges::count(kTypesLeftOutOfOpenCLCaffe, type) > 0) {
     return " It is a layer of OpenCL Caffe that Doppio does not have.";
-  }
-  if (std::ranges::count(kTypesThatTrainSsd, type) > 0) {
-    return " It is one of the SSD fork's layers for training, which Doppio does not have. Use the "
-           "model's deploy net.";
   }
   return SuggestNearest(type, known) + " A layer of your own loads with -plugin.";
 }

@@ -1,6 +1,9 @@
 #include "caffe/io/list_files.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -19,7 +22,10 @@ std::string_view TrimEnd(std::string_view text) {
 /// Takes lines, words and numbers from a file, and knows which line it is on.
 class ListScanner {
  public:
-  explicit ListScanner(const std::string& path) : path_(path), text_(ReadTextFile(path)) {
+  ListScanner(std::string path, std::string text)
+      : path_(std::move(path)), text_(std::move(text)) {}
+  /// For a list that must have entries.
+  explicit ListScanner(const std::string& path) : ListScanner(path, ReadTextFile(path)) {
     if (AtEnd()) throw FileError("{}: is empty", path);
   }
 
@@ -28,6 +34,11 @@ class ListScanner {
   }
   std::string_view Line() { return TrimEnd(TakeUntil("\r\n")); }
   std::string_view Word() { return TakeUntil(kWhiteSpace); }
+  std::vector<std::string> WordsOfLine() {
+    std::vector<std::string> words;
+    boost::split(words, std::string(Line()), boost::is_any_of(" \t"), boost::token_compress_on);
+    return words;
+  }
 
   /// A whole number may be written with a fraction of zeros, as numpy and spreadsheets do.
   template <typename Number>
@@ -80,6 +91,19 @@ bool HasLabels(ListScanner scanner) {
   return false;
 }
 
+/// Where the first of two paths on a line ends, if that can be told.
+size_t EndOfFirstPath(std::string_view line) {
+  constexpr size_t kNone = std::string_view::npos;
+  if (const size_t tab = line.find('\t'); tab != kNone) return tab;
+  for (size_t gap = 0; (gap = line.find(' ', gap + 1)) != kNone;) {
+    const size_t dot = line.find_last_of("./ ", gap - 1);
+    const bool follows_extension = dot != kNone && line[dot] == '.' &&
+                                   std::isalpha(static_cast<unsigned char>(line[dot + 1])) != 0;
+    if (follows_extension) return gap;
+  }
+  return line.find(' ');
+}
+
 Window ScanWindow(ListScanner& scanner) {
   Window window{.label = scanner.Next<int>("the label"),
                 .overlap = scanner.Next<float>("the overlap")};
@@ -118,6 +142,51 @@ std::vector<LabelledPath> ReadImageList(const std::string& path) {
                       scanner.Parse<int>(line.substr(gap + 1), "the label")});
   }
   return images;
+}
+
+std::vector<AnnotatedPath> ReadAnnotatedList(const std::string& path) {
+  std::vector<AnnotatedPath> images;
+  for (ListScanner scanner(path); !scanner.AtEnd();) {
+    const std::string_view line = scanner.Line();
+    const size_t gap = EndOfFirstPath(line);
+    if (gap == std::string_view::npos) {
+      scanner.Fail(
+          fmt::format(R"("{:.200}" is not an image, a space and an annotation file)", line));
+    }
+    images.push_back({std::string(TrimEnd(line.substr(0, gap))),
+                      std::string(line.substr(line.find_first_not_of(kWhiteSpace, gap)))});
+  }
+  return images;
+}
+
+std::vector<ListedBox> ReadBoxList(const std::string& path) {
+  std::vector<ListedBox> boxes;
+  if (ReadFileStart(path, 4).find_first_not_of("\xEF\xBB\xBF") == std::string::npos) return boxes;
+  for (ListScanner scanner(path, ReadTextFile(path)); !scanner.AtEnd();) {
+    const std::vector<std::string> words = scanner.WordsOfLine();
+    if (words.size() != 5) {
+      scanner.Fail(
+          fmt::format("has {} words, where a class and four numbers are expected", words.size()));
+    }
+    ListedBox& box = boxes.emplace_back();
+    box.label = scanner.Parse<int>(words[0], "the class");
+    for (int k = 0; k < 4; ++k)
+      box.numbers[k] = scanner.Parse<double>(words[k + 1], "the coordinate");
+  }
+  return boxes;
+}
+
+std::vector<ImageSize> ReadSizeList(const std::string& path) {
+  std::vector<ImageSize> sizes;
+  for (ListScanner scanner(path); !scanner.AtEnd();) {
+    const std::vector<std::string> words = scanner.WordsOfLine();
+    if (words.size() < 3) scanner.Fail("is not a name, a height and a width");
+    sizes.push_back({scanner.Parse<int>(words[words.size() - 2], "the height"),
+                     scanner.Parse<int>(words.back(), "the width")});
+    if (sizes.back().height <= 0 || sizes.back().width <= 0)
+      scanner.Fail("the size is not positive");
+  }
+  return sizes;
 }
 
 std::vector<WindowedImage> ReadWindowList(const std::string& path) {

@@ -2,6 +2,7 @@
 // Every function throws FileError, naming the file and the line.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,26 @@ struct LabelledPath {
 /// On each line a path, which may hold spaces, then white space and a whole number. If no line
 /// ends in a number, each is a path alone and has the label 0.
 std::vector<LabelledPath> ReadImageList(const std::string& path);
+
+struct AnnotatedPath {
+  std::string image;
+  std::string annotation;
+};
+
+/// On each line two paths. They may hold spaces: a tab parts them, or else the first white space
+/// that follows a file's extension.
+std::vector<AnnotatedPath> ReadAnnotatedList(const std::string& path);
+
+struct ListedBox {
+  int label;
+  std::array<double, 4> numbers;
+};
+
+/// On each line a class and four numbers. The file may be empty.
+std::vector<ListedBox> ReadBoxList(const std::string& path);
+
+/// On each line a name, a height and a width.
+std::vector<ImageSize> ReadSizeList(const std::string& path);
 
 struct Window {
   int label;

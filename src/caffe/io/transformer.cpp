@@ -79,11 +79,16 @@ const float* Mean::At(Index channel, Index y, Index x) const {
 Transformer::Transformer(const TransformationParameter& settings, Phase phase)
     : mean_(settings),
       scale_(settings.scale()),
-      crop_size_(settings.crop_size()),
+      crop_height_(std::max(settings.crop_size(), settings.crop_h())),
+      crop_width_(std::max(settings.crop_size(), settings.crop_w())),
       crops_at_random_(phase == TRAIN),
       mirrors_(settings.mirror()) {
   if (settings.force_color() && settings.force_gray()) {
     throw ConfigError("transform_param has both force_color and force_gray. Keep one of them.");
+  }
+  if ((settings.crop_h() > 0) != (settings.crop_w() > 0) ||
+      (settings.crop_h() > 0 && settings.crop_size() > 0)) {
+    throw ConfigError("transform_param takes either crop_size, or both crop_h and crop_w");
   }
   if (settings.force_color()) colour_ = Colour::kBgr;
   if (settings.force_gray()) colour_ = Colour::kGrey;
@@ -98,10 +103,26 @@ Shape Transformer::ResultShape(const Shape& image) const {
         "the channels that are wanted.",
         wants_grey ? "force_gray" : "force_color", image);
   }
-  if (crop_size_ > std::min(image[1], image[2])) {
-    throw ConfigError("crop_size {} is larger than the image, which is {}", crop_size_, image);
+  if (crop_height_ > image[1] || crop_width_ > image[2]) {
+    const std::string crop = crop_height_ == crop_width_
+                                 ? fmt::format("crop_size {}", crop_height_)
+                                 : fmt::format("the crop of {}x{}", crop_height_, crop_width_);
+    throw ConfigError("{} is larger than the image, which is {}", crop, image);
   }
-  return crop_size_ > 0 ? Shape{image[0], crop_size_, crop_size_} : image;
+  return crop_height_ > 0 ? Shape{image[0], crop_height_, crop_width_} : image;
+}
+
+Transformer::View Transformer::ChooseView(const Shape& image, RandomKey key) const {
+  const Shape cropped = ResultShape(image);
+  RandomSequence random(key);
+  const auto choose_offset = [&](int axis) {
+    const auto slack = static_cast<std::uint32_t>(image[axis] - cropped[axis]);
+    return static_cast<int>(crops_at_random_ && slack > 0 ? random.Below(slack + 1) : slack / 2);
+  };
+  const int top = choose_offset(1);
+  const int left = choose_offset(2);
+  return {{left, top, static_cast<int>(cropped[2]), static_cast<int>(cropped[1])},
+          mirrors_ && random.Below(2) == 1};
 }
 
 template <typename Pixel, typename T>
@@ -114,14 +135,9 @@ void Transformer::ApplyTo(const Pixel* pixels, const Shape& shape, RandomKey key
         "crop_size, or use a batch size of 1.",
         cropped, LastThreeAxes(result.shape()));
   }
-  RandomSequence random(key);
-  const auto choose_offset = [&](int axis) -> Index {
-    const auto slack = static_cast<std::uint32_t>(shape[axis] - cropped[axis]);
-    return crops_at_random_ && slack > 0 ? random.Below(slack + 1) : slack / 2;
-  };
-  const Index top = choose_offset(1);
-  const Index left = choose_offset(2);
-  const bool mirrored = mirrors_ && random.Below(2) == 1;
+  const auto [crop, mirrored] = ChooseView(shape, key);
+  const Index top = crop.y;
+  const Index left = crop.x;
 
   T* row = result.host<T>().data();
   for (Index c = 0; c < cropped[0]; ++c) {

@@ -36,12 +36,20 @@ class Mean {
 /// and central in TEST; mirroring is random in both. Thread-safe.
 class Transformer {
  public:
+  /// What the result shows of an image.
+  struct View {
+    Region crop;
+    bool is_mirrored;
+  };
+
   Transformer(const TransformationParameter& settings, Phase phase);
 
   /// How encoded datums are to be decoded.
   Colour colour() const { return colour_; }
   /// Both shapes are channels x height x width.
   Shape ResultShape(const Shape& image) const;
+  /// As Apply chooses it with the same key.
+  View ChooseView(const Shape& image, RandomKey key) const;
 
   /// `result` is a host tensor of floats or doubles whose last three axes are the ResultShape.
   /// `key` decides the crop and the mirroring.
@@ -55,7 +63,8 @@ class Transformer {
 
   Mean mean_;
   float scale_;
-  Index crop_size_;
+  Index crop_height_;
+  Index crop_width_;
   bool crops_at_random_;
   bool mirrors_;
   Colour colour_ = Colour::kAsStored;

@@ -30,6 +30,7 @@ struct SettingsOfType {
 constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Accuracy", {"accuracy_param"}},
     {"Affinity", {"affinity_param"}},
+    {"AnnotatedData", {"transform_param", "data_param", "annotated_data_param"}},
     {"ArgMax", {"argmax_param"}},
     {"BN", {"bn_param"}},
     {"BatchNorm", {"batch_norm_param"}},
@@ -44,6 +45,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Data", {"transform_param", "data_param"}},
     {"Deconvolution", {"convolution_param"}},
     {"DepthwiseConvolution", {"convolution_param"}},
+    {"DetectionEvaluate", {"detection_evaluate_param"}},
     {"DetectionOutput", {"detection_output_param"}},
     {"DiceLoss", {"dice_loss_param", "softmax_param", "loss_param.ignore_label"}},
     {"Dropout", {"dropout_param"}},
@@ -71,6 +73,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"MeanIoU", {"accuracy_param.axis", "accuracy_param.ignore_label"}},
     {"MemoryData", {"transform_param", "memory_data_param"}},
     {"MergeCrop", {"mergecrop_param"}},
+    {"MultiBoxLoss", {"multibox_loss_param", "loss_param.normalization", "loss_param.normalize"}},
     {"Normalize", {"norm_param"}},
     {"PReLU", {"prelu_param"}},
     {"PSROIPooling", {"psroi_pooling_param"}},
@@ -115,6 +118,13 @@ constexpr std::string_view kMoveToTransform = "It belongs in transform_param";
 constexpr std::string_view kOnlyGeometry = "Im2col takes only the geometry of a convolution";
 constexpr std::string_view kNeedsFuseType = "It needs a fuse_type";
 constexpr std::string_view kSizesDecide = "upsample_h and upsample_w decide the size. Remove it";
+constexpr std::string_view kOnlyAnnotated = "Only an AnnotatedData layer takes it";
+
+bool IsNotAnnotatedData(const LayerParameter& layer) { return layer.type() != "AnnotatedData"; }
+
+bool MinesNoNegatives(const LayerParameter& layer) {
+  return layer.multibox_loss_param().mining_type() != MultiBoxLossParameter::MAX_NEGATIVE;
+}
 
 constexpr std::string_view kOnlyCrossEntropy = "It is for SoftmaxWithLoss and FocalLoss";
 
@@ -137,6 +147,16 @@ const IdleSetting kIdleSettings[] = {
     {"Data", "data_param.crop_size", kMoveToTransform},
     {"Data", "data_param.mirror", kMoveToTransform},
     {"Data", "data_param.force_encoded_color", "It belongs in transform_param, as force_color"},
+    {"AnnotatedData", "data_param.scale", kMoveToTransform},
+    {"AnnotatedData", "data_param.mean_file", kMoveToTransform},
+    {"AnnotatedData", "data_param.crop_size", kMoveToTransform},
+    {"AnnotatedData", "data_param.mirror", kMoveToTransform},
+    {"AnnotatedData", "data_param.force_encoded_color", "It belongs in transform_param, as force_color"},
+    {"", "transform_param.distort_param", kOnlyAnnotated, IsNotAnnotatedData},
+    {"", "transform_param.expand_param", kOnlyAnnotated, IsNotAnnotatedData},
+    {"", "transform_param.resize_param", kOnlyAnnotated, IsNotAnnotatedData},
+    {"", "transform_param.noise_param", kOnlyAnnotated, IsNotAnnotatedData},
+    {"", "transform_param.emit_constraint", kOnlyAnnotated, IsNotAnnotatedData},
     {"ImageData", "image_data_param.scale", kMoveToTransform},
     {"ImageData", "image_data_param.mean_file", kMoveToTransform},
     {"ImageData", "image_data_param.crop_size", kMoveToTransform},
@@ -151,6 +171,8 @@ const IdleSetting kIdleSettings[] = {
     {"WindowData", "transform_param.scale", "It belongs in window_data_param"},
     {"WindowData", "transform_param.force_color", "The list states the number of channels"},
     {"WindowData", "transform_param.force_gray", "The list states the number of channels"},
+    {"WindowData", "transform_param.crop_h", "Windows are squares of crop_size"},
+    {"WindowData", "transform_param.crop_w", "Windows are squares of crop_size"},
     {"Im2col", "convolution_param.num_output", kOnlyGeometry},
     {"Im2col", "convolution_param.group", kOnlyGeometry},
     {"Im2col", "convolution_param.fuse_type", kOnlyGeometry},
@@ -175,6 +197,18 @@ const IdleSetting kIdleSettings[] = {
      [](const LayerParameter& layer) { return layer.has_relu6_param(); }},
     {"Affinity", "affinity_param.offset", "It has more values than there are bottoms",
      [](const LayerParameter& layer) { return layer.affinity_param().offset_size() > layer.bottom_size(); }},
+    {"MultiBoxLoss", "multibox_loss_param.neg_pos_ratio", "It is for mining_type: MAX_NEGATIVE", MinesNoNegatives},
+    {"MultiBoxLoss", "multibox_loss_param.neg_overlap", "It is for mining_type: MAX_NEGATIVE", MinesNoNegatives},
+    {"MultiBoxLoss", "multibox_loss_param.sample_size", "It is for mining_type: HARD_EXAMPLE",
+     [](const LayerParameter& layer) { return layer.multibox_loss_param().mining_type() != MultiBoxLossParameter::HARD_EXAMPLE; }},
+    {"MultiBoxLoss", "multibox_loss_param.overlap_threshold", "It is for match_type: PER_PREDICTION",
+     [](const LayerParameter& layer) { return layer.multibox_loss_param().match_type() == MultiBoxLossParameter::BIPARTITE; }},
+    {"MultiBoxLoss", "multibox_loss_param.nms_param", "It needs a mining_type other than NONE",
+     [](const LayerParameter& layer) { return layer.multibox_loss_param().mining_type() == MultiBoxLossParameter::NONE; }},
+    {"MultiBoxLoss", "multibox_loss_param.use_prior_for_nms", "It needs nms_param",
+     [](const LayerParameter& layer) { return !layer.multibox_loss_param().has_nms_param(); }},
+    {"DetectionEvaluate", "detection_evaluate_param.resize_param", "It needs name_size_file",
+     [](const LayerParameter& layer) { return layer.detection_evaluate_param().name_size_file().empty(); }},
     {"Upsample", "upsample_param.pad_out_h", kSizesDecide, HasUpsampleSize},
     {"Upsample", "upsample_param.pad_out_w", kSizesDecide, HasUpsampleSize},
 
@@ -218,6 +252,31 @@ constexpr SettingRange kSettingRanges[] = {
     {"clip_param.max", -kUnbounded, kUnbounded, "a number"},
     {"threshold_param.threshold", -kUnbounded, kUnbounded, "a number"},
     {"detection_output_param.confidence_threshold", -kUnbounded, kUnbounded, "a number"},
+    {"detection_evaluate_param.overlap_threshold", 0, 1, "from 0 to 1"},
+    {"multibox_loss_param.overlap_threshold", 0, 1, "from 0 to 1"},
+    {"multibox_loss_param.neg_overlap", 0, 1, "from 0 to 1"},
+    {"multibox_loss_param.nms_param.nms_threshold", 0, 1, "from 0 to 1"},
+    {"transform_param.distort_param.brightness_prob", 0, 1, "from 0 to 1"},
+    {"transform_param.distort_param.contrast_prob", 0, 1, "from 0 to 1"},
+    {"transform_param.distort_param.hue_prob", 0, 1, "from 0 to 1"},
+    {"transform_param.distort_param.saturation_prob", 0, 1, "from 0 to 1"},
+    {"transform_param.distort_param.random_order_prob", 0, 1, "from 0 to 1"},
+    {"transform_param.expand_param.prob", 0, 1, "from 0 to 1"},
+    {"transform_param.noise_param.prob", 0, 1, "from 0 to 1"},
+    {"transform_param.noise_param.saltpepper_param.fraction", 0, 1, "from 0 to 1"},
+    {"transform_param.emit_constraint.emit_overlap", 0, 1, "from 0 to 1"},
+    {"annotated_data_param.batch_sampler.sample_constraint.min_jaccard_overlap", 0, 1,
+     "from 0 to 1"},
+    {"annotated_data_param.batch_sampler.sample_constraint.min_sample_coverage", 0, 1,
+     "from 0 to 1"},
+    {"annotated_data_param.batch_sampler.sample_constraint.min_object_coverage", 0, 1,
+     "from 0 to 1"},
+    {"multibox_loss_param.nms_param.eta", 1, 1, "1: mining keeps its threshold"},
+    {"multibox_loss_param.neg_pos_ratio", 0, kLargestSetting, "finite and at least 0"},
+    {"transform_param.distort_param.brightness_delta", 0, 255, "from 0 to 255"},
+    {"transform_param.distort_param.hue_delta", 0, 180, "from 0 to 180"},
+    {"transform_param.expand_param.max_expand_ratio", 1, kLargestSetting, "finite and at least 1"},
+    {"transform_param.noise_param.jpeg", -1, 100, "from -1 to 100"},
 };
 
 /// The types of filler that take a field. GoogLeNet and its descendants give xavier and msra a
@@ -250,6 +309,8 @@ bool RepeatsDefault(const SettingsMessage& message, const SettingsField& field) 
   switch (field.cpp_type()) {
     case SettingsField::CPPTYPE_FLOAT:
       return values.GetFloat(message, &field) == field.default_value_float();
+    case SettingsField::CPPTYPE_INT32:
+      return values.GetInt32(message, &field) == field.default_value_int32();
     case SettingsField::CPPTYPE_UINT32:
       return values.GetUInt32(message, &field) == field.default_value_uint32();
     case SettingsField::CPPTYPE_BOOL:

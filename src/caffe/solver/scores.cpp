@@ -22,6 +22,10 @@ Index PositionInside(Index position, const Shape& part, const Shape& whole) {
   return result;
 }
 
+Shape ShapeOfScores(const NetGraph& graph, int output) {
+  return HoldsVerdicts(graph, output) ? Shape() : graph.blob(output).shape();
+}
+
 }  // namespace
 
 std::string Score::ToString() const {
@@ -30,9 +34,16 @@ std::string Score::ToString() const {
                      loss_weight * value);
 }
 
-std::vector<Score> ReadScores(const NetGraph& graph) {
+std::vector<Score> ReadScores(const NetGraph& graph, ops::PrecisionAverage average) {
+  DetectionScores detections(graph, average);
+  detections.AddBatch();
+  const std::map<std::string, double> precisions = detections.Means();
   std::vector<Score> scores;
   for (const int id : graph.outputs) {
+    if (const auto found = precisions.find(graph.blob_names[id]); found != precisions.end()) {
+      scores.push_back({found->first, found->second, 0});
+      continue;
+    }
     const Tensor values = graph.blob(id).data().ReadHost();
     WithRealType(values.type(), [&]<typename T>(T) {
       for (const T value : values.host<T>()) {
@@ -52,9 +63,10 @@ std::vector<Score> Evaluation::RunBatch(const Context& ctx) {
 
 std::vector<Score> Evaluation::AddBatch(double weight, bool is_short) {
   const NetGraph& graph = net_.graph();
-  std::vector<Score> scores = ReadScores(graph);
+  std::vector<Score> scores = ReadScores(graph, detections_.average());
+  detections_.AddBatch();
   if (batches_ == 0) {
-    for (const int output : graph.outputs) shapes_.push_back(graph.blob(output).shape());
+    for (const int output : graph.outputs) shapes_.push_back(ShapeOfScores(graph, output));
     sums_ = scores;
     for (Score& sum : sums_) sum.value = 0;
     weights_.resize(sums_.size());
@@ -62,7 +74,7 @@ std::vector<Score> Evaluation::AddBatch(double weight, bool is_short) {
   auto score = scores.begin();
   Index first = 0;
   for (size_t output = 0; output < shapes_.size(); first += shapes_[output++].count()) {
-    const Shape& shape = graph.blob(graph.outputs[output]).shape();
+    const Shape shape = ShapeOfScores(graph, graph.outputs[output]);
     const Shape& whole = shapes_[output];
     const bool is_whole = shape.count() == whole.count();
     if (!is_whole && !(is_short && FitsInside(shape, whole))) {
@@ -89,6 +101,10 @@ std::vector<Score> Evaluation::MeanScores() const {
   std::vector<Score> means = sums_;
   for (size_t i = 0; i < means.size(); ++i) means[i].value /= weights_[i];
   ScoreConfusions(means);
+  for (const auto& [name, precision] : detections_.Means()) {
+    const auto score = std::ranges::find(means, name, &Score::name);
+    if (score != means.end()) score->value = precision;
+  }
   return means;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "caffe/net/net_engine.hpp"
+#include "caffe/solver/detection_scores.hpp"
 
 namespace caffe {
 
@@ -18,14 +19,18 @@ struct Score {
   std::string ToString() const;
 };
 
-/// Every element of every output, after a forward pass. Waits for the device.
-std::vector<Score> ReadScores(const NetGraph& graph);
+/// Every element of every output, after a forward pass; but for the rows of a DetectionEvaluate,
+/// only their mean average precision. Waits for the device.
+std::vector<Score> ReadScores(const NetGraph& graph,
+                              ops::PrecisionAverage average = ops::PrecisionAverage::kIntegral);
 
 /// Averages a net's outputs and its loss over batches. Those of a ConfusionLayer are for all
 /// batches together instead.
 class Evaluation {
  public:
-  explicit Evaluation(NetEngine& net) : net_(net) {}
+  explicit Evaluation(NetEngine& net,
+                      ops::PrecisionAverage average = ops::PrecisionAverage::kIntegral)
+      : net_(net), detections_(net.graph(), average) {}
 
   /// Runs one more batch and returns its own scores.
   /// Throws ConfigError if they are not as many as those of the first batch.
@@ -35,7 +40,9 @@ class Evaluation {
   /// count in full where they are present.
   std::vector<Score> AddBatch(double weight, bool is_short);
 
+  /// A mean average precision is that of all batches together.
   std::vector<Score> MeanScores() const;
+  const DetectionScores& detections() const { return detections_; }
   double MeanLoss() const { return batches_ == 0 ? 0 : loss_sum_ / weight_sum_; }
 
  private:
@@ -52,6 +59,7 @@ class Evaluation {
   double loss_sum_ = 0;
   double weight_sum_ = 0;
   int batches_ = 0;
+  DetectionScores detections_;
 };
 
 }  // namespace caffe

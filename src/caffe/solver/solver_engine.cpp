@@ -39,6 +39,7 @@ SolverEngine::SolverEngine(SolverParameter settings, DataType real_type,
       real_type_(real_type),
       nets_(std::move(nets)),
       hooks_(std::move(hooks)) {
+  for (NetEngine* net : std::span(nets_).subspan(1)) CheckEvalTypeSuits(settings_, net->graph());
   if (!is_root()) return;
   if (settings_.snapshot() > 0 || settings_.snapshot_best())
     CheckSnapshotsWritable(settings_, training_net().graph());
@@ -339,7 +340,7 @@ void SolverEngine::Test(const Context& ctx, int index) {
   NetEngine& net = *nets_[1 + index];
   ShareWeights(training_net().graph(), net.graph());
   optimizer_.average().ShareWith(net.graph());
-  Evaluation evaluation(net);
+  Evaluation evaluation(net, ParseApVersion(settings_.ap_version()));
   for (int batch = 0; batch < settings_.test_iter(index); ++batch) {
     const SolverAction::Enum action = RequestedAction();
     if (action == SolverAction::SNAPSHOT) SnapshotUnlessSaved();
@@ -353,6 +354,7 @@ void SolverEngine::Test(const Context& ctx, int index) {
   }
   const TrainingReport report{iteration_, index, evaluation.MeanLoss(), evaluation.MeanScores()};
   if (settings_.test_compute_loss()) LOG(INFO) << fmt::format("Test loss: {:g}", report.loss);
+  if (settings_.show_per_class_result()) evaluation.detections().LogClasses();
   LogNetOutputs("Test", report.outputs);
   Report(report);
   if (index == 0 && monitor_.Awaits(iteration_)) Judge(report);

@@ -16,6 +16,7 @@
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/precision.hpp"
+#include "caffe/solver/detection_scores.hpp"
 #include "caffe/solver/epochs.hpp"
 #include "caffe/solver/freezing.hpp"
 #include "caffe/solver/schedule.hpp"
@@ -210,6 +211,7 @@ SolverParameter CheckedSolverSettings(SolverParameter settings, const std::strin
   RequireSettingAtLeast("average_loss", settings.average_loss(), 1);
   RequireSettingAtLeast("display", settings.display(), 0);
   RequireSettingAtLeast("snapshot", settings.snapshot(), 0);
+  CheckDetectionSettings(settings);
   if (settings.has_precision()) ParsePrecision(settings.precision());
   const std::string exchange(settings.exchange_precision());
   if (!exchange.empty() && exchange != "fp32" && exchange != "bf16" && exchange != "fp16") {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/solver/detection_scores.hpp"
 
 namespace caffe {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 int MonitoredOutput(const NetGraph& graph, const std::string& name) {
   std::vector<std::string> numbers;
   for (const int output : graph.outputs) {
-    if (graph.blob(output).count() != 1) continue;
+    if (graph.blob(output).count() != 1 && !HoldsVerdicts(graph, output)) continue;
     if (graph.blob_names[output] == name) return output;
     numbers.push_back(graph.blob_names[output]);
   }

@@ -8,6 +8,11 @@ constexpr std::string_view kCaseImage = "3x8x7x6";
 constexpr std::string_view kTwoCaseImages = "3x8x7x6 3x8x7x6";
 constexpr std::string_view kCaseScores = "6x8 6<8";
 constexpr std::string_view kCaseRegions = "3x8x7x6 2x5=0,1,1,4,5,2,0,2,5,6";
+/// Offsets, scores, six priors that serve as their own variances, and three true boxes.
+constexpr std::string_view kCaseMatches =
+    "2x24 2x18 1x2x24=0.1,0.2,0.5,0.6,0.3,0.1,0.9,0.7,0.15,0.25,0.5,0.7,0.6,0.6,0.9,0.95,"
+    "0.1,0.7,0.3,0.9,0.55,0.65,0.95,0.9 "
+    "1x1x3x8=0,1,0,0.1,0.22,0.52,0.63,0,1,2,0,0.35,0.1,0.8,0.6,0,1,1,0,0.12,0.6,0.25,0.8,0";
 constexpr std::string_view kCaseSequence = "4x2x8 4x2=0,0,1,1,1,0,1,1";
 constexpr std::string_view kCaseFilters =
     "convolution_param { num_output: 8 kernel_size: 3 pad: 1 }";
@@ -113,6 +118,10 @@ std::span<const NetCase> LayerCases() {
       {"3x8x7x6 3x3x28x24", {{"PriorBox", "prior_box_param { min_size: 4 aspect_ratio: 2 }"}}},
       {"2x24 2x18+ 1x2x24=0.1,0.2,0.5,0.6,0.3,0.1,0.9,0.7",
        {{"DetectionOutput", "detection_output_param { num_classes: 3 code_type: CENTER_SIZE nms_param {} }"}}},
+      {kCaseMatches, {{"MultiBoxLoss", "multibox_loss_param { num_classes: 3 code_type: CENTER_SIZE neg_pos_ratio: 1 }"}}},
+      {kCaseMatches, {{"MultiBoxLoss", "multibox_loss_param { num_classes: 3 conf_loss_type: LOGISTIC mining_type: HARD_EXAMPLE sample_size: 3 nms_param {} use_prior_for_nms: true }"}}},
+      {"1x1x2x7=0,1,0.75,0.1,0.2,0.5,0.6,0,1,0.5,0.6,0.6,0.9,0.9 1x1x1x8=0,1,0,0.1,0.2,0.5,0.7,0",
+       {{"DetectionEvaluate", "detection_evaluate_param { num_classes: 2 }"}}},
       {"1x2x7x6+ 1x4x7x6 1x3=112,96,1", {{"Proposal", "proposal_param { ratio: 1 scale: 2 }"}}},
       {kCaseRegions, {{"ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"}}},
       {kCaseRegions, {{"PSROIPooling", "psroi_pooling_param { spatial_scale: 1 output_dim: 2 group_size: 2 }"}}},

@@ -2,6 +2,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/variable.hpp"
+#include "caffe/io/augmentation.hpp"
 #include "caffe/io/datum.hpp"
 #include "caffe/io/transformer.hpp"
 
@@ -22,7 +23,13 @@ Tensor RoomForImages(BlobBase& blob, Index count) {
 template <typename Dtype>
 class DataTransformer<Dtype>::State {
  public:
-  State(const TransformationParameter& param, Phase phase) : transformer(param, phase) {}
+  State(const TransformationParameter& param, Phase phase) : transformer(param, phase) {
+    if (io::AsksForAugmentation(param)) {
+      throw ConfigError(
+          "only an AnnotatedData layer takes distort_param, expand_param, resize_param, "
+          "noise_param and emit_constraint");
+    }
+  }
 
   RandomKey NextKey() { return key.Derive(keys_drawn++); }
 

@@ -42,6 +42,8 @@ class BatchSource {
   virtual std::optional<Index> CountSamples() = 0;
   /// Finds the samples of a batch, and returns the shape of each top.
   virtual std::vector<Shape> Select(const BatchPlan& plan) = 0;
+  /// Whether the first axis of a top counts the samples.
+  virtual bool HasRowPerSample(int /*top*/) const { return true; }
   /// Writes the batch just selected to host tensors of those shapes.
   virtual void Load(const BatchPlan& plan, std::span<const Tensor> tops) = 0;
 };

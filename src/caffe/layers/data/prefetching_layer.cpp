@@ -41,7 +41,7 @@ void PrefetchingLayer::SetUp(Blobs /*bottom*/, Blobs top) {
   one_sample.size = 1;
   std::vector<Shape> shapes = source_->Select(one_sample);
   for (int i = 0; i < top.size(); ++i) {
-    shapes[i][0] = next_.size;
+    if (HasRowPerSample(i)) shapes[i][0] = next_.size;
     top[i].Reshape(shapes[i]);
   }
 }

@@ -17,6 +17,7 @@ class PrefetchingLayer : public BuiltinLayer {
   void Forward(Context& ctx, Blobs bottom, Blobs top) final;
 
   Index batch_size() const { return next_.size; }
+  bool HasRowPerSample(int top) const { return source_->HasRowPerSample(top); }
   /// How many samples one pass over the data has, if the layer makes passes.
   std::optional<Index> CountSamples();
   /// Goes to the start of the data, and cuts short the batch that would reach beyond `samples`.

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "caffe/layers/detection/checks.hpp"
+#include "caffe/layers/detection/ssd_blobs.hpp"
 #include "caffe/layers/gradientless_layer.hpp"
 #include "caffe/layers/vision/planes.hpp"
 #include "caffe/ops/detect/candidates.hpp"
@@ -30,28 +31,17 @@ class DetectionOutputLayer final : public GradientlessLayer {
   }
 
   void Reshape(Blobs bottom, Blobs top) override {
-    const Shape& priors = bottom[2].shape();
-    const Index needed = given_.variance_encoded_in_target() ? 1 : 2;
-    if (priors.rank() < 3 || priors[0] < 1 || priors[1] < needed || priors.count(2) % 4 != 0) {
-      throw ConfigError("the third bottom is {}, but must be priors: 1 x 2 x a multiple of 4",
-                        priors);
-    }
-    const Index images = bottom[0].shape().rank() > 0 ? bottom[0].shape()[0] : 1;
-    const Index classes = given_.num_classes();
-    scores_ = {images, priors.count(2) / 4, classes};
-    priors_ = {priors[1], scores_[1], 4};
-    offsets_ = {images, scores_[1], given_.share_location() ? 1 : classes, 4};
-    RequireForEachPrior("offsets", bottom[0], offsets_);
-    RequireForEachPrior("scores", bottom[1], scores_);
+    shapes_ = PredictionShapes::Of(bottom, given_.num_classes(), given_.share_location(),
+                                   /*needs_variances=*/!given_.variance_encoded_in_target());
     if (given_.clip() && !given_.normalized_bbox()) far_corner_ = LastPixelOfImage(bottom);
-    top[0].Reshape({1, 1, 1, kColumns});
+    top[0].Reshape({1, 1, 1, ops::kDetectionColumns});
   }
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const ops::PriorPredictions predictions{
-        .offsets = bottom[0].data().Read(ctx).Reshaped(offsets_),
-        .scores = bottom[1].data().Read(ctx).Reshaped(scores_),
-        .priors = bottom[2].data().Read(ctx).Slice(0, 1).Reshaped(priors_),
+        .offsets = bottom[0].data().Read(ctx).Reshaped(shapes_.offsets),
+        .scores = bottom[1].data().Read(ctx).Reshaped(shapes_.scores),
+        .priors = bottom[2].data().Read(ctx).Slice(0, 1).Reshaped(shapes_.priors),
         .code = static_cast<ops::BoxCode>(given_.code_type()),
         .scales_offsets = !given_.variance_encoded_in_target(),
         .border = suppression_.border,
@@ -64,13 +54,12 @@ class DetectionOutputLayer final : public GradientlessLayer {
     const ops::Detections candidates = ops::FindCandidates(ctx, predictions, last_candidates_);
     last_candidates_ = std::ssize(candidates);
     const ops::Detections found = ops::Suppress(suppression_, candidates);
-    top[0].Reshape({1, 1, found.empty() ? scores_[0] : std::ssize(found), kColumns});
+    top[0].Reshape(
+        {1, 1, found.empty() ? shapes_.scores[0] : std::ssize(found), ops::kDetectionColumns});
     ops::WriteDetections(found, top[0].data().WriteHost());
   }
 
  private:
-  static constexpr Index kColumns = 7;
-
   static ops::Suppression SuppressionFor(const DetectionOutputParameter& given) {
     const NonMaximumSuppressionParameter& nms = given.nms_param();
     if (PositiveSetting("eta", nms.eta()) > 1) {
@@ -92,19 +81,9 @@ class DetectionOutputLayer final : public GradientlessLayer {
     return {static_cast<double>(image[3] - 1), static_cast<double>(image[2] - 1)};
   }
 
-  static void RequireForEachPrior(std::string_view what, const Variable& blob, const Shape& shape) {
-    if (blob.count() == shape.count()) return;
-    throw ConfigError(
-        "the {} are {}, but {} images with {} priors need {} for each prior. Check num_classes, "
-        "and that each PriorBox makes as many boxes as the convolutions beside it predict.",
-        what, blob.shape(), shape[0], shape[1], shape.count(2));
-  }
-
   const DetectionOutputParameter& given_;
   ops::Suppression suppression_;
-  Shape offsets_;
-  Shape scores_;
-  Shape priors_;
+  PredictionShapes shapes_;
   std::array<double, 2> far_corner_ = {1, 1};
   Index last_candidates_ = 0;
 };

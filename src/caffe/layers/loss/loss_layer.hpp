@@ -44,6 +44,7 @@ class LossLayer : public BuiltinLayer {
 
   /// Only the first `inputs` bottoms have gradients.
   LossLayer(LayerBase& owner, Arity bottoms, Arity tops, int inputs = 1);
+  LossLayer(LayerBase& owner, const LayerTraits& traits) : BuiltinLayer(owner, traits) {}
 
   /// Called when the gradient of some input is wanted.
   virtual void Differentiate(Context& ctx, const ops::TermWeight& weight, Flags propagate_down,

@@ -1,5 +1,6 @@
 //! types: float double
 // Each item takes one score, and appends its candidate, if it is one, to a list.
+#include "ops/detect/boxes.clh"
 
 // The host's Candidate.
 typedef struct {
@@ -17,27 +18,6 @@ typedef struct {
 INLINE void append(global int* list, index_t room, const candidate_t* candidate) {
   const index_t place = atomic_inc(list);
   if (place < room) ((global candidate_t*)list)[1 + place] = *candidate;
-}
-
-// The host's BoxCode.
-enum { CORNER = 1, CENTER_SIZE, CORNER_SIZE };
-
-INLINE void move_box(real* box, index_t code, const real* offsets, real border) {
-  UNROLL
-  for (int low = 0; low < 2; ++low) {
-    const int high = low + 2;
-    const real size = box[high] - box[low] + border;
-    if (code == CENTER_SIZE) {
-      const real centre = box[low] + size / 2 + offsets[low] * size;
-      const real reach = exp(offsets[high]) * size / 2;
-      box[low] = centre - reach;
-      box[high] = centre + reach;
-    } else {
-      const real unit = code == CORNER_SIZE ? size : 1;
-      box[low] += offsets[low] * unit;
-      box[high] += offsets[high] * unit;
-    }
-  }
 }
 
 // Written with comparisons, since fmin and fmax would hide a NaN.

@@ -10,13 +10,6 @@
 
 namespace caffe::ops {
 
-/// How four offsets move a prior box. The numbers are those of PriorBoxParameter.CodeType.
-enum class BoxCode {
-  kCorner = 1,      ///< They are added to the corners.
-  kCenterSize = 2,  ///< Two move the centre, in sizes; two are logarithms of factors on the size.
-  kCornerSize = 3,  ///< They are added to the corners, in sizes.
-};
-
 /// SSD's predictions. A candidate is a class and a prior whose score is above the threshold.
 struct PriorPredictions {
   Tensor offsets;  ///< (images, priors, 1 or classes, 4)

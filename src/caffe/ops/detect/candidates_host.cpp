@@ -6,39 +6,6 @@
 namespace caffe::ops::host {
 namespace {
 
-/// `border` is as in Suppression.
-template <typename T>
-Box<T> MoveBox(BoxCode code, const Box<T>& box, const Box<T>& offsets, T border) {
-  Box<T> moved{};
-  for (int low = 0, high = 2; low < 2; ++low, ++high) {
-    const T size = box[high] - box[low] + border;
-    if (code == BoxCode::kCenterSize) {
-      const T centre = box[low] + size / 2 + offsets[low] * size;
-      const T reach = std::exp(offsets[high]) * size / 2;
-      moved[low] = centre - reach;
-      moved[high] = centre + reach;
-    } else {
-      const T unit = code == BoxCode::kCornerSize ? size : 1;
-      moved[low] = box[low] + offsets[low] * unit;
-      moved[high] = box[high] + offsets[high] * unit;
-    }
-  }
-  return moved;
-}
-
-template <typename T>
-Box<T> BoxAt(const Tensor& tensor, Index first, Index step = 1) {
-  const T* values = tensor.host<const T>().data() + first;
-  return {values[0], values[step], values[2 * step], values[3 * step]};
-}
-
-template <typename T>
-void CutBox(Box<T>& box, T right, T bottom) {
-  for (int k = 0; k < 4; ++k) {
-    box[k] = std::max(std::min(box[k], k % 2 == 0 ? right : bottom), T{0});
-  }
-}
-
 template <typename T>
 Candidate<double> CandidateOf(const Box<T>& box, T score, Index image, Index label, Index origin) {
   return {{box[0], box[1], box[2], box[3]},

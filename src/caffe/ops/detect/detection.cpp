@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "caffe/base/error.hpp"
+
 namespace caffe::ops {
 namespace {
 
@@ -13,15 +15,9 @@ constexpr auto kRanksHigher = [](const Detection& a, const Detection& b) {
   return a.label != b.label ? a.label < b.label : a.origin < b.origin;
 };
 
-double AreaOfBox(const Box<double>& box, double border) {
-  return (box[2] - box[0] + border) * (box[3] - box[1] + border);
-}
-
 bool OverlapExceeds(const Box<double>& a, const Box<double>& b, double border, double limit) {
-  const double width = std::min(a[2], b[2]) - std::max(a[0], b[0]) + border;
-  const double height = std::min(a[3], b[3]) - std::max(a[1], b[1]) + border;
-  const double shared = std::max(width, 0.0) * std::max(height, 0.0);
-  return shared > 0 && shared > limit * (AreaOfBox(a, border) + AreaOfBox(b, border) - shared);
+  const double shared = SharedArea(a, b, border);
+  return shared > 0 && shared > limit * (AreaOf(a, border) + AreaOf(b, border) - shared);
 }
 
 /// Suppression within one class of one image. It points to its candidates.
@@ -106,13 +102,12 @@ Detections Suppress(const Suppression& rule, const Detections& candidates) {
 }
 
 void WriteDetections(const Detections& detections, const Tensor& rows) {
-  constexpr Index kColumns = 7;
   WithRealType(rows.type(), [&]<typename T>(T) {
     T* out = rows.host<T>().data();
     if (detections.empty()) {
-      for (Index row = 0; row < rows.count() / kColumns; ++row) {
+      for (Index row = 0; row < rows.count() / kDetectionColumns; ++row) {
         *out++ = static_cast<T>(row);
-        out = std::fill_n(out, kColumns - 1, T{-1});
+        out = std::fill_n(out, kDetectionColumns - 1, T{-1});
       }
     }
     for (const Detection& found : detections) {
@@ -122,6 +117,23 @@ void WriteDetections(const Detections& detections, const Tensor& rows) {
       out = std::ranges::copy(found.box, out).out;
     }
   });
+}
+
+Detections ReadDetections(const Tensor& rows) {
+  const auto number = [](double value) {
+    if (value >= -1 && value < INT32_MAX) return static_cast<std::int32_t>(value);
+    throw ConfigError("a detection has {:g} as its image or its class", value);
+  };
+  Detections detections;
+  WithRealType(rows.type(), [&]<typename T>(T) {
+    for (Index first = 0; first < rows.count(); first += kDetectionColumns) {
+      const T* row = rows.host<const T>().data() + first;
+      const std::int32_t image = number(row[0]);
+      detections.push_back(
+          {{row[3], row[4], row[5], row[6]}, row[2], image, image < 0 ? -1 : number(row[1]), 0});
+    }
+  });
+  return detections;
 }
 
 void WriteRegions(const Detections& regions, const Tensor& rows, const Tensor& scores) {

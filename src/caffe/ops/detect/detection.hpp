@@ -2,17 +2,13 @@
 // the choice is serial, and its result decides the shape of a blob.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
 #include "caffe/core/tensor.hpp"
+#include "caffe/ops/detect/boxes.hpp"
 
 namespace caffe::ops {
-
-/// Left, top, right and bottom.
-template <typename T>
-using Box = std::array<T, 4>;
 
 /// candidates.cl has the same struct.
 template <typename T>
@@ -45,9 +41,14 @@ struct Suppression {
 /// given order does not matter.
 Detections Suppress(const Suppression& rule, const Detections& candidates);
 
+inline constexpr Index kDetectionColumns = 7;
+
 /// Fills a host tensor with rows of image, class, score and box. Without any detection, each row
 /// is its own number followed by -1s.
 void WriteDetections(const Detections& detections, const Tensor& rows);
+/// The reverse, with the class -1 for a row that has no detection. Throws ConfigError for an image
+/// or a class that is out of any range.
+Detections ReadDetections(const Tensor& rows);
 /// Fills host tensors with rows of image and box, and optionally with the scores.
 void WriteRegions(const Detections& regions, const Tensor& rows, const Tensor& scores);
 
