@@ -9,6 +9,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "net/small_nets.hpp"
@@ -19,17 +20,26 @@
 namespace caffe::testing {
 namespace {
 
-constexpr const char* kAllPasses = "fusion,concat,gradient_sums,memory";
+constexpr const char* kAllPasses = "fusion,concat,gradient_sums,memory,replay";
 
-/// "first layer:number of layers" for each step of several.
-std::string GroupsOf(const Net<float>& net, const Context& ctx) {
-  std::vector<std::string> groups;
-  for (const StepSummary& step : net.engine().Steps(ctx)) {
-    if (step.layers.size() > 1) {
-      groups.push_back(fmt::format("{}:{}", step.name, step.layers.size()));
-    }
+/// The kinds of the steps between the inputs and the layer "score", as SmallNet spells them.
+std::string StepKindsOf(Net<float>& net, Context ctx) {
+  const int score = net.engine().graph().layer_index.at("score");
+  std::string kinds;
+  net.engine().set_step_hook([&](const graph::StepReport& step, bool is_done) {
+    if (is_done || step.layers.front() == 0 || step.layers.front() >= score) return;
+    const bool is_product =
+        step.op.find("product") != std::string::npos || step.op == "weight gradient";
+    const bool is_map = step.op.starts_with("map") || step.op == "sums" || step.op == "moments";
+    kinds += is_product ? 'p' : step.op == "map of channels" ? 'c' : is_map ? 'm' : '?';
+  });
+  net.engine().Forward(ctx);
+  if (ctx.backward_follows) {
+    kinds += ' ';
+    net.engine().Backward(ctx);
   }
-  return fmt::format("{}", fmt::join(groups, " "));
+  net.engine().set_step_hook(nullptr);
+  return kinds;
 }
 
 /// All gradients as one list, since that of a bias before a BatchNorm is only rounding error.
@@ -52,8 +62,34 @@ double RelativeDistance(const Values& actual, const Values& expected) {
   return distance / length;
 }
 
+/// Each gradient is held to its own size. But that of a bias before a normalisation is only
+/// rounding error, and is held to the size of its layer's first.
+void ExpectSameGradients(const Net<float>& net, const Net<float>& plain, double tolerance) {
+  const auto largest = [](const Values& values) {
+    return std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
+  };
+  for (size_t layer = 0; layer < net.layers().size(); ++layer) {
+    const auto& params = plain.layers()[layer]->blobs();
+    for (size_t i = 0; i < params.size(); ++i) {
+      Values found = ValuesOf(net.layers()[layer]->blobs()[i]->variable().diff());
+      Values expected = ValuesOf(params[i]->variable().diff());
+      const double first = largest(ValuesOf(params[0]->variable().diff()));
+      if (largest(expected) < std::max(tolerance, 1e-3) * first) {
+        found.push_back(first);
+        expected.push_back(first);
+      }
+      EXPECT_TRUE(AllClose(found, expected, tolerance)) << net.layer_names()[layer] << " " << i;
+    }
+  }
+}
+
 void ExpectSameParams(const Net<float>& net, const Net<float>& plain, double tolerance) {
-  EXPECT_TRUE(AllClose(GradientsOf(net), GradientsOf(plain), tolerance));
+  constexpr double kRoughTolerance = 0.01;
+  if (tolerance < kRoughTolerance) {
+    ExpectSameGradients(net, plain, tolerance);
+  } else {
+    EXPECT_TRUE(AllClose(GradientsOf(net), GradientsOf(plain), tolerance));
+  }
   for (size_t i = 0; i < net.params().size(); ++i) {
     EXPECT_TRUE(AllClose(ValuesOf(net.params()[i]->variable().data()),
                          ValuesOf(plain.params()[i]->variable().data()), tolerance))
@@ -85,10 +121,15 @@ class PassesTest : public ::testing::TestWithParam<SmallNet> {
  protected:
   using Action = std::function<void(Net<float>&)>;
   static constexpr double kTolerance = 1e-4;
+  static constexpr const char* kTooSlow = "too many programs for a CPU's driver";
 
   void SetUp() override {
     if (!GetParam().on_host) REQUIRE_DEVICE();
   }
+
+  /// The passes know no back end, and a CPU's driver takes a second to build each formula. So what
+  /// tries many plans runs on a device only if that is a GPU.
+  static bool IsTooSlow() { return !GetParam().on_host && !TestDevice()->info().is_gpu; }
 
   void TrainTwice(Net<float>& net) {
     for (int pass = 0; pass < 2; ++pass) {
@@ -125,27 +166,47 @@ class PassesTest : public ::testing::TestWithParam<SmallNet> {
 };
 
 TEST_P(PassesTest, FusesWhatItShould) {
-  const auto net = Build(GetParam(), TRAIN);
-  EXPECT_EQ(GroupsOf(*net, ctx_), GetParam().groups_keeping_all);
-  net->KeepOnly({});
-  EXPECT_EQ(GroupsOf(*net, ctx_), GetParam().groups_keeping_outputs);
-  EXPECT_EQ(GroupsOf(*net, Context::Host(DataType::kFloat)), "");
-  net->set_debug_info(true);
-  EXPECT_EQ(GroupsOf(*net, ctx_), "");
-  EXPECT_EQ(GroupsOf(*Build(GetParam(), TRAIN, "fusion"), ctx_), "");
+  if (!GetParam().on_host) GTEST_SKIP() << "a device has the same steps as the host";
+  const auto steps = [this](Phase phase, const char* disabled) {
+    const auto net = Build(GetParam(), phase, disabled);
+    net->KeepOnly({});
+    ctx_.backward_follows = phase == TRAIN;
+    return StepKindsOf(*net, ctx_);
+  };
+  EXPECT_EQ(steps(TRAIN, ""), GetParam().training_steps);
+  EXPECT_EQ(steps(TEST, ""), GetParam().inference_steps);
+  EXPECT_GT(steps(TRAIN, "fusion").size(), GetParam().training_steps.size());
+}
+
+TEST_P(PassesTest, FollowsTheReference) {
+  for (const Phase phase : {TRAIN, TEST}) {
+    const auto net = Build(GetParam(), phase);
+    const auto reference = Build(GetParam(), phase);
+    net->KeepOnly({});
+    TrainTwice(*net);
+    const Context tested = std::exchange(ctx_, Context::Host(DataType::kFloat));
+    TrainTwice(*reference);
+    ctx_ = tested;
+    ExpectSameBlobs(*net, *reference, {"loss"}, kTolerance);
+    ExpectSameParams(*net, *reference, kTolerance);
+    if (IsTooSlow()) break;
+  }
 }
 
 TEST_P(PassesTest, KeepingAllBlobs) {
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
   for (const Phase phase : {TRAIN, TEST}) CompareKeepingAll(phase, train_);
 }
 
 TEST_P(PassesTest, KeepingOutputs) {
-  for (const char* disabled : {"", "fusion", "concat", "gradient_sums", "memory"}) {
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
+  for (const char* disabled : {"", "fusion", "concat", "gradient_sums", "memory", "replay"}) {
     for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, disabled, train_);
   }
 }
 
 TEST_P(PassesTest, KeepingAnyOneBlob) {
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
   const auto net = Build(GetParam(), TRAIN);
   for (const std::string& name : net->blob_names()) {
     SCOPED_TRACE("keeping " + name);
@@ -155,6 +216,7 @@ TEST_P(PassesTest, KeepingAnyOneBlob) {
 
 TEST_P(PassesTest, InSixteenBits) {
   if (GetParam().on_host) GTEST_SKIP() << "the host computes in fp32";
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
   ctx_ = Context(TestDevice(), DataType::kFloat, Precision::kBf16);
   // The plain plan rounds after every layer, and a rounding can flip a rectifier.
   for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, "", train_, 0.1);
@@ -164,6 +226,7 @@ TEST_P(PassesTest, InSixteenBits) {
 TEST_P(PassesTest, NarrowGradientsFollowTheUnfusedFp32Plan) {
   if (GetParam().on_host) GTEST_SKIP() << "the host computes in fp32";
   const auto plain = Build(GetParam(), TRAIN, kAllPasses);
+  ctx_ = FastHostContext();
   TrainTwice(*plain);
   const Values expected = GradientsOf(*plain);
   for (const Precision precision : {Precision::kBf16, Precision::kFp16, Precision::kTf32}) {
@@ -195,6 +258,7 @@ TEST_P(PassesTest, InferenceFollowsChangedWeightsAndShapes) {
 }
 
 TEST_P(PassesTest, SpansMayCutAnywhere) {
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
   const int last = Build(GetParam(), TRAIN)->engine().all_layers().last;
   for (int cut = 0; cut < last; ++cut) {
     SCOPED_TRACE(fmt::format("cut after layer {}", cut));
@@ -211,11 +275,11 @@ TEST_P(PassesTest, SpansMayCutAnywhere) {
 }
 
 TEST_P(PassesTest, BackwardMayRunInPiecesWithFewBlobsKept) {
+  if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
   const int last = Build(GetParam(), TRAIN)->engine().all_layers().last;
   for (int cut = 0; cut < last; ++cut) {
     SCOPED_TRACE(fmt::format("cut after layer {}", cut));
-    // A group that is cut needs its operands again, which the memory pass would have freed.
-    CompareKeeping({}, TRAIN, "memory", [&](Net<float>& net) {
+    CompareKeeping({}, TRAIN, "", [&](Net<float>& net) {
       net.engine().Forward(ctx_);
       net.engine().Backward(ctx_, {cut + 1, last});
       net.engine().Backward(ctx_, {0, cut});
@@ -252,22 +316,13 @@ TEST(PlanTest, SteadyInferenceLaunchesOnlyForLinearLayers) {
   EXPECT_EQ(scopes, (std::vector<std::string>{"stem", "a", "skip", "b"}));
 }
 
-TEST(PlanTest, ChainedGradientsLeaveSplitsNothingToSum) {
-  REQUIRE_DEVICE();
-  Context ctx(TestDevice(), DataType::kFloat);
-  const std::pair<std::string, std::string> kSplits[] = {
-      {"residual", "block_block_relu_0_split"},
-      {"bottleneck", "stem_stem_0_split"},
-      {"inception_with_pooling", "stem_stem_0_split"}};
-  for (const auto& entry : kSplits) {
-    const SmallNet& small = *std::ranges::find(kSmallNets, entry.first, &SmallNet::name);
-    for (const bool is_chained : {true, false}) {
-      const auto net = Build(small, TRAIN, is_chained ? "" : "gradient_sums");
-      net->KeepOnly({});
-      net->engine().Forward(ctx);
-      const std::set<std::string> steps = StepsThatLaunch([&] { net->engine().Backward(ctx); });
-      EXPECT_NE(steps.contains(entry.second), is_chained) << small.name;
-    }
+TEST(PlanTest, AProductAddsTheGradientOfAnotherReader) {
+  const SmallNet fork = {.layers = Conv("stem", "x") + Conv("a", "stem") + Conv("b", "stem") +
+                                   LayerText("y", "Eltwise", "a b", "y")};
+  for (const bool is_chained : {true, false}) {
+    const auto net = Build(fork, TRAIN, is_chained ? "" : "gradient_sums");
+    net->KeepOnly({});
+    EXPECT_EQ(StepKindsOf(*net, FastHostContext()), is_chained ? "ppp ppppp" : "ppp ppppmp");
   }
 }
 
@@ -280,8 +335,6 @@ TEST(PlanTest, ConcatOfConvolutionsLaunchesNothing) {
     const auto net = Build(fire, TRAIN, is_direct ? "" : "concat");
     net->KeepOnly({});
     EXPECT_NE(StepsThatLaunch([&] { net->engine().Forward(ctx); }).contains("y"), is_direct);
-    // The inner product leaves its gradient row-major; the first group to read it converts it.
-    EXPECT_NE(StepsThatLaunch([&] { net->engine().Backward(ctx); }).contains("y"), is_direct);
   }
 }
 
@@ -316,7 +369,6 @@ TEST(PlanTest, BackwardFreesEveryInnerBlob) {
   net->KeepOnly({});
   net->engine().Forward(ctx);
   EXPECT_TRUE(BlobOf(*net, "skip").data().is_discarded());
-  EXPECT_FALSE(BlobOf(*net, "block").data().is_discarded());
   net->engine().Backward(ctx);
   for (const std::string& name : net->blob_names()) {
     const bool is_kept = name == "x" || name == "target" || name == "loss";

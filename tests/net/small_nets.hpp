@@ -13,11 +13,11 @@
 namespace caffe::testing {
 
 inline std::string Conv(const std::string& name, const std::string& bottom, bool bias = false,
-                        const std::string& settings = "") {
+                        const std::string& settings = "", const std::string& geometry = "") {
   return LayerText(
       name, "Convolution", bottom, name,
-      fmt::format("{} convolution_param {{ num_output: 8 kernel_size: 1 bias_term: {} }}", settings,
-                  bias));
+      fmt::format("{} convolution_param {{ num_output: 8 kernel_size: 3 pad: 1 bias_term: {} {} }}",
+                  settings, bias, geometry));
 }
 inline std::string Norm(const std::string& bottom, const std::string& top) {
   return LayerText(top + "_bn", "BatchNorm", bottom, top);
@@ -49,9 +49,10 @@ inline std::string DenseBlock(const std::string& name, const std::string& bottom
 struct SmallNet {
   std::string name;
   std::string layers;
-  /// The fused steps of a training pass, with all blobs kept and with only the outputs.
-  std::string groups_keeping_all;
-  std::string groups_keeping_outputs;
+  /// Up to "y", with only the outputs kept: the steps of a training pass and of an inference pass.
+  /// "p" is a product, "m" a map over elements, "c" one over channels, and "?" any other op.
+  std::string training_steps;
+  std::string inference_steps;
   bool on_host = false;
 };
 
@@ -62,62 +63,89 @@ inline const SmallNet kSmallNets[] = {
      ConvNorm("stem", "x", true) + Relu("stem", "stem") + ConvNorm("a", "stem") +
          SumRelu("block", "stem a") + ConvNorm("skip", "block") + ConvNorm("b", "block") +
          SumRelu("y", "b skip"),
-     "stem:4 a:3 block:2 skip:3 b:3 y:2", "stem:4 a:5 skip:3 b:5"},
+     "T", "I"},
     {"bottleneck",
      Conv("stem", "x") + ConvNorm("a", "stem") + Relu("a", "a") + ConvNorm("b", "a") +
          LayerText("y", "Eltwise", "stem b", "y"),
-     "a:4 b:3", "a:4 b:4"},
+     "T", "I"},
     {"inception",
      Conv("stem", "x", true) + Relu("stem", "stem") + Conv("a", "stem", true) + Relu("a", "a") +
          Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
          LayerText("y", "Concat", "a b c", "y"),
-     "stem:2 a:2 c:2", "stem:2 a:2 c:2"},
+     "T", "I"},
     {"inception_with_pooling",
      Conv("stem", "x") + Conv("a", "stem") + Relu("a", "a") + Conv("b", "stem") + Conv("c", "b") +
          LayerText("pool", "Pooling", "stem", "pool", "pooling_param { kernel_size: 3 pad: 1 }") +
          Conv("d", "pool") + LayerText("y", "Concat", "a c d", "y"),
-     "a:2", "a:2"},
+     "T", "I"},
     {"normalized_inception",
      ConvNorm("a", "x") + Relu("a", "a") + Conv("b", "x") + LayerText("c", "AbsVal", "b", "c") +
          ConvNorm("d", "x", true) + LayerText("y", "Concat", "d c a", "y") +
          LayerText("squash", "TanH", "y", "y"),
-     "a:4 d:3", "a:4 d:3"},
-    {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"),
-     "an_scale:2 yn_scale:2", "an_bn:3 yn_bn:3"},
+     "T", "I"},
+    {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"), "T", "I"},
     {"separate_tops",
      Conv("a", "x") + Norm("a", "b") + Affine("b", "c") + Relu("c", "d") + Conv("e", "d", true) +
          LayerText("f", "Eltwise", "e d", "f") + Relu("f", "y"),
-     "", "a:4 e:3"},
+     "T", "I"},
     {"in_place_without_a_map",
      Conv("a", "x") + LayerText("y", "AbsVal", "a", "y") + Norm("y", "y") + Affine("y", "y") +
          Relu("y", "y"),
-     "y_bn:3", "y_bn:3"},
+     "T", "I"},
     {"interleaved_branches",
      Conv("a", "x") + Conv("b", "x") + Norm("a", "a") + Norm("b", "b") + Relu("a", "a") +
          SumRelu("y", "a b"),
-     "b:2 a:3 y:2", "a:3 b:4"},
+     "T", "I"},
     {"frozen_start",
      Conv("a", "x", false, "param { lr_mult: 0 }") + Affine("a", "a") + Relu("a", "a") +
          Conv("y", "a", true, "param { lr_mult: 0 }") + Relu("y", "y"),
-     "y:2", "y:2"},
+     "T", "I"},
     {"pooled",
      Conv("a", "x", true) + Relu("a", "a") + MaxPool("a", "b") + ConvNorm("c", "b") +
          Relu("c", "c") + MaxPool("c", "y"),
-     "a:2 c:4", "a:3 c:4"},
+     "T", "I"},
     {"mobile",
-     LayerText("a", "DepthwiseConvolution", "x", "a", "convolution_param { kernel_size: 1 }") +
+     LayerText("a", "DepthwiseConvolution", "x", "a",
+               "convolution_param { kernel_size: 3 pad: 1 }") +
          Norm("a", "a") + Affine("a", "a") + LayerText("cap", "ReLU6", "a", "a") +
          LayerText("y", "ShuffleChannel", "a", "y", "shuffle_channel_param { group: 2 }"),
-     "a:4", "a:4"},
+     "T", "I"},
     {"both_kinds_of_bn",
      Conv("a", "x", true) + Bn("a", "momentum: 0.5") + Relu("a", "a") + Conv("b", "a") +
          Bn("b", "bn_mode: LEARN") + Affine("b", "b") + Conv("c", "b") + Bn("c", "frozen: true") +
          LayerText("d", "Eltwise", "a c", "d") + Conv("y", "d") + Bn("y", "bn_mode: INFERENCE"),
-     "a:3 b:2 c:2 y:2", "a:3 b:2 c:3 y:2"},
+     "T", "I"},
     {"through_aliases",
      Conv("a", "x", true) + Relu("a", "a") + LayerText("flat", "Flatten", "a", "flat") +
          DenseText("b", "flat") + DenseText("c", "a") + SumRelu("y", "b c"),
-     "a:2 y:2", "a:2 c:3"},
+     "T", "I"},
+    {"strided_and_grouped",
+     Conv("stem", "x") + Conv("a", "stem", false, "", "stride: 2 group: 2") + Norm("a", "a") +
+         Relu("a", "a") + Conv("b", "a", true, "", "group: 4") +
+         LayerText("skip", "Convolution", "stem", "skip",
+                   "convolution_param { num_output: 8 kernel_size: 1 stride: 2 }") +
+         SumRelu("y", "b skip"),
+     "T", "I"},
+    {"squeeze_and_excite",
+     ConvNorm("a", "x") + LayerText("s", "Swish", "a", "s") +
+         LayerText("mean", "Pooling", "s", "mean",
+                   "pooling_param { pool: AVE global_pooling: true }") +
+         Conv("gate", "mean", true) + LayerText("open", "Sigmoid", "gate", "open") +
+         LayerText("flat", "Flatten", "open", "flat") +
+         LayerText("y", "Scale", "s flat", "y", "scale_param { axis: 0 }"),
+     "T", "I"},
+    {"gated_sum",
+     Conv("a", "x", true) + LayerText("leak", "PReLU", "a", "a") + Conv("b", "a", true) +
+         LayerText("gate", "Sigmoid", "b", "gate") + LayerText("c", "TanH", "a", "c") +
+         LayerText("d", "Eltwise", "c gate", "d", "eltwise_param { operation: PROD }") +
+         LayerText("y", "Eltwise", "d x", "y", "eltwise_param { coeff: [0.5, -2] }"),
+     "T", "I"},
+    {"sliced",
+     Conv("a", "x") +
+         LayerText("cut", "Slice", "a", "left right", "slice_param { slice_point: 3 }") +
+         Norm("left", "b") + Relu("b", "b") + Conv("c", "right", true) +
+         LayerText("y", "Concat", "c b", "y"),
+     "T", "I"},
 };
 
 /// The net with a loss after it, planned without the `disabled` passes.

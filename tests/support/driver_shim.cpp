@@ -148,7 +148,13 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
   return shim::Created(CAFFE_DRIVERS(clCreateCommandQueue)(context, device, properties, status));
 }
 
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+  shim::Tally(&shim::DriverCounts::arguments);
+  return CAFFE_DRIVERS(clSetKernelArg)(kernel, index, size, value);
+}
+
 cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
+  shim::Tally(&shim::DriverCounts::kernel_objects);
   return shim::Created(CAFFE_DRIVERS(clCreateKernel)(program, name, status));
 }
 

@@ -41,6 +41,8 @@ struct DriverCounts {
   std::int64_t references = 0;
   // Since the program began:
   std::int64_t allocations = 0;
+  std::int64_t kernel_objects = 0;
+  std::int64_t arguments = 0;
   std::int64_t launches = 0;
   std::int64_t events = 0;
   std::int64_t waits = 0;

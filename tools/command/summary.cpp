@@ -8,7 +8,10 @@
 #include "caffe/net/net_engine.hpp"
 #include "command.hpp"
 #include "outline.hpp"
+#include "rehearsal.hpp"
 #include "text_escapes.hpp"
+
+DEFINE_bool(plan, false, "Lists the steps that a pass will run, instead of the layers.");
 
 namespace caffe::tools {
 namespace {
@@ -91,7 +94,8 @@ SummaryRow RowOf(std::string_view name, std::string_view type, std::string shape
           load.output_bytes > 0 ? Abbreviated(static_cast<double>(load.output_bytes), "B") : ""};
 }
 
-void PrintAligned(const std::vector<SummaryRow>& rows) {
+/// The columns from `first_figure` on are aligned at the right.
+void PrintAligned(const std::vector<SummaryRow>& rows, size_t first_figure) {
   std::array<size_t, std::tuple_size_v<SummaryRow>> widths{};
   for (const SummaryRow& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
@@ -99,15 +103,15 @@ void PrintAligned(const std::vector<SummaryRow>& rows) {
   for (const SummaryRow& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
-      line += i < kFirstFigure ? fmt::format("{:<{}}  ", row[i], widths[i])
+      line += i < first_figure ? fmt::format("{:<{}}  ", row[i], widths[i])
                                : fmt::format("{:>{}}  ", row[i], widths[i]);
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 
-void Summarize() {
-  const std::unique_ptr<Net<float>> net = BuildOutline(ReadOutline());
+void PrintLayers(const NetParameter& model) {
+  const std::unique_ptr<Net<float>> net = BuildOutline(model);
   const NetGraph& graph = net->engine().graph();
 
   std::vector<SummaryRow> rows = {{"layer", "type", "output", "parameters", "FLOPs", "memory"}};
@@ -125,19 +129,49 @@ void Summarize() {
     total.output_bytes += load.output_bytes;
   }
   rows.push_back(RowOf("total", "", "", total));
-  PrintAligned(rows);
+  PrintAligned(rows, kFirstFigure);
   fmt::print("\nOne forward pass in phase {}. The parameters take another {} in fp32.\n",
              Phase_Name(graph.phase),
              Abbreviated(static_cast<double>(total.parameters) * sizeof(float), "B"));
+}
+
+void PrintPlan(const NetParameter& model) {
+  std::vector<SummaryRow> rows = {{"pass", "step", "result", "algorithm", "layers"}};
+  for (const auto& [is_backward, layers, op, result, algorithms] : PlanOf(model)) {
+    rows.push_back(
+        {is_backward ? "backward" : "forward", AsField(op), result, algorithms, AsField(layers)});
+  }
+  PrintAligned(rows, std::tuple_size_v<SummaryRow>);
+  fmt::print("\n");
+}
+
+void PrintPeak(const NetParameter& model) {
+  const Context ctx = Context::Current(DataType::kFloat);
+  try {
+    fmt::print("A {} pass will hold {} in {}, on {}.\n",
+               model.state().phase() == TRAIN ? "forward and backward" : "forward",
+               Abbreviated(static_cast<double>(PeakBytesOf(model)), "B"),
+               PrecisionName(ctx.precision()), ctx.on_host() ? "the CPU" : ctx.device_info().name);
+  } catch (const Error& error) {
+    fmt::print("What a pass will hold is not known: {}\n", error.what());
+  }
+}
+
+void Summarize() {
+  const NetParameter model = ReadOutline();
+  if (!NamedDevices().empty() || IsFlagGiven("precision") || IsFlagGiven("engine")) ChooseDevice();
+  FLAGS_plan ? PrintPlan(model) : PrintLayers(model);
+  PrintPeak(model);
 }
 
 }  // namespace
 
 Command SummaryCommand() {
   return {"summary",
-          "Lists a net's layers with their shapes, parameters, FLOPs and memory.",
-          "-model FILE [-phase TEST] [-shape C,H,W]",
-          {"model", "phase", "shape", "batch", "level", "stage", "plugin"},
+          "Lists a net's layers with their shapes, parameters, FLOPs and memory, or its plan.",
+          "-model FILE [-phase TEST] [-shape C,H,W] [-plan] [-gpu N]",
+          {"model", "phase", "shape", "batch", "plan", "gpu", "precision", "engine", "level",
+           "stage", "plugin"},
           Summarize,
           "caffe summary -model models/bvlc_alexnet/train_val.prototxt"};
 }

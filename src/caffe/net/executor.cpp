@@ -167,14 +167,14 @@ void Executor::RunWatched(Context& ctx, int layer, const Run& run) const {
   const char* const type = graph_.nodes[layer].layer->type();
   ctx.scope = graph_.layer_names[layer];
   if (hook) hook({layers, type, {}}, false);
-  graph_.InLayer(layer, run);
+  if (runs_lone_layers_) graph_.InLayer(layer, run);
   if (hook) hook({layers, type, {}}, true);
 }
 
 void Executor::ForwardAlone(Context ctx, int layer) {
   const Node& node = graph_.nodes[layer];
   observers_.Notify(Moment::kBeforeForward, layer);
-  reshaper_.ReshapeIfNeeded(layer);
+  if (runs_lone_layers_) reshaper_.ReshapeIfNeeded(layer);
   ResetBlobs({layer, layer}, false);
   NoteRun({layer, layer}, nullptr, ctx.backward_follows);
   ctx.backward_follows = ctx.backward_follows && graph_.layer_need_backward[layer];

@@ -21,6 +21,7 @@ class Executor {
 
   /// `wanted` has a flag for each blob that the user will read.
   void set_wanted_blobs(std::vector<bool> wanted);
+  void PassOverLoneLayers() { runs_lone_layers_ = false; }
   PassWatchers& watchers() { return watchers_; }
 
   void Reshape();
@@ -76,6 +77,7 @@ class Executor {
   std::vector<bool> wanted_;
   std::shared_ptr<const BlobUses> uses_;
   PassWatchers watchers_;
+  bool runs_lone_layers_ = true;
 
   /// By their first layers, the newest last.
   std::vector<std::deque<CachedStage>> stages_;

@@ -159,6 +159,8 @@ void NetEngine::set_gradient_watch(const GradientWatch* watch) {
   executor_->watchers().gradients = watch;
 }
 
+void NetEngine::PassOverLoneLayers() { executor_->PassOverLoneLayers(); }
+
 void NetEngine::ForgetChoices() { executor_->DropTapes(); }
 
 }  // namespace caffe

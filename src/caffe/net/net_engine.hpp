@@ -74,6 +74,9 @@ class NetEngine {
   void set_step_hook(graph::StepHook hook);
   /// For the backward passes until it is set to null.
   void set_gradient_watch(const GradientWatch* watch);
+  /// For a rehearsal: passes leave out the layers that no stage holds, which read data or run a
+  /// user's code. Their tops stay as they are.
+  void PassOverLoneLayers();
   /// Makes the next passes choose their algorithms again, as after tuning.
   void ForgetChoices();
 

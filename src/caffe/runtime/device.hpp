@@ -41,6 +41,8 @@ struct DeviceInfo {
   /// NVIDIA's compute capability times ten (90 for Hopper) where kernels may use inline PTX, else
   /// 0. `CAFFE_VENDOR_FEATURES=0` forces 0. Kernels see it as `PTX_ARCH`.
   int ptx_arch = 0;
+  /// Nothing runs on it, so there is nothing to check or to time: see rehearsal_device.hpp.
+  bool is_rehearsal = false;
 
   bool Supports(DataType type) const { return type != DataType::kDouble || has_double; }
   bool HasExtension(std::string_view extension) const;
