@@ -343,7 +343,8 @@ TEST(PlanTest, ShapesMayChangeDuringAPass) {
   const std::string text = InputText("x", {3, 8, 5, 3}) + InputText("chosen", {3}) +
                            LayerText("some", "Filter", "x chosen", "some") + Conv("a", "some") +
                            Relu("a", "a") + ConvNorm("b", "some") +
-                           LayerText("y", "Concat", "a b", "y", "loss_weight: 1");
+                           LayerText("both", "Concat", "a b", "both") +
+                           LayerText("y", "TanH", "both", "y", "loss_weight: 1");
   const auto net = MakeNet(text);
   const auto plain = MakeNet(text);
   net->KeepOnly({});

@@ -116,7 +116,7 @@ TEST(FastHostConvTest, ARectifierLetsNanThrough) {
     ops::Convolve(ctx, ConvProblem::Parse("n1 c1 k2 g1 2k2s1p0d1"),
                   MakeTensor(ctx, {2}, format, Values{1, 1}),
                   MakeTensor(ctx, {4}, format, Values{std::nan(""), 1, -2, 1}), y,
-                  {.rectifier = {0, 6}});
+                  {.activation = {0, 6}});
     EXPECT_TRUE(std::isnan(ValuesOf(y)[0]));
     EXPECT_EQ(ValuesOf(y)[1], 0);
   });

@@ -172,7 +172,7 @@ class ConvTrial {
     const Values shift = RandomValues(shape[1], 6);
     epilogue_.scale = MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), scale);
     epilogue_.shift = MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), shift);
-    epilogue_.rectifier = {.negative_slope = 0.5, .ceiling = 2};
+    epilogue_.activation = {.negative_slope = 0.5, .ceiling = 2};
     for (Index i = 0; i < shape.count(); ++i) {
       const double value = sums[i] * scale[ChannelOf(i)] + shift[ChannelOf(i)] + residual[i];
       expected_[i] = std::min(value > 0 ? value : value / 2, 2.0);

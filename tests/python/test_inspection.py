@@ -56,6 +56,28 @@ def test_summary_counts_transposed_recurrent_and_shared_weights():
     assert rows["c"][2:4] == ["300", "1.12 k"]  # 2 x 2 x 20 x (9 + 5).
 
 
+def test_the_plan_names_the_layers_of_each_step():
+    def layers_of_steps(*flags):
+        model = ROOT / "models/lenet/deploy.prototxt"
+        lines = command("summary", "-model", model, "-plan", *flags).stdout.splitlines()
+        column = lines[0].index("layers")
+        return [line[column:] for line in lines if line.startswith("forward")]
+
+    steps = ["conv1", "pool1", "conv2", "pool2", "ip1, relu1", "ip2", "prob"]
+    assert layers_of_steps() == steps
+
+
+def test_summary_says_what_a_pass_will_hold():
+    def megabytes(batch):
+        model = ROOT / "models/lenet/deploy.prototxt"
+        text = command("summary", "-model", model, "-batch", batch).stdout
+        return float(re.search(r"pass will hold ([0-9.]+) MB", text).group(1))
+
+    parameters, conv1, every_blob = 1.72, 46.1, 78.8
+    assert parameters <= megabytes(1) < parameters + 0.1
+    assert parameters + conv1 < megabytes(1000) < parameters + every_blob
+
+
 def test_draw_shows_shapes_and_folds_layers_that_work_in_place():
     text = LENET.read_text().replace('name: "ip2"', r'name: "<b>\"\\N"')
     pathlib.Path("net.prototxt").write_text(text)

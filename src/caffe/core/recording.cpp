@@ -1,6 +1,7 @@
 #include "caffe/core/recording.hpp"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "caffe/runtime/parallel_build.hpp"
@@ -85,7 +86,15 @@ std::unique_ptr<Tape> Recording::Finish(const std::set<const void*>& weights) {
   return std::move(tape_);
 }
 
+void Recording::Assume(const std::string& name, std::function<bool()> holds) {
+  checks_.try_emplace(name, std::move(holds));
+}
+
 Index Recording::BuildKernels(ProgressBar& bar) {
+  std::vector<std::future<bool>> verdicts;
+  verdicts.reserve(checks_.size());
+  for (const auto& [name, holds] : checks_)
+    verdicts.push_back(std::async(std::launch::async, holds));
   std::vector<KernelRequest> requests;
   for (const Assumption& assumed : assumptions_) {
     requests.push_back({&assumed.kernel, &assumed.specialization});
@@ -94,6 +103,9 @@ Index Recording::BuildKernels(ProgressBar& bar) {
     if (command.upload.empty()) requests.push_back({&command.kernel, &command.specialization});
   }
   const Index built = BuildInParallel(device(), requests, bar);
+  for (std::future<bool>& verdict : verdicts) {
+    if (!verdict.get()) throw WrongAssumption();
+  }
   for (const auto& [kernel, specialization, group_size] : assumptions_) {
     if (device().Refusal(kernel, specialization, group_size)) throw WrongAssumption();
   }

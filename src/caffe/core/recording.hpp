@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <unordered_map>
@@ -20,7 +21,8 @@ namespace caffe {
 class Recording final : public Recorder {
  public:
   /// Thrown, by Finish or by whatever interrupts, when a kernel that the work chose has failed to
-  /// build. Nothing has been launched. Repeated after this object's end, the work chooses another.
+  /// build, or failed its proof. Nothing has been launched. Repeated after this object's end, the
+  /// work chooses another.
   struct WrongAssumption {};
 
   explicit Recording(Device& device);
@@ -38,6 +40,7 @@ class Recording final : public Recorder {
   bool Upload(const Memory& to, Index offset, std::span<const std::byte> source) override;
   void Assume(const KernelName& kernel, const Specialization& specialization,
               Index group_size) override;
+  void Assume(const std::string& name, std::function<bool()> holds) override;
   void Interrupt() override;
 
  private:
@@ -82,6 +85,7 @@ class Recording final : public Recorder {
   std::vector<Use> uses_;
   std::unordered_map<const Memory*, int> numbers_;
   std::vector<Assumption> assumptions_;
+  std::map<std::string, std::function<bool()>> checks_;
   bool is_concluded_ = false;
   bool is_enqueued_ = false;
   bool was_interrupted_ = false;

@@ -5,10 +5,11 @@
 #include <utility>
 
 #include "caffe/base/error.hpp"
+#include "caffe/graph/ops/arrays.hpp"
 #include "caffe/graph/ops/map.hpp"
 #include "caffe/graph/ops/parts.hpp"
 #include "caffe/graph/ops/product.hpp"
-#include "caffe/runtime/recorder.hpp"
+#include "caffe/tuning/store.hpp"
 
 namespace caffe::graph {
 namespace {
@@ -82,10 +83,11 @@ void Program::Hoist(Instruction instruction) {
 
 void Program::MarkProductInputs() {
   std::map<Slot*, bool> feeds_only_products;
-  for (const Instruction& step : steps_) {
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      bool& only = feeds_only_products.try_emplace(step.inputs[i].slot, true).first->second;
-      only = only && i < 2 && Runs<ProductOp>(step.op);
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    const bool passes_on = step->op == ReshapeOp() && feeds_only_products[step->results[0]];
+    for (size_t i = 0; i < step->inputs.size(); ++i) {
+      bool& only = feeds_only_products.try_emplace(step->inputs[i].slot, true).first->second;
+      only = only && (passes_on || (i < 2 && Runs<ProductOp>(step->op)));
     }
   }
   for (const auto& [slot, only] : feeds_only_products) slot->feeds_only_products = only;
@@ -163,8 +165,9 @@ void Program::RefreshHoisted(Context& ctx) {
 bool Program::Run(Context& ctx, int first, int last, const StepHook& hook) {
   if (first == 0) RefreshHoisted(ctx);
   const auto run_step = [&](Context& own, int step) { Execute(own, steps_[step], hook); };
-  // Within another recording, the launches are already being put off.
-  if (options_.replays && !hook && !ctx.on_host() && Recorder::Current() == nullptr) {
+  if (options_.replays && !hook && !ctx.on_host()) {
+    const std::uint64_t tuning = tuning::VersionOfResults();
+    if (std::exchange(tuning_version_, tuning) != tuning) DropTapes();
     return replayer_->Run(ctx, first, last, run_step);
   }
   DropTapes();

@@ -84,6 +84,8 @@ class Program {
   std::vector<Instruction> steps_;
   std::unique_ptr<Replayer> replayer_;
   bool has_run_ = false;
+  /// That of the tuning results when the tapes were recorded.
+  std::uint64_t tuning_version_ = 0;
 };
 
 }  // namespace caffe::graph

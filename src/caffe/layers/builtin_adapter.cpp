@@ -77,7 +77,7 @@ class BuiltinAdapter final : public Layer<Dtype> {
   const LayerTraits& traits() const { return layer_->traits(); }
 
   Context ForLayer(Context ctx) const {
-    ctx.fast_host = ctx.fast_host && traits().runs_on_fast_host;
+    ctx.fast_host = ctx.fast_host && traits().honours_layouts;
     return ctx;
   }
 

@@ -68,7 +68,7 @@ struct LayerTraits {
   int first_param_without_gradient = INT_MAX;
   /// Every host op that the layer calls honours its tensors' layout. Without this, the layer runs
   /// on the plain host in CPU mode, and sees only row-major tensors whatever it asks for.
-  bool runs_on_fast_host = false;
+  bool honours_layouts = false;
 };
 
 /// One thread at a time uses a layer. Its errors need not name it: the caller adds that.

@@ -7,6 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/base/progress_bar.hpp"
 #include "caffe/ops/conv/tuning/tuner.hpp"
+#include "caffe/tuning/acceptance.hpp"
 #include "caffe/tuning/gpu_family.hpp"
 #include "caffe/tuning/store.hpp"
 
@@ -110,6 +111,30 @@ void SearchInRounds(Device& device, const TaskRecords& records, double seconds,
   }
 }
 
+/// Of the choices that this run has made, takes back those that slow the whole pass.
+void RevokeWhatSlowsThePass(NetEngine& net, Context& ctx, const TaskRecords& records,
+                            std::vector<TuningReport::Row>& rows) {
+  struct Change {
+    TuningReport::Row* row;
+    tuning::Result on;
+    tuning::Result off;
+  };
+  std::vector<Change> changes;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::optional<tuning::Result>& found = rows[i].result;
+    // A choice that replaces a wrong one stays, whatever it costs.
+    if (!rows[i].was_searched || !found || found->untuned_microseconds == 0) continue;
+    tuning::Result untuned = ops::WithUntunedChoice(*ctx.device(), records[i].task, *found);
+    if (untuned.choice != found->choice) changes.push_back({&rows[i], *found, std::move(untuned)});
+  }
+  const auto set = [&](size_t i, bool is_on) {
+    changes[i].row->result = is_on ? changes[i].on : changes[i].off;
+    tuning::StoreResult(*changes[i].row->result);
+  };
+  tuning::KeepChangesThatHelp(changes.size(), set,
+                              [&] { return TimeTuningPasses(net, ctx, [] {}); });
+}
+
 std::string TuningRowText(const TuningReport::Row& row, size_t layer_width, size_t task_width) {
   std::string text =
       fmt::format("{:<{}}  {:<{}}  {:>4}", row.layer, layer_width, row.task, task_width, row.uses);
@@ -172,6 +197,7 @@ TuningReport TuneNet(NetEngine& net, Context ctx, double seconds,
         {scope, task.ToString(), uses, ops::TuneConvolution(*ctx.device(), task, {.depth = 0})});
   }
   SearchInRounds(*ctx.device(), records, std::min(seconds, kLongestBudget), poll, report.rows);
+  RevokeWhatSlowsThePass(net, ctx, records, report.rows);
   tuning::ReloadResults();
   report.tuned_ms = TimeTuningPasses(net, ctx, [] {});
   return report;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "caffe/runtime/kernel.hpp"
@@ -47,6 +49,9 @@ class Recorder {
   /// Notes that the work relies on a kernel which has not been built, nor found to fit its groups.
   virtual void Assume(const KernelName& kernel, const Specialization& specialization,
                       Index group_size) = 0;
+  /// Notes that the work relies on `holds`, which is slow. It is called once for each `name`, on a
+  /// thread of its own, before anything is enqueued.
+  virtual void Assume(const std::string& name, std::function<bool()> holds) = 0;
   /// Enqueues all that has been recorded, and records no more.
   virtual void Interrupt() = 0;
 

@@ -43,9 +43,8 @@ void ProductOp::Run(Context& ctx, Operands& operands) const {
   if (epilogue_.shifts) epilogue.shift = operands.Read(next++, reals);
   if (epilogue_.adds_residual) epilogue.residual = operands.Read(next++, images);
   const bool only_adds = next == 3 && epilogue_.adds_residual && epilogue_.activation.size() == 0;
-  std::vector<Tensor> by_channel;
-  while (next < operands.num_inputs()) by_channel.push_back(operands.Read(next++, reals));
-  epilogue.rectifier = ops::Rectifier::Of(epilogue_.activation, by_channel);
+  const Tensor by_channel = next < operands.num_inputs() ? operands.Read(next, reals) : Tensor();
+  epilogue.activation = ops::Activation::Of(epilogue_.activation, by_channel);
   Tensor moments;
   if (epilogue_.measures_moments) epilogue.moments = &moments;
 

@@ -21,7 +21,7 @@ struct Chain {
   Value shift = {};
   Id residual = -1;
   ops::Formula activation = {};
-  std::vector<Id> activation_operands = {};
+  Id activation_operand = -1;
   std::vector<int> layers = {};
 };
 
@@ -95,8 +95,8 @@ class EpilogueFuser {
   }
 
   bool CanJoin(Id id) const {
-    return graph_[id].kind == Kind::kPrimitive && goal_.GivenAs(id) == Supply::kNone &&
-           goal_.SavedAs(id) != Supply::kMask;
+    return graph_[id].kind == Kind::kPrimitive && !taken_.contains(id) &&
+           goal_.GivenAs(id) == Supply::kNone && goal_.SavedAs(id) != Supply::kMask;
   }
 
   Id OtherInput(Id reader, Id id) const {
@@ -108,7 +108,8 @@ class EpilogueFuser {
     return id >= 0 && graph_[id].kind == Kind::kBroadcast && graph_[id].span == kChannelAxis;
   }
 
-  void Advance(Chain& chain, Id reader) const {
+  void Advance(Chain& chain, Id reader) {
+    taken_.insert(reader);
     chain.end = reader;
     chain.layers.push_back(graph_[reader].layer);
   }
@@ -132,7 +133,7 @@ class EpilogueFuser {
     return true;
   }
 
-  void TakeResidual(Chain& chain) const {
+  void TakeResidual(Chain& chain) {
     const Id reader = SoleReader(chain.end);
     if (reader < 0 || !graph_[reader].Is(Primitive::kAdd)) return;
     const Id other = OtherInput(reader, chain.end);
@@ -163,7 +164,7 @@ class EpilogueFuser {
     return region;
   }
 
-  void TakeActivation(Chain& chain) const {
+  void TakeActivation(Chain& chain) {
     const std::vector<Id> region = FindActivation(chain.end);
     if (region.size() == 1) return;
     const Id start = chain.end;
@@ -173,11 +174,10 @@ class EpilogueFuser {
     });
     expression.UseByElement(start);
     expression.AddByElement(region.back());
-    if (expression.leaves().size() > 1 + ops::Rectifier::kMostOperands) return;
+    // An activation reads the element, and at most one value of its channel.
+    if (expression.leaves().size() > 2) return;
     chain.activation = expression.formula();
-    for (size_t i = 1; i < expression.leaves().size(); ++i) {
-      chain.activation_operands.push_back(expression.leaves()[i].id);
-    }
+    if (expression.leaves().size() == 2) chain.activation_operand = expression.leaves()[1].id;
     for (size_t i = 1; i < region.size(); ++i) Advance(chain, region[i]);
   }
 
@@ -194,8 +194,7 @@ class EpilogueFuser {
     if (chain.scale) fused.inputs.push_back(chain.scale.id());
     if (chain.shift) fused.inputs.push_back(chain.shift.id());
     if (chain.residual >= 0) fused.inputs.push_back(chain.residual);
-    fused.inputs.insert(fused.inputs.end(), chain.activation_operands.begin(),
-                        chain.activation_operands.end());
+    if (chain.activation_operand >= 0) fused.inputs.push_back(chain.activation_operand);
     fused.op = std::make_shared<ProductOp>(
         ProductOf(fused)->settings(),
         ProductEpilogue{static_cast<bool>(chain.scale), static_cast<bool>(chain.shift),
@@ -211,6 +210,8 @@ class EpilogueFuser {
   const Usage usage_;
   /// The nodes that must come just before each fused product.
   std::map<Id, std::vector<Id>> new_nodes_;
+  /// The nodes that have joined a product.
+  std::set<Id> taken_;
   FusedProducts result_;
 };
 

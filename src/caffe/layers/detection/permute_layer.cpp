@@ -14,7 +14,7 @@ class PermuteLayer final : public BuiltinLayer {
   explicit PermuteLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.backward_reads_bottoms = false,
                              .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {}
+                             .honours_layouts = true}) {}
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& shape = bottom[0].shape();

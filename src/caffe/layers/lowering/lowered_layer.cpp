@@ -10,7 +10,7 @@ namespace {
 /// A lowered layer keeps what its gradient needs, and its ops take tensors in any layout.
 LayerTraits WithLoweredTraits(LayerTraits traits) {
   traits.backward_reads_bottoms = traits.backward_reads_tops = false;
-  traits.runs_on_fast_host = true;
+  traits.honours_layouts = true;
   return traits;
 }
 

@@ -11,7 +11,7 @@ class ShuffleChannelLayer final : public BuiltinLayer {
   explicit ShuffleChannelLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.backward_reads_bottoms = false,
                              .backward_reads_tops = false,
-                             .runs_on_fast_host = true}),
+                             .honours_layouts = true}),
         groups_(settings().shuffle_channel_param().group()) {}
 
   void Reshape(Blobs bottom, Blobs top) override {

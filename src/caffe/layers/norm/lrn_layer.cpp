@@ -15,7 +15,7 @@ namespace {
 class LRNLayer final : public BuiltinLayer {
  public:
   explicit LRNLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.backward_reads_tops = false, .runs_on_fast_host = true}) {
+      : BuiltinLayer(owner, {.backward_reads_tops = false, .honours_layouts = true}) {
     const LRNParameter& given = settings().lrn_param();
     if (given.local_size() % 2 == 0) {
       throw ConfigError("lrn_param.local_size is {}, but a window needs a centre: make it odd",

@@ -13,7 +13,7 @@ class CropLayer final : public BuiltinLayer {
       : BuiltinLayer(owner, {.bottoms = Arity::Exactly(2),
                              .backward_reads_bottoms = false,
                              .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {}
+                             .honours_layouts = true}) {}
 
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& whole = bottom[0].shape();

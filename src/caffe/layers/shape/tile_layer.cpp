@@ -10,7 +10,7 @@ class TileLayer final : public BuiltinLayer {
   explicit TileLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.backward_reads_bottoms = false,
                              .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {
+                             .honours_layouts = true}) {
     const int tiles = settings().tile_param().tiles();
     if (tiles < 1) throw ConfigError("tile_param.tiles is {}, but must be at least 1", tiles);
   }

@@ -18,7 +18,7 @@ class SPPLayer final : public BuiltinLayer {
   explicit SPPLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.backward_reads_bottoms = false,
                              .backward_reads_tops = false,
-                             .runs_on_fast_host = true}) {
+                             .honours_layouts = true}) {
     constexpr std::uint32_t kTallest = 16;  // One more level would not fit in a blob.
     const std::uint32_t height = settings().spp_param().pyramid_height();
     if (height < 1 || height > kTallest) {

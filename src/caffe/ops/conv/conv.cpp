@@ -45,10 +45,10 @@ void RunOnDevice(Context& ctx, ConvCall call) {
 
 void RunThenActivate(Context& ctx, const ConvCall& call) {
   Epilogue linear = call.epilogue;
-  const Epilogue activation{.rectifier = std::exchange(linear.rectifier, {})};
+  const Epilogue rest{.activation = std::exchange(linear.activation, {})};
   RunConvolution(ctx, {call.problem, call.direction, call.first, call.second, call.result, linear,
                        call.variant, call.cache});
-  ApplyEpilogue(ctx, activation, call.result, call.result);
+  ApplyEpilogue(ctx, rest, call.result, call.result);
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void RunThenActivate(Context& ctx, const ConvCall& call) {
 void RunConvolution(Context& ctx, const ConvCall& call) {
   CheckConvOperands(call);
   if (call.result.count() == 0) return;
-  if (!call.epilogue.rectifier.runs_in_kernels(ctx)) {
+  if (!call.epilogue.activation.runs_in_kernels(ctx)) {
     RunThenActivate(ctx, call);
   } else if (ctx.on_plain_host()) {
     RunOnPlainHost(ctx, call);

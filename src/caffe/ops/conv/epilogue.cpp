@@ -1,6 +1,7 @@
 #include "caffe/ops/conv/epilogue.hpp"
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "caffe/ops/map/map.hpp"
@@ -16,8 +17,8 @@ class ClampMatcher {
  public:
   explicit ClampMatcher(const Formula& formula) : terms_(formula.terms) {}
 
-  std::optional<Rectifier> Match() const {
-    Rectifier clamp;
+  std::optional<Activation> Match() const {
+    Activation clamp;
     int term = static_cast<int>(terms_.size()) - 1;
     if (const std::optional<double> ceiling = SecondConstant(term, Primitive::kMin)) {
       clamp.ceiling = *ceiling;
@@ -69,30 +70,30 @@ std::string ActivationSource(const Formula& formula, std::vector<double>& consta
                        constants);
 }
 
-std::vector<double> ConstantsOf(const Rectifier& rectifier) {
+std::vector<double> ConstantsOf(const Activation& activation) {
   std::vector<double> constants;
-  if (rectifier.formula == nullptr) return {rectifier.negative_slope, rectifier.ceiling};
-  ActivationSource(*rectifier.formula, constants);
+  if (activation.formula == nullptr) return {activation.negative_slope, activation.ceiling};
+  ActivationSource(*activation.formula, constants);
   return constants;
 }
 
 /// Appends the function of the term `x` to a map's formula, and returns its last term.
-int AppendActivation(const Rectifier& rectifier, int x, Formula& formula,
+int AppendActivation(const Activation& activation, int x, Formula& formula,
                      std::vector<MapInput>& inputs) {
-  if (rectifier.formula == nullptr) {
-    if (rectifier.is_identity()) return x;
+  if (activation.formula == nullptr) {
+    if (activation.is_identity()) return x;
     const int zero = formula.Constant(0);
-    const int slope = formula.Constant(rectifier.negative_slope);
+    const int slope = formula.Constant(activation.negative_slope);
     const int leaked = formula.Apply(Primitive::kMultiply, x, slope);
     const int positive = formula.Apply(Primitive::kGreater, x, zero);
     const int y = formula.Apply(Primitive::kSelect, positive, x, leaked);
-    return formula.Apply(Primitive::kMin, y, formula.Constant(rectifier.ceiling));
+    return formula.Apply(Primitive::kMin, y, formula.Constant(activation.ceiling));
   }
   std::vector<int> renamed;
-  for (Formula::Term term : rectifier.formula->terms) {
+  for (Formula::Term term : activation.formula->terms) {
     for (int& argument : term.arguments) argument = argument < 0 ? -1 : renamed[argument];
     if (term.input > 0) {
-      inputs.push_back({Role::kChannels, rectifier.operands[term.input - 1]});
+      inputs.push_back({Role::kChannels, activation.operand});
       term.input = static_cast<int>(inputs.size()) - 1;
     }
     renamed.push_back(term.input == 0 ? x : formula.Append(term));
@@ -102,34 +103,35 @@ int AppendActivation(const Rectifier& rectifier, int x, Formula& formula,
 
 }  // namespace
 
-Rectifier Rectifier::Of(const Formula& formula, std::span<const Tensor> operands) {
+Activation Activation::Of(const Formula& formula, Tensor operand) {
   if (formula.size() == 0) return {};
   return ClampMatcher(formula).Match().value_or(
-      Rectifier{.formula = &formula, .operands = operands});
+      Activation{.formula = &formula, .operand = std::move(operand)});
 }
 
-bool Rectifier::runs_in_kernels(const Context& ctx) const {
-  return formula == nullptr ||
-         (!ctx.on_host() && operands.empty() && ConstantsOf(*this).size() <= kEpilogueConstants);
+bool Activation::runs_in_kernels(const Context& ctx) const {
+  return formula == nullptr || (!ctx.on_host() && ConstantsOf(*this).size() <= kEpilogueConstants);
 }
 
 void Epilogue::Bind(Arguments& arguments) const {
   In(scale).Bind(arguments);
   In(shift).Bind(arguments);
   In(residual).Bind(arguments);
-  std::vector<double> constants = ConstantsOf(rectifier);
+  In(activation.operand).Bind(arguments);
+  std::vector<double> constants = ConstantsOf(activation);
   constants.resize(kEpilogueConstants);
   for (const double constant : constants) arguments.AddReal(constant);
   // The EPILOGUE_ bits of epilogue.clh.
   arguments.AddIndex((scale ? 1 : 0) | (shift ? 2 : 0) | (residual ? 4 : 0) |
-                     (rectifier.is_identity() ? 0 : 8));
+                     (activation.is_identity() ? 0 : 8));
 }
 
 void Epilogue::Amend(std::optional<Specialization>& amended, const Specialization& plain) const {
-  if (rectifier.formula == nullptr) return;
+  if (activation.formula == nullptr) return;
   std::vector<double> constants;
+  const std::string header = activation.operand ? "#define ACTIVATION_HAS_OPERAND\n" : "";
   amended.emplace(plain).Replace("ops/conv/activation.clh",
-                                 ActivationSource(*rectifier.formula, constants));
+                                 header + ActivationSource(*activation.formula, constants));
 }
 
 void ApplyEpilogue(const Context& ctx, const Epilogue& epilogue, const Tensor& sums,
@@ -145,7 +147,7 @@ void ApplyEpilogue(const Context& ctx, const Epilogue& epilogue, const Tensor& s
   apply(Primitive::kMultiply, Role::kChannels, epilogue.scale);
   apply(Primitive::kAdd, Role::kChannels, epilogue.shift);
   apply(Primitive::kAdd, Role::kElements, epilogue.residual);
-  MapOutput output{Role::kElements, AppendActivation(epilogue.rectifier, value, formula, inputs),
+  MapOutput output{Role::kElements, AppendActivation(epilogue.activation, value, formula, inputs),
                    result};
   Map(ctx, {sums.shape(), ChannelsLast(sums.type()), {1, 2}}, formula, inputs, {&output, 1});
 }

@@ -2,7 +2,6 @@
 
 #include <limits>
 #include <optional>
-#include <span>
 
 #include "caffe/core/context.hpp"
 #include "caffe/ops/map/formula.hpp"
@@ -10,15 +9,13 @@
 namespace caffe::ops {
 
 /// A function of each element. The default changes nothing.
-struct Rectifier {
-  static constexpr size_t kMostOperands = 2;
-
-  /// The last term of `formula` is the result, its input 0 the element, and its further inputs are
-  /// `operands`, with one real for each channel. Both must outlive the result.
-  static Rectifier Of(const Formula& formula, std::span<const Tensor> operands = {});
+struct Activation {
+  /// The last term of `formula` is the result, its input 0 the element, and its input 1, if it has
+  /// one, the channel's real in `operand`. `formula` must outlive the result.
+  static Activation Of(const Formula& formula, Tensor operand = {});
 
   bool is_identity() const {
-    return formula == nullptr && negative_slope == 1 && ceiling == Rectifier().ceiling;
+    return formula == nullptr && negative_slope == 1 && ceiling == Activation().ceiling;
   }
   /// Whether a convolution's kernels apply it. If not, that takes a pass of its own.
   bool runs_in_kernels(const Context& ctx) const;
@@ -28,18 +25,18 @@ struct Rectifier {
   double negative_slope = 1;
   double ceiling = std::numeric_limits<double>::infinity();
   const Formula* formula = nullptr;
-  std::span<const Tensor> operands = {};
+  Tensor operand = {};
 };
 
 /// What happens to each sum of a convolution before it is stored; every part is optional:
 ///
-///     result = rectifier(sum * scale[channel] + shift[channel] + residual)
+///     result = activation(sum * scale[channel] + shift[channel] + residual)
 struct Epilogue {
   Tensor scale;  ///< One real for each channel.
   Tensor shift;  ///< One real for each channel.
   /// In the result's format. It may be the result itself, which then accumulates.
   Tensor residual;
-  Rectifier rectifier;
+  Activation activation;
   /// If set, an algorithm that can do so cheaply allocates `*moments` as reals of shape
   /// (parts, 2, channels) and writes sums of the results and of their squares, which add up over
   /// the parts to those of the whole channel. Other algorithms leave it as it is.

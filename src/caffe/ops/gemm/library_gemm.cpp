@@ -49,8 +49,8 @@ class LibraryGemmAlgorithm final : public ConvAlgorithm {
     const GemmLibrary library = ChosenGemmLibrary().value_or(GemmLibrary{});
     const Epilogue& epilogue = call.epilogue;
     const bool adds = epilogue.Accumulates(call.result);
-    const bool needs_pass = epilogue.scale || epilogue.shift || !epilogue.rectifier.is_identity() ||
-                            (epilogue.residual && !adds);
+    const bool needs_pass = epilogue.scale || epilogue.shift ||
+                            !epilogue.activation.is_identity() || (epilogue.residual && !adds);
     const Destination sums =
         needs_pass ? Destination{ctx.AllocateLike(call.result)} : Destination{call.result, adds};
     ctx.device()->RunExternal(library.name, ctx.scope, [&](const NativeHandles& handles) {

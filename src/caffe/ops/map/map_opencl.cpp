@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "caffe/ops/map/channel_walk.hpp"
 #include "caffe/ops/map/map_backends.hpp"
-#include "caffe/ops/norm/channel_walk.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -2,7 +2,7 @@
 //! types: float double half bfloat16
 //! variant: WIDTH=4 GROUP=64
 
-#include "ops/norm/channel_walk.clh"
+#include "ops/map/channel_walk.clh"
 
 kernel GROUP_SIZE(GROUP, 1, 1) void average_images(walk_t walk, global const store_t* x,
                                                    index_t x_offset, global store_t* y,

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <numeric>
 
-#include "caffe/ops/norm/channel_walk.hpp"
+#include "caffe/ops/map/channel_walk.hpp"
 #include "caffe/ops/pool/pool.hpp"
 #include "caffe/ops/simd/dispatch.hpp"
 

@@ -33,7 +33,7 @@ struct Rows {
   }
 };
 
-/// ops::Rectifier in float.
+/// ops::Activation in float.
 struct Bend {
   float slope = 1;
   float ceiling = std::numeric_limits<float>::infinity();

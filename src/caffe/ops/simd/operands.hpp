@@ -12,8 +12,8 @@ Rows<T> RowsOf(const Tensor& tensor, Index channels) {
   return {tensor.host<T>().data(), channels + tensor.gap()};
 }
 
-inline Bend BendOf(Rectifier rectifier) {
-  return {static_cast<float>(rectifier.negative_slope), static_cast<float>(rectifier.ceiling)};
+inline Bend BendOf(const Activation& activation) {
+  return {static_cast<float>(activation.negative_slope), static_cast<float>(activation.ceiling)};
 }
 
 }  // namespace caffe::ops::simd

@@ -5,7 +5,7 @@
 
 #include "ops/conv/depthwise/geometry.clh"
 #include "ops/conv/epilogue.clh"
-#include "ops/norm/channel_walk.clh"
+#include "ops/map/channel_walk.clh"
 
 typedef struct {
   index_t sample;

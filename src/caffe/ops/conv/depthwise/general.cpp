@@ -1,7 +1,7 @@
 #include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/depthwise/geometry.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
-#include "caffe/ops/norm/channel_walk.hpp"
+#include "caffe/ops/map/channel_walk.hpp"
 
 namespace caffe::ops {
 namespace {

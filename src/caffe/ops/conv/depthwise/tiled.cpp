@@ -5,7 +5,7 @@
 #include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/depthwise/geometry.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
-#include "caffe/ops/norm/channel_walk.hpp"
+#include "caffe/ops/map/channel_walk.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -70,7 +70,7 @@ class DepthwiseTiledCall {
       *epilogue.moments = moments;
     }
     const bool has_epilogue =
-        epilogue.scale || epilogue.shift || epilogue.residual || !epilogue.rectifier.is_identity();
+        epilogue.scale || epilogue.shift || epilogue.residual || !epilogue.activation.is_identity();
     specialization_.Define("MOMENTS", moments ? 1 : 0).Define("HAS_EPILOGUE", has_epilogue ? 1 : 0);
     ctx.Launch(kDepthwiseTiles, specialization_, walk_.grid(), walk_, axes_, tiles_down_,
                tiles_across_, call_.first, call_.second, call_.result, moments, epilogue);

@@ -53,7 +53,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_tiles(
       if (HAS_EPILOGUE) {
         value = value * scale + shift;
         if (exists) value += epilogue_residual_at(&epilogue, position);
-        value = epilogue_rectify(&epilogue, value);
+        value = epilogue_activate(&epilogue, value, place.channel);
       }
       if (exists) storev(result, position, value);
       value = exists ? value : (realv)0;

@@ -27,7 +27,7 @@ simd::Output OutputOf(const ConvCall& call) {
           .residual = simd::RowsOf<const float>(epilogue.residual, call.result_channels()),
           .scale = FloatsOf(epilogue.scale),
           .shift = FloatsOf(epilogue.shift),
-          .bend = simd::BendOf(epilogue.rectifier)};
+          .bend = simd::BendOf(epilogue.activation)};
 }
 
 PlainSums::PlainSums(const Context& ctx, const ConvCall& call)
@@ -40,8 +40,8 @@ PlainSums::PlainSums(const Context& ctx, const ConvCall& call)
 }
 
 void PlainSums::Finish(Context& ctx) const {
-  const auto& [scale, shift, residual, rectifier, moments] = call_.epilogue;
-  if (is_result_ && !scale && !shift && !residual && rectifier.is_identity()) return;
+  const auto& [scale, shift, residual, activation, moments] = call_.epilogue;
+  if (is_result_ && !scale && !shift && !residual && activation.is_identity()) return;
   ApplyEpilogue(ctx, call_.epilogue, sums_, call_.result);
 }
 

@@ -37,9 +37,9 @@ std::string_view SumOnHost(const Context& ctx, const ConvCall& call, bool add) {
 }
 
 template <typename T>
-void RectifyPlane(const Rectifier& rectifier, T* values, Index pixels) {
-  const auto slope = static_cast<T>(rectifier.negative_slope);
-  const auto ceiling = static_cast<T>(rectifier.ceiling);
+void RectifyPlane(const Activation& activation, T* values, Index pixels) {
+  const auto slope = static_cast<T>(activation.negative_slope);
+  const auto ceiling = static_cast<T>(activation.ceiling);
 #pragma omp simd
   for (Index i = 0; i < pixels; ++i) {
     const T value = values[i] * (values[i] > 0 ? 1 : slope);
@@ -54,7 +54,7 @@ void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
   const std::span scale = epilogue.scale.host<const T>();
   const std::span shift = epilogue.shift.host<const T>();
   const std::span residual = epilogue.residual.host<const T>();
-  const bool rectifies = !epilogue.rectifier.is_identity();
+  const bool rectifies = !epilogue.activation.is_identity();
   if (scale.empty() && shift.empty() && residual.empty() && !rectifies) return;
 
   const Index pixels = std::ssize(result) / (batch * channels);
@@ -70,7 +70,7 @@ void ApplyEpilogueOnHost(const Epilogue& epilogue, Index batch, Index channels,
 #pragma omp simd
       for (Index i = 0; i < pixels; ++i) values[i] += addends[i];
     }
-    if (rectifies) RectifyPlane(epilogue.rectifier, values, pixels);
+    if (rectifies) RectifyPlane(epilogue.activation, values, pixels);
   }
 }
 

@@ -187,9 +187,11 @@ INLINE quad_t finish_quad(const epilogue_t* e, quad_t value, index_t channel, in
   if (e->parts & EPILOGUE_SCALE) value *= vload4(0, e->scale + channel);
   if (e->parts & EPILOGUE_SHIFT) value += vload4(0, e->shift + channel);
   if (e->parts & EPILOGUE_RESIDUAL) value += load_quad(e->residual, position);
-  if (!(e->parts & EPILOGUE_RECTIFIER)) return value;
-  return (quad_t)(epilogue_rectify(e, value.x), epilogue_rectify(e, value.y),
-                  epilogue_rectify(e, value.z), epilogue_rectify(e, value.w));
+  if (!(e->parts & EPILOGUE_ACTIVATION)) return value;
+  return (quad_t)(epilogue_activate(e, value.x, channel),
+                  epilogue_activate(e, value.y, channel + 1),
+                  epilogue_activate(e, value.z, channel + 2),
+                  epilogue_activate(e, value.w, channel + 3));
 }
 
 // Finishes and stores the pixels in quad `q` of the lanes. `positions` are where their lines start

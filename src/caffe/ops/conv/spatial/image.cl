@@ -115,8 +115,8 @@ INLINE void store_vector(const epilogue_t* epilogue, const target_t* target, ind
       if (positions[r] >= 0) values[r] += loadv(epilogue->residual + positions[r], column);
     }
   }
-  if (epilogue->parts & EPILOGUE_RECTIFIER) {
-    EACH_ROW(r) values[r] = epilogue_rectify(epilogue, values[r]);
+  if (epilogue->parts & EPILOGUE_ACTIVATION) {
+    EACH_ROW(r) values[r] = epilogue_activate(epilogue, values[r], channel + column);
   }
   EACH_ROW(r) {
     if (positions[r] < 0) continue;

@@ -296,7 +296,8 @@ kernel GROUP_SIZE(THREADS, 1, 1) void tensor_core_image(
           continue;
         }
         if (epilogue.parts != 0) {
-          value = epilogue_rectify(&epilogue, value * scale + shift + unpack(residual[i]));
+          value =
+              epilogue_activate(&epilogue, value * scale + shift + unpack(residual[i]), channel);
         }
         storev(result + result_offset, pixel[i] * (pitch + result_gap) + channel, value);
         if (!BACKWARD) sum += value, squares += value * value;

@@ -27,7 +27,6 @@ struct ProofVerdict {
 ///
 /// The trial holds each result to the definition, and the path's also to the portable kernel's.
 ProofVerdict RunProof(Device& device, const ConvTask& task, const UnitPath& path) {
-  const Recorder::Pause pause;
   device.Finish();  // What earlier work throws is not the path's fault.
   try {
     TuningTrial trial(device, task);
@@ -64,26 +63,37 @@ std::optional<std::string> UnitProofs::Failure(const Context& ctx, const ConvCal
   const ConvTask task{ConvProblem::Parse(kProofProblem),
                       {.direction = use.direction, .type = use.type, .is_tf32 = use.is_tf32}};
   const DeviceInfo& device = ctx.device_info();
-  const std::string title = fmt::format("{} {}", path.algorithm.name(), path.name);
-  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}\n{}", device.platform, device.name,
-                                      device.driver, kKernels, title, task.ToString());
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{} {}\n{}", device.platform, device.name, device.driver,
+                  kKernels, path.algorithm.name(), path.name, task.ToString());
   const auto answer = [](const std::string& verdict) {
     return verdict == kProved ? std::nullopt : std::optional(verdict);
   };
   if (const std::scoped_lock lock(mutex_); verdicts_.contains(key)) return answer(verdicts_[key]);
 
+  Device* const target = ctx.device();
+  Recorder* const recorder = Recorder::For(*target);
+  if (recorder == nullptr) return answer(Settle(*target, key, task, path));
+  recorder->Assume(key, [=, this] { return Settle(*target, key, task, path) == kProved; });
+  return std::nullopt;
+}
+
+std::string UnitProofs::Settle(Device& device, const std::string& key, const ConvTask& task,
+                               const UnitPath& path) {
   std::optional<std::string> verdict = stored_.Find(key);
   if (!verdict) {
-    const auto [text, is_lasting] = RunProof(*ctx.device(), task, path);
+    const auto [text, is_lasting] = RunProof(device, task, path);
     if (is_lasting) stored_.Store(key, text);
     verdict = text;
   }
   const std::scoped_lock lock(mutex_);
   const auto [kept, is_new] = verdicts_.emplace(key, *verdict);
   LOG_IF(WARNING, is_new && *verdict != kProved) << fmt::format(
-      "On {} with driver {}, \"{}\" has failed its proof ({}): {}. Slower kernels take its place.",
-      device.name, device.driver, title, task.ToString(), *verdict);
-  return answer(kept->second);
+      "On {} with driver {}, \"{} {}\" has failed its proof ({}): {}. Slower kernels take its "
+      "place.",
+      device.info().name, device.info().driver, path.algorithm.name(), path.name, task.ToString(),
+      *verdict);
+  return kept->second;
 }
 
 }  // namespace caffe::ops

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/conv/tuning/task.hpp"
 #include "caffe/runtime/binary_cache.hpp"
 
 namespace caffe::ops {
@@ -31,11 +32,16 @@ class UnitProofs {
   explicit UnitProofs(std::string folder) : stored_(std::move(folder)) {}
 
   /// Why `path` may not run calls of the direction and precision of `call`, or nothing if it may.
-  /// The first answer may wait for the device, and if it is a failure gives a warning.
+  /// The first answer may wait for the device, and if it is a failure gives a warning. A recording
+  /// assumes success, and has the proof made while it builds its programs.
   std::optional<std::string> Failure(const Context& ctx, const ConvCall& call,
                                      const UnitPath& path);
 
  private:
+  /// Looks the verdict up, or reaches it.
+  std::string Settle(Device& device, const std::string& key, const ConvTask& task,
+                     const UnitPath& path);
+
   BinaryCache stored_;
   std::mutex mutex_;
   std::map<std::string, std::string> verdicts_;

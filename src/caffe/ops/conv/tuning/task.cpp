@@ -31,7 +31,7 @@ ConvUse ConvUse::Of(const Context& ctx, const ConvCall& call) {
           .scales = static_cast<bool>(epilogue.scale),
           .shifts = static_cast<bool>(epilogue.shift),
           .adds = epilogue.residual && call.direction != ConvDirection::kWeightGradient,
-          .rectifies = !epilogue.rectifier.is_identity(),
+          .rectifies = !epilogue.activation.is_identity(),
           .sums_moments = epilogue.moments != nullptr,
           .is_gapped = !call.result.is_dense(),
           .operand_alignment = AlignmentOfOffsets(call.first.offset() | call.second.offset()),

@@ -143,7 +143,7 @@ TuningTrial::TuningTrial(Device& device, const ConvTask& task)
   if (use.shifts) epilogue_.shift = ctx_.Allocate({result[1]}, ctx_.real_type());
   if (use.adds) epilogue_.residual = ctx_.AllocateLike(result_);
   // A slope of zero would hide half of the sums.
-  if (use.rectifies) epilogue_.rectifier.negative_slope = 0.5;
+  if (use.rectifies) epilogue_.activation.negative_slope = 0.5;
 }
 
 Tensor TuningTrial::AllocateResult() const {
@@ -228,7 +228,7 @@ double TuningTrial::Expected(Index position) const {
   if (use.scales) value *= PatternOf(use, TrialOperand::kScale)[channel];
   if (use.shifts) value += PatternOf(use, TrialOperand::kShift)[channel];
   if (use.adds || is_for_weights()) value += PatternOf(use, TrialOperand::kResidual)[position];
-  return value > 0 ? value : value * epilogue_.rectifier.negative_slope;
+  return value > 0 ? value : value * epilogue_.activation.negative_slope;
 }
 
 Tensor TuningTrial::Run(Context& ctx, const ConvAlgorithm& algorithm,

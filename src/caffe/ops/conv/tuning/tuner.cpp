@@ -12,6 +12,7 @@
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/runtime/recorder.hpp"
 #include "caffe/tuning/store.hpp"
 
 namespace caffe::ops {
@@ -48,9 +49,11 @@ TunedPointer IfOffered(const Context& ctx, const ConvCall& call, Engine engine,
 std::optional<tuning::Result> TuneOnFirstUse(const Context& ctx, const ConvTask& task) {
   static std::atomic<tuning::Clock::rep> spent = 0;
   const auto is_spent = [] { return tuning::Clock::duration(spent) >= kTimeForAllUses; };
-  if (task.problem.flops() < kLeastFlopsToTuneOnUse || tuning::IsSearching() || is_spent()) {
+  if (task.problem.flops() < kLeastFlopsToTuneOnUse || tuning::IsSearching() || is_spent() ||
+      ctx.device_info().is_rehearsal) {
     return std::nullopt;
   }
+  Recorder::InterruptAny();
   LOG(INFO) << fmt::format("Tuning layer \"{}\": {}", ctx.scope, task.ToString());
   ProgressBar bar;
   const auto report = [&](Index next) {
@@ -153,6 +156,12 @@ std::optional<tuning::Result> TuneConvolution(Device& device, const ConvTask& ta
   // The losers' scratch memory is of sizes that the net will never ask for.
   trial.reset();
   device.Trim();
+  return result;
+}
+
+tuning::Result WithUntunedChoice(Device& device, const ConvTask& task, tuning::Result result) {
+  result.choice = TuningTrial(device, task).Candidates().front();
+  result.tuned_microseconds = result.untuned_microseconds;
   return result;
 }
 

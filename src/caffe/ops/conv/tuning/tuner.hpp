@@ -28,6 +28,10 @@ tuning::Key KeyOfTask(const DeviceInfo& device, const ConvTask& task);
 std::optional<tuning::Result> TuneConvolution(Device& device, const ConvTask& task,
                                               const tuning::SearchLimits& limits);
 
+/// `result` with the choice that the task has untuned. Throws DeviceError if there is no room for
+/// it.
+tuning::Result WithUntunedChoice(Device& device, const ConvTask& task, tuning::Result result);
+
 /// While it lives, the calling thread's convolutions run untuned, and it lists their tasks. Those
 /// that one algorithm hands on to another, such as Winograd's products, are among them.
 class ConvRecorder {

@@ -104,7 +104,8 @@ INLINE void finish_tile(const tiling_t* t, corner_t corner, const epilogue_t* ep
   EACH(i, TILE * TILE) {
     const int row = i / TILE, column = i % TILE, at = row * POINTS + column;
     if (!is_in_image(t, corner, row, column)) continue;
-    const realv value = epilogue_rectify(epilogue, patch[at] * scale + shift + residual[at]);
+    const realv value =
+        epilogue_activate(epilogue, patch[at] * scale + shift + residual[at], corner.channel);
     storev(image, position_in_image(t, corner, row, column, gap), value);
     *sum += value;
     *squares += value * value;

@@ -170,8 +170,12 @@ INLINE void store_tile(const work_t* w, const row_t* rows, float* sums) {
       set_vector(sums, row, v, get_vector(sums, row, v) + residual);
     }
   }
-  if (e->parts & EPILOGUE_RECTIFIER) {
-    FOR_EACH_VECTOR set_vector(sums, row, v, epilogue_rectify(e, get_vector(sums, row, v)));
+  if (e->parts & EPILOGUE_ACTIVATION) {
+    FOR_EACH_VECTOR {
+      const column_t column = column_of(w, v);
+      const int channel = is_stored(rows[row], column) ? column.channel : 0;
+      set_vector(sums, row, v, epilogue_activate(e, get_vector(sums, row, v), channel));
+    }
   }
   UNROLL
   for (int row = 0; row < ROWS; ++row) {

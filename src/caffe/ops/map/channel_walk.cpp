@@ -1,4 +1,4 @@
-#include "caffe/ops/norm/channel_walk.hpp"
+#include "caffe/ops/map/channel_walk.hpp"
 
 #include <algorithm>
 
