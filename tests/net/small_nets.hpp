@@ -63,69 +63,70 @@ inline const SmallNet kSmallNets[] = {
      ConvNorm("stem", "x", true) + Relu("stem", "stem") + ConvNorm("a", "stem") +
          SumRelu("block", "stem a") + ConvNorm("skip", "block") + ConvNorm("b", "block") +
          SumRelu("y", "b skip"),
-     "T", "I"},
+     "pmpmppm mmppmppmmppmmcp", "pppp"},
     {"bottleneck",
      Conv("stem", "x") + ConvNorm("a", "stem") + Relu("a", "a") + ConvNorm("b", "a") +
          LayerText("y", "Eltwise", "stem b", "y"),
-     "T", "I"},
+     "ppmpm mmppmmppp", "ppp"},
     {"inception",
      Conv("stem", "x", true) + Relu("stem", "stem") + Conv("a", "stem", true) + Relu("a", "a") +
          Conv("b", "stem", true) + Conv("c", "stem", true) + Relu("c", "c") +
          LayerText("y", "Concat", "a b c", "y"),
-     "T", "I"},
+     "pppp? ?mcppmcpmcpppmcp", "pppp?"},
     {"inception_with_pooling",
      Conv("stem", "x") + Conv("a", "stem") + Relu("a", "a") + Conv("b", "stem") + Conv("c", "b") +
          LayerText("pool", "Pooling", "stem", "pool", "pooling_param { kernel_size: 3 pad: 1 }") +
          Conv("d", "pool") + LayerText("y", "Concat", "a c d", "y"),
-     "T", "I"},
+     "pppp?p? ?pp?pppmpppp", "pppp?p?"},
     {"normalized_inception",
      ConvNorm("a", "x") + Relu("a", "a") + Conv("b", "x") + LayerText("c", "AbsVal", "b", "c") +
          ConvNorm("d", "x", true) + LayerText("y", "Concat", "d c a", "y") +
          LayerText("squash", "TanH", "y", "y"),
-     "T", "I"},
-    {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"), "T", "I"},
+     "pmpmpm?m m?mmcpmpmmp", "ppp?m"},
+    {"dense", Conv("stem", "x") + DenseBlock("a", "stem") + DenseBlock("y", "a"),
+     "pmp?mmp? ?ppmm?ppmmp", "pmp?mp?"},
     {"separate_tops",
      Conv("a", "x") + Norm("a", "b") + Affine("b", "c") + Relu("c", "d") + Conv("e", "d", true) +
          LayerText("f", "Eltwise", "e d", "f") + Relu("f", "y"),
-     "T", "I"},
+     "pmp mcppmmp", "pp"},
     {"in_place_without_a_map",
      Conv("a", "x") + LayerText("y", "AbsVal", "a", "y") + Norm("y", "y") + Affine("y", "y") +
          Relu("y", "y"),
-     "T", "I"},
+     "pmmm mmp", "pm"},
     {"interleaved_branches",
      Conv("a", "x") + Conv("b", "x") + Norm("a", "a") + Norm("b", "b") + Relu("a", "a") +
          SumRelu("y", "a b"),
-     "T", "I"},
+     "ppm mmmpp", "pp"},
     {"frozen_start",
      Conv("a", "x", false, "param { lr_mult: 0 }") + Affine("a", "a") + Relu("a", "a") +
          Conv("y", "a", true, "param { lr_mult: 0 }") + Relu("y", "y"),
-     "T", "I"},
+     "pmp mcpmcc", "pp"},
     {"pooled",
      Conv("a", "x", true) + Relu("a", "a") + MaxPool("a", "b") + ConvNorm("c", "b") +
          Relu("c", "c") + MaxPool("c", "y"),
-     "T", "I"},
+     "p?pm? ?mmppmc?p", "p?p?"},
     {"mobile",
      LayerText("a", "DepthwiseConvolution", "x", "a",
                "convolution_param { kernel_size: 3 pad: 1 }") +
          Norm("a", "a") + Affine("a", "a") + LayerText("cap", "ReLU6", "a", "a") +
          LayerText("y", "ShuffleChannel", "a", "y", "shuffle_channel_param { group: 2 }"),
-     "T", "I"},
+     "pm? ?mmcp", "p?"},
     {"both_kinds_of_bn",
      Conv("a", "x", true) + Bn("a", "momentum: 0.5") + Relu("a", "a") + Conv("b", "a") +
          Bn("b", "bn_mode: LEARN") + Affine("b", "b") + Conv("c", "b") + Bn("c", "frozen: true") +
          LayerText("d", "Eltwise", "a c", "d") + Conv("y", "d") + Bn("y", "bn_mode: INFERENCE"),
-     "T", "I"},
+     "pmpmmmppm mccppmppmcmppmmcp", "ppmpp"},
     {"through_aliases",
      Conv("a", "x", true) + Relu("a", "a") + LayerText("flat", "Flatten", "a", "flat") +
          DenseText("b", "flat") + DenseText("c", "a") + SumRelu("y", "b c"),
-     "T", "I"},
+     "ppp mcppppmcp", "ppp"},
     {"strided_and_grouped",
      Conv("stem", "x") + Conv("a", "stem", false, "", "stride: 2 group: 2") + Norm("a", "a") +
          Relu("a", "a") + Conv("b", "a", true, "", "group: 4") +
          LayerText("skip", "Convolution", "stem", "skip",
                    "convolution_param { num_output: 8 kernel_size: 1 stride: 2 }") +
          SumRelu("y", "b skip"),
-     "T", "I"},
+     "ppmpp mcpppmmpppp", "pppp"},
     {"squeeze_and_excite",
      ConvNorm("a", "x") + LayerText("s", "Swish", "a", "s") +
          LayerText("mean", "Pooling", "s", "mean",
@@ -133,19 +134,19 @@ inline const SmallNet kSmallNets[] = {
          Conv("gate", "mean", true) + LayerText("open", "Sigmoid", "gate", "open") +
          LayerText("flat", "Flatten", "open", "flat") +
          LayerText("y", "Scale", "s flat", "y", "scale_param { axis: 0 }"),
-     "T", "I"},
+     "pmcpm mcmcppmmp", "pmcpm"},
     {"gated_sum",
      Conv("a", "x", true) + LayerText("leak", "PReLU", "a", "a") + Conv("b", "a", true) +
          LayerText("gate", "Sigmoid", "b", "gate") + LayerText("c", "TanH", "a", "c") +
          LayerText("d", "Eltwise", "c gate", "d", "eltwise_param { operation: PROD }") +
          LayerText("y", "Eltwise", "d x", "y", "eltwise_param { coeff: [0.5, -2] }"),
-     "T", "I"},
+     "pmpm mcppmccp", "ppm"},
     {"sliced",
      Conv("a", "x") +
          LayerText("cut", "Slice", "a", "left right", "slice_param { slice_point: 3 }") +
          Norm("left", "b") + Relu("b", "b") + Conv("c", "right", true) +
          LayerText("y", "Concat", "c b", "y"),
-     "T", "I"},
+     "p?mmp? ?mcppmm?p", "p?mp?"},
 };
 
 /// The net with a loss after it, planned without the `disabled` passes.

@@ -63,7 +63,7 @@ def test_the_plan_names_the_layers_of_each_step():
         column = lines[0].index("layers")
         return [line[column:] for line in lines if line.startswith("forward")]
 
-    steps = ["conv1", "pool1", "conv2", "pool2", "ip1, relu1", "ip2", "prob"]
+    steps = ["data", "conv1", "pool1", "conv2", "pool2", "ip1 relu1", "ip2", "prob"]
     assert layers_of_steps() == steps
 
 
