@@ -191,6 +191,25 @@ TEST(ConvWinogradTest, TakesLargeImagesInChunks) {
   }
 }
 
+TEST(ConvEpilogueTest, EveryAlgorithmAppliesAFormula) {
+  REQUIRE_DEVICE();
+  for (Context ctx : DeviceContexts()) {
+    if (ctx.activation_type() != DataType::kFloat && !ctx.device_info().is_gpu) continue;
+    for (const char* problem :
+         {"n2 c40 k48 g1 9k3s1p1d1 7k3s1p1d1", "n2 c24 k24 g24 9k3s1p1d1 10k3s1p1d1"}) {
+      const ConvReference reference(ConvProblem::Parse(problem));
+      int accepting = 0;
+      for (const ops::ConvAlgorithm* algorithm : ops::ConvAlgorithms()) {
+        const ConvTrial trial(ctx, reference, ConvDirection::kForward, Ending::kFormula);
+        if (algorithm->Refusal(ctx, trial.call())) continue;
+        ++accepting;
+        CheckEnding(ctx, *algorithm, reference, ConvDirection::kForward, {}, Ending::kFormula);
+      }
+      EXPECT_GT(accepting, 1) << problem;
+    }
+  }
+}
+
 TEST(ConvEntryTest, EmptyOperandsLeaveOnlyTheEpilogue) {
   for (const char* text : {"n0 c4 k4 g1 5k3s1p1d1", "n2 c0 k4 g1", "n2 c4 k4 g1 0k1s1p1d1"}) {
     SCOPED_TRACE(text);

@@ -80,11 +80,27 @@ struct ConvReference {
   Values x, w, dy, y, dx, dw;
 };
 
-/// kGapped is kEverything into a run of a wider tensor's channels.
-enum class Ending { kPlain, kAccumulate, kEverything, kMoments, kGapped };
+/// kGapped is kEverything into a run of a wider tensor's channels, and kFormula the same as
+/// kEverything but for a leak that differs by channel.
+enum class Ending { kPlain, kAccumulate, kEverything, kMoments, kGapped, kFormula };
 
 constexpr Index kGapChannels = 8;
 constexpr double kGapValue = 3;
+
+/// min(x > 0 ? x : x * slope, 2), of the inputs x and slope.
+inline const ops::Formula& CappedLeak() {
+  static const ops::Formula kFormula = [] {
+    using enum ops::Primitive;
+    ops::Formula f;
+    const int x = f.Input(0);
+    const int leaked = f.Apply(kMultiply, x, f.Input(1));
+    const int is_positive = f.Apply(kGreater, x, f.Constant(0));
+    const int bent = f.Apply(kSelect, is_positive, x, leaked);
+    f.Apply(kMin, bent, f.Constant(2));
+    return f;
+  }();
+  return kFormula;
+}
 
 /// One call's tensors, and what it should leave in them.
 class ConvTrial {
@@ -172,10 +188,16 @@ class ConvTrial {
     const Values shift = RandomValues(shape[1], 6);
     epilogue_.scale = MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), scale);
     epilogue_.shift = MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), shift);
+    const bool has_formula = ending == Ending::kFormula;
+    const Values slopes = has_formula ? RandomValues(shape[1], 7) : Values(shape[1], 0.5);
     epilogue_.activation = {.negative_slope = 0.5, .ceiling = 2};
+    if (has_formula) {
+      epilogue_.activation = ops::Activation::Of(
+          CappedLeak(), MakeTensor(ctx_, {shape[1]}, RowMajor(ctx_.real_type()), slopes));
+    }
     for (Index i = 0; i < shape.count(); ++i) {
       const double value = sums[i] * scale[ChannelOf(i)] + shift[ChannelOf(i)] + residual[i];
-      expected_[i] = std::min(value > 0 ? value : value / 2, 2.0);
+      expected_[i] = std::min(value > 0 ? value : value * slopes[ChannelOf(i)], 2.0);
     }
   }
 

@@ -50,4 +50,15 @@ Tensor Context::Allocate(const Shape& shape, Format format) const {
   return {on_host() ? HostPool().Allocate(bytes) : device_->Allocate(bytes), 0, shape, format};
 }
 
+void Context::Enqueue(const KernelName& kernel, const Specialization& specialization,
+                      const Grid& grid, const Arguments& arguments) const {
+  if (const auto& replacement = arguments.replacement()) {
+    Specialization amended = specialization;
+    amended.Replace(replacement->first, replacement->second);
+    device_->Launch(kernel, amended, grid, arguments, scope);
+  } else {
+    device_->Launch(kernel, specialization, grid, arguments, scope);
+  }
+}
+
 }  // namespace caffe

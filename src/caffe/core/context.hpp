@@ -75,9 +75,7 @@ class Context {
               const Grid& grid, const std::type_identity_t<Parameters>&... values) const {
     Arguments arguments(specialization.type());
     (Bind(arguments, values), ...);
-    std::optional<Specialization> amended;
-    (Amend(amended, specialization, values), ...);
-    device_->Launch(kernel, amended ? *amended : specialization, grid, arguments, scope);
+    Enqueue(kernel, specialization, grid, arguments);
   }
 
   /// `message` has one "{}", for the offending value: "label {} is not in [0, 10)".
@@ -109,12 +107,8 @@ class Context {
     value.Bind(arguments);
   }
 
-  /// An argument may bring code along.
-  template <typename T>
-  static void Amend(std::optional<Specialization>& amended, const Specialization& plain,
-                    const T& value) {
-    if constexpr (requires { value.Amend(amended, plain); }) value.Amend(amended, plain);
-  }
+  void Enqueue(const KernelName& kernel, const Specialization& specialization, const Grid& grid,
+               const Arguments& arguments) const;
 
   Device* device_;
   DataType real_type_;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -131,6 +132,12 @@ class Arguments {
     AddBytes(std::as_bytes(std::span(&value, 1)));
   }
 
+  /// An argument may bring code along: see Specialization::Replace.
+  void Replace(std::string_view file, std::string text) {
+    replacement_.emplace(file, std::move(text));
+  }
+  const auto& replacement() const { return replacement_; }
+
   std::span<const Entry> entries() const { return entries_; }
   std::span<Entry> entries() { return entries_; }
   /// Empty for a buffer.
@@ -145,6 +152,7 @@ class Arguments {
   DataType real_type_;
   std::vector<Entry> entries_;
   std::vector<std::byte> bytes_;
+  std::optional<std::pair<std::string_view, std::string>> replacement_;
 };
 
 /// A scalar that reaches the kernel as `real`: float or double, as the specialisation says.

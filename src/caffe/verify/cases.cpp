@@ -91,7 +91,7 @@ std::span<const NetCase> LayerCases() {
       {"3x3x7x6 3x7x6<3", {{"FocalLoss", "loss_param { label_smoothing: 0.1 class_weighting: [1, 2, 3] }"}}},
       {"3x8x7x6 3x7x6<8", {{"DiceLoss"}}},
       {kCaseScores, {{"ConfusionMatrix"}}},
-      {kCaseScores, {{"MeanIoU"}}},
+      {"3x3x7x6 3x7x6<3", {{"MeanIoU"}}},
       {"6x8 6x8<2", {{"SigmoidCrossEntropyLoss"}}},
       {"6x8 6<8 1x1x8x8+", {{"InfogainLoss"}}},
       {"6x8+ 6<8", {{"MultinomialLogisticLoss"}}},

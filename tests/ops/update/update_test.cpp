@@ -47,9 +47,15 @@ ops::ParameterBlock MakeUpdateBlock(const Context& ctx) {
   const auto random = [&](std::uint64_t seed, double low) {
     return RealTensor(ctx, WithPoisonedGaps(RandomValues(kUpdateBlockSize, seed, low)));
   };
-  ops::ParameterBlock block{
-      kUpdateSegments, {}, random(1, -1), random(2, -1), {random(3, 0), random(4, 0)}, {}};
-  if (!ctx.on_host()) block.tiles = ops::CutIntoTiles(ctx, kUpdateSegments);
+  ops::ParameterBlock block;
+  block.segments = kUpdateSegments;
+  block.values = random(1, -1);
+  block.gradients = random(2, -1);
+  block.history = {random(3, 0), random(4, 0), {}};
+  if (!ctx.on_host()) {
+    block.tiles = ops::CutIntoTiles(ctx, kUpdateSegments);
+    block.first_tiles = ops::FirstTiles(ctx, kUpdateSegments);
+  }
   if (ctx.activation_type() != ctx.real_type()) {
     block.narrow_values = PoisonedTensor(ctx, {kUpdateBlockSize}, RowMajor(ctx.activation_type()));
   }
@@ -57,7 +63,17 @@ ops::ParameterBlock MakeUpdateBlock(const Context& ctx) {
 }
 
 ops::UpdateSettings SettingsOfRule(ops::UpdateRule rule, bool decay_is_l1 = false) {
-  return {rule, 0.3, 0.8, 0.9, 0.01, 0.5, 0.2, decay_is_l1, /*keep_update=*/true};
+  return {.rule = rule,
+          .rate = 0.3,
+          .correction = 0.7,
+          .trust_coefficient = 0.4,
+          .momentum = 0.8,
+          .momentum2 = 0.9,
+          .delta = 0.01,
+          .gradient_factor = 0.5,
+          .weight_decay = 0.2,
+          .decay_is_l1 = decay_is_l1,
+          .keep_update = true};
 }
 
 void ExpectUpdateMatchesHost(const Context& ctx, const ops::UpdateSettings& settings) {
@@ -79,7 +95,8 @@ void ExpectUpdateMatchesHost(const Context& ctx, const ops::UpdateSettings& sett
 TEST(UpdateOpTest, EveryRuleMatchesTheHost) {
   REQUIRE_DEVICE();
   using enum ops::UpdateRule;
-  for (const ops::UpdateRule rule : {kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam}) {
+  for (const ops::UpdateRule rule :
+       {kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam, kAdamW, kLars, kLamb}) {
     SCOPED_TRACE(static_cast<int>(rule));
     for (const bool l1 : {false, true}) {
       ExpectUpdateMatchesHost({TestDevice(), DataType::kFloat}, SettingsOfRule(rule, l1));

@@ -1,5 +1,6 @@
 #include "caffe/ops/conv/epilogue.hpp"
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -110,7 +111,11 @@ Activation Activation::Of(const Formula& formula, Tensor operand) {
 }
 
 bool Activation::runs_in_kernels(const Context& ctx) const {
-  return formula == nullptr || (!ctx.on_host() && ConstantsOf(*this).size() <= kEpilogueConstants);
+  if (formula == nullptr) return true;
+  // Kernels read the operand in vectors of any width.
+  constexpr Index kWidestVector = 16;
+  return !ctx.on_host() && operand.offset() % kWidestVector == 0 &&
+         ConstantsOf(*this).size() <= kEpilogueConstants;
 }
 
 void Epilogue::Bind(Arguments& arguments) const {
@@ -124,14 +129,11 @@ void Epilogue::Bind(Arguments& arguments) const {
   // The EPILOGUE_ bits of epilogue.clh.
   arguments.AddIndex((scale ? 1 : 0) | (shift ? 2 : 0) | (residual ? 4 : 0) |
                      (activation.is_identity() ? 0 : 8));
-}
-
-void Epilogue::Amend(std::optional<Specialization>& amended, const Specialization& plain) const {
   if (activation.formula == nullptr) return;
-  std::vector<double> constants;
+  constants.clear();
   const std::string header = activation.operand ? "#define ACTIVATION_HAS_OPERAND\n" : "";
-  amended.emplace(plain).Replace("ops/conv/activation.clh",
-                                 header + ActivationSource(*activation.formula, constants));
+  arguments.Replace("ops/conv/activation.clh",
+                    header + ActivationSource(*activation.formula, constants));
 }
 
 void ApplyEpilogue(const Context& ctx, const Epilogue& epilogue, const Tensor& sums,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <optional>
 
 #include "caffe/core/context.hpp"
 #include "caffe/ops/map/formula.hpp"
@@ -47,10 +46,8 @@ struct Epilogue {
     return residual && residual.memory() == result.memory() && residual.offset() == result.offset();
   }
   /// Adds the kernel's `EPILOGUE_PARAMETERS` (epilogue.clh), so a Kernel can take an `Epilogue`.
-  /// Which parts are present is an argument too, and costs no program.
+  /// Which parts are present is an argument too, and costs no program; a formula does.
   void Bind(Arguments& arguments) const;
-  /// Has the kernel's program include the activation's formula, if there is one.
-  void Amend(std::optional<Specialization>& amended, const Specialization& plain) const;
 };
 
 /// result = epilogue(sums), as a pass of its own. The two are (rows, channels, ...), and may be
