@@ -175,12 +175,12 @@ TEST_F(ReplayTest, ManySizesBuildNothingAndLeaveMemoryFlat) {
   };
   const DeviceStatistics warm = run_sizes(0, 40);
   // By the end of all 13 x 17 sizes, the pool has a buffer for each.
-  run_sizes(40, 221);
+  const Index reserved_bytes = run_sizes(40, 221).reserved_bytes;
   const std::int64_t references = CountDriverCalls().references;
-  const DeviceStatistics later = run_sizes(221, 442);
+  const DeviceStatistics later = run_sizes(221, 2000);
   EXPECT_EQ(later.programs_compiled + later.programs_loaded,
             warm.programs_compiled + warm.programs_loaded);
-  EXPECT_LE(later.reserved_bytes, warm.reserved_bytes + (1 << 20));
+  EXPECT_LE(later.reserved_bytes, reserved_bytes + (1 << 20));
   EXPECT_LE(CountDriverCalls().references, references + 32);
 }
 

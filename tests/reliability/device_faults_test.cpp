@@ -61,7 +61,7 @@ class DeviceFaultTest : public ::testing::Test {
   }
 
   static constexpr const char* kSquash = R"(test.prototxt: layer "squash" (TanH))";
-  static constexpr const char* kSquashKernel = "activate";
+  static constexpr const char* kSquashKernel = "map_elements";
 
   std::unique_ptr<Device> device_;
   std::unique_ptr<Net<float>> net_;
@@ -94,12 +94,12 @@ TEST_F(DeviceFaultTest, IdleBuffersAreGivenBackBeforeMemoryRunsOut) {
 
 TEST_F(DeviceFaultTest, AFailedBuildShowsItsLog) {
   ExpectPassToFail({DriverStage::kBuild, CL_BUILD_PROGRAM_FAILURE},
-                   {kSquash, "activation.cl", kInjectedBuildLog});
+                   {kSquash, "map.cl", kInjectedBuildLog});
 }
 
 TEST_F(DeviceFaultTest, AKernelThatFailsInItsFirstRunIsNamedWithItsLayer) {
   ExpectPassToFail({DriverStage::kRun, CL_INVALID_COMMAND_QUEUE, kSquashKernel},
-                   {kSquash, "kernel activate failed", "CL_INVALID_COMMAND_QUEUE"});
+                   {kSquash, "kernel map_elements failed", "CL_INVALID_COMMAND_QUEUE"});
 }
 
 TEST_F(DeviceFaultTest, AKernelThatFailsLaterIsNamedAmongThoseSinceTheLastWait) {
@@ -114,7 +114,7 @@ TEST_F(DeviceFaultTest, BlockingLaunchesSingleItOut) {
   unsetenv("CAFFE_LAUNCH_BLOCKING");
   ExpectPassToBeRight();
   ExpectPassToFail({DriverStage::kRun, CL_OUT_OF_RESOURCES, kSquashKernel},
-                   {kSquash, "kernel activate failed"});
+                   {kSquash, "kernel map_elements failed"});
 }
 
 TEST_F(DeviceFaultTest, ASteadyPassNeitherWaitsNorAllocatesNorAsksForEvents) {

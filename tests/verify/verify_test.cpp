@@ -93,9 +93,10 @@ class VerifyCommandTest : public FileTest {
 TEST_F(VerifyCommandTest, ReportsOnTheChecksThatAFilterLeaves) {
   ExpectLines(Verify("-only TanH"),
               {TestDevice()->info().driver.c_str(), "fp32", "bf16", "\nlayers  ", "PASSED: all"});
-  ExpectLines(Verify("-only Adam -precision fp32"), {"\nsolvers  ", "PASSED: all 1 checks"});
+  ExpectLines(Verify("-only AdamW -precision fp32"), {"\nsolvers  ", "PASSED: all 1 checks"});
   ExpectLines(Verify("-only 'im2col_gemm forward' -precision fp32"), {"\nCAFFE im2col_gemm  "});
-  ExpectLines(Verify("-only fusion -precision fp32"), {"PASSED: all 4 checks"});
+  // The four of that group, and ConfusionMatrix.
+  ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 5 checks"});
 }
 
 TEST_F(VerifyCommandTest, NeverPassesWithoutChecking) {

@@ -72,7 +72,8 @@ void Journal::Install(const Contents& contents, bool is_changed, const Buffers* 
   }
   storage.replicas_.clear();
   for (const auto& [replica, buffer] : contents.items) {
-    const std::shared_ptr<Memory>& memory = buffers ? (*buffers)[buffer] : replica.tensor.memory();
+    const std::shared_ptr<Memory>& memory =
+        buffers != nullptr ? (*buffers)[buffer] : replica.tensor.memory();
     storage.replicas_.push_back({replica.tensor.Over(replica.placed ? memory : memory->Hold()),
                                  replica.current, replica.placed});
   }

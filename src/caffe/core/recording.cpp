@@ -16,7 +16,8 @@ using ArgumentKind = Arguments::Kind;
 
 }  // namespace
 
-Recording::Recording(Device& device) : Recorder(device), tape_(new Tape(device)) {
+Recording::Recording(Device& device, Tape::PlaceOfStep place_of)
+    : Recorder(device), tape_(new Tape(device, std::move(place_of))) {
   tape_->journal_.Open();
   SetCurrent(this);
 }
@@ -40,6 +41,7 @@ std::shared_ptr<Memory> Recording::Allocate(Index bytes) {
   auto placeholder = std::make_shared<Memory>(&device(), nullptr, bytes);
   const int number = NumberOf(*placeholder);
   uses_[number].is_placeholder = true;
+  uses_[number].step = step_;
   return placeholder;
 }
 
@@ -59,14 +61,14 @@ void Recording::Append(Tape::Command command) {
 
 void Recording::Launch(const KernelName& kernel, const Specialization& specialization,
                        const Grid& grid, const Arguments& arguments, std::string_view scope) {
-  Append({kernel, specialization, grid, arguments, std::string(scope)});
+  Append({kernel, specialization, grid, arguments, std::string(scope), step_});
 }
 
 bool Recording::Upload(const Memory& to, Index offset, std::span<const std::byte> source) {
   if (!tape_->journal_.NoteUpload(source)) return false;
   Arguments target(DataType::kFloat);
   target.AddBuffer(&to);
-  Append({{}, Specialization(DataType::kFloat), {}, target, {}, source, offset});
+  Append({{}, Specialization(DataType::kFloat), {}, target, {}, step_, source, offset});
   return true;
 }
 
@@ -161,7 +163,7 @@ std::vector<int> Recording::Place() {
     const Use& use = uses_[i];
     const int last = IsDead(i) ? use.last : Lifetime::kBeyond;
     if (use.is_placeholder && use.is_constant) {
-      const std::shared_ptr<Memory> block = device().Allocate(memories_[i]->bytes());
+      const std::shared_ptr<Memory> block = tape_->Allocate(memories_[i]->bytes(), use.step);
       memories_[i]->TakeOver(block);
       positions[i] = AddBuffer(Origin::kFixed, block);
     } else if (use.is_placeholder) {
@@ -172,33 +174,45 @@ std::vector<int> Recording::Place() {
       positions[i] = AddBuffer(use.is_for_faults ? Origin::kFaults : Origin::kFixed, memories_[i]);
     } else {
       positions[i] = AddBuffer(Origin::kJournal, memories_[i]);
-      const bool is_own = !memories_[i]->is_pinned() && memories_[i]->device() == &device();
-      if (is_own && IsDead(i)) {
+      if (memories_[i]->is_pinned() || memories_[i]->device() != &device()) continue;
+      if (IsDead(i)) {
         movable.push_back(i);
         lifetimes.push_back({memories_[i]->bytes(), Lifetime::kBefore, last});
       }
       // What others held too was copied before it was written.
-      if (is_own && use.is_overwritten && memories_[i]->holders() <= use.left) {
+      if (use.is_overwritten && memories_[i]->holders() <= use.left) {
         tape_->buffers_.back().own_holders = use.found;
       }
     }
   }
+  ShareBlocks(movable, lifetimes, positions);
+  return positions;
+}
 
+void Recording::ShareBlocks(const std::vector<int>& movable, const std::vector<Lifetime>& lifetimes,
+                            std::vector<int>& positions) {
+  using Origin = Tape::Origin;
   const Placement placement = PlaceByLifetime(lifetimes);
   Journal::Buffers blocks(placement.buffer_bytes.size());
   std::vector<int> block_positions(blocks.size());
+  std::vector<int> block_steps(blocks.size(), Lifetime::kBeyond);
   for (size_t i = 0; i < movable.size(); ++i) {
-    if (uses_[movable[i]].is_placeholder) continue;
-    blocks[placement.buffer_of[i]] = memories_[movable[i]];
-    block_positions[placement.buffer_of[i]] = positions[movable[i]];
+    const auto block = placement.buffer_of[i];
+    if (!uses_[movable[i]].is_placeholder) {
+      blocks[block] = memories_[movable[i]];
+      block_positions[block] = positions[movable[i]];
+    } else {
+      block_steps[block] = std::min(block_steps[block], uses_[movable[i]].step);
+    }
   }
   // These come largest first, and so get the pool's best fits.
   for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i] != nullptr) continue;
     const Index bytes = placement.buffer_bytes[i];
-    blocks[i] = device().Allocate(bytes);
+    blocks[i] = tape_->Allocate(bytes, block_steps[i]);
     block_positions[i] =
         AddBuffer(bytes <= kLargestKeptBuffer ? Origin::kKept : Origin::kPool, blocks[i]);
+    tape_->buffers_.back().step = block_steps[i];
   }
   for (size_t i = 0; i < movable.size(); ++i) {
     if (!uses_[movable[i]].is_placeholder) continue;
@@ -209,7 +223,6 @@ std::vector<int> Recording::Place() {
     buffer.bytes = std::max(buffer.bytes, lifetimes[i].bytes);
     if (buffer.origin == Origin::kJournal) buffer.own_holders = uses_[NumberOf(*block)].found;
   }
-  return positions;
 }
 
 void Recording::Enqueue(bool is_replayable, const std::set<const void*>& weights) {
@@ -240,12 +253,11 @@ void Recording::Enqueue(bool is_replayable, const std::set<const void*>& weights
       bar.Show(0.5 + 0.5 * static_cast<double>(i) / static_cast<double>(commands.size()),
                "starting the kernels of " + command.scope);
     }
-    if (command.upload.empty()) {
+    tape_->OnBehalfOf(command.step, [&] {
+      if (!command.upload.empty()) return tape_->Upload(command);
       device().Launch(command.kernel, command.specialization, command.grid, command.arguments,
                       command.scope);
-    } else {
-      tape_->Upload(command);
-    }
+    });
     for (Arguments::Entry& entry : command.arguments.entries()) {
       if (entry.buffer == nullptr) continue;
       entry.buffer = tape_->buffers_[positions[NumberOf(*entry.buffer)]].stand_in.get();

@@ -25,10 +25,12 @@ class Recording final : public Recorder {
   /// work chooses another.
   struct WrongAssumption {};
 
-  explicit Recording(Device& device);
+  Recording(Device& device, Tape::PlaceOfStep place_of);
   /// Undoes the work unless it has been enqueued.
   ~Recording() override;
 
+  /// The step that the work from here on belongs to.
+  void set_step(int step) { step_ = step; }
   bool was_interrupted() const { return was_interrupted_; }
   /// Enqueues the work. `weights` has the identities of arrays that seldom change. Null if the work
   /// cannot be replayed.
@@ -47,6 +49,8 @@ class Recording final : public Recorder {
   /// What is known of a block of memory that the work uses.
   struct Use {
     bool is_placeholder = false;
+    /// The step that allocated a placeholder.
+    int step = 0;
     bool is_for_faults = false;
     /// The commands that take it.
     int first = Lifetime::kBeyond;
@@ -76,6 +80,9 @@ class Recording final : public Recorder {
   bool CanHoist(const Tape::Command& command);
   /// Gives the placeholders memory. Returns the position in the tape's buffers of each block.
   std::vector<int> Place();
+  /// The part of Place for the blocks whose memory can serve others too, at other times.
+  void ShareBlocks(const std::vector<int>& movable, const std::vector<Lifetime>& lifetimes,
+                   std::vector<int>& positions);
   int AddBuffer(Tape::Origin origin, const std::shared_ptr<Memory>& memory);
   void Enqueue(bool is_replayable, const std::set<const void*>& weights);
 
@@ -86,6 +93,7 @@ class Recording final : public Recorder {
   std::unordered_map<const Memory*, int> numbers_;
   std::vector<Assumption> assumptions_;
   std::map<std::string, std::function<bool()>> checks_;
+  int step_ = 0;
   bool is_concluded_ = false;
   bool is_enqueued_ = false;
   bool was_interrupted_ = false;

@@ -13,8 +13,8 @@ void PassOn(const std::vector<WorkNote>& notes, const Context& ctx) {
 
 }  // namespace
 
-Replayer::Replayer(std::set<const void*> weights, size_t variants)
-    : weights_(std::move(weights)), variants_(variants) {}
+Replayer::Replayer(std::set<const void*> weights, size_t variants, Tape::PlaceOfStep place_of)
+    : weights_(std::move(weights)), variants_(variants), place_of_(std::move(place_of)) {}
 
 Replayer::~Replayer() = default;
 
@@ -61,8 +61,9 @@ int Replayer::Record(Context& ctx, int first, int last, const RunStep& run_step)
   Segment segment{first};
   Context noting = ctx;
   noting.notes = &segment.notes;
-  Recording recording(*ctx.device());
+  Recording recording(*ctx.device(), place_of_);
   while (segment.last < last && !NeedsHost(segment.last) && !recording.was_interrupted()) {
+    recording.set_step(segment.last);
     run_step(noting, segment.last++);
   }
   if (recording.was_interrupted()) ++interruptions_[segment.last - 1];

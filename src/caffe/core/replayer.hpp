@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "caffe/core/context.hpp"
+#include "caffe/core/tape.hpp"
 
 namespace caffe {
-
-class Tape;
 
 /// Runs a fixed list of steps on one device, from tapes where it can. A step that keeps
 /// interrupting recordings needs the host: it then runs by itself, between two tapes.
@@ -20,7 +19,7 @@ class Replayer {
 
   /// `weights` are as for Recording::Finish. Up to `variants` tapes are kept of the same steps, for
   /// work that alternates between states.
-  Replayer(std::set<const void*> weights, size_t variants);
+  Replayer(std::set<const void*> weights, size_t variants, Tape::PlaceOfStep place_of);
   ~Replayer();
 
   /// Runs steps [first, last). Returns whether all that can be replayed was.
@@ -41,6 +40,7 @@ class Replayer {
 
   std::set<const void*> weights_;
   size_t variants_;
+  Tape::PlaceOfStep place_of_;
   /// By their first steps, the newest first.
   std::map<int, std::vector<Segment>> segments_;
   std::map<int, int> interruptions_;

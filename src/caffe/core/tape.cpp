@@ -13,20 +13,24 @@ bool Tape::TryReplay() {
 
   const bool runs_hoisted = WeightsChanged();
   for (Command& command : commands_) {
-    if (command.is_hoisted && !runs_hoisted) continue;
-    if (!command.upload.empty()) {
-      Upload(command);
-      continue;
-    }
-    if (command.bound == nullptr) {
-      command.bound =
-          device_.Bind(command.kernel, command.specialization, command.grid, command.scope);
-    }
-    command.bound->Launch(command.arguments);
+    if (!command.is_hoisted || runs_hoisted) OnBehalfOf(command.step, [&] { Replay(command); });
   }
   for (auto& [storage, version] : weight_versions_) version = storage->version();
   journal_.Apply(buffers);
   return true;
+}
+
+void Tape::Replay(Command& command) {
+  if (!command.upload.empty()) return Upload(command);
+  if (command.bound == nullptr) {
+    command.bound =
+        device_.Bind(command.kernel, command.specialization, command.grid, command.scope);
+  }
+  command.bound->Launch(command.arguments);
+}
+
+std::shared_ptr<Memory> Tape::Allocate(Index bytes, int step) const {
+  return OnBehalfOf(step, [&] { return device_.Allocate(bytes); });
 }
 
 bool Tape::CanOverwrite(const Journal::Buffers& buffers) const {
@@ -56,7 +60,7 @@ void Tape::Lease(Journal::Buffers& buffers) {
       buffer.stand_in->StandFor(device_.LeaseFaultBuffer());
       continue;
     }
-    if (buffers[i] == nullptr) buffers[i] = device_.Allocate(buffer.bytes);
+    if (buffers[i] == nullptr) buffers[i] = Allocate(buffer.bytes, buffer.step);
     if (buffer.origin == Origin::kKept) buffer.kept = buffers[i];
     buffer.stand_in->StandFor(*buffers[i]);
   }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "caffe/base/error.hpp"
 #include "caffe/core/journal.hpp"
 #include "caffe/runtime/device.hpp"
 
@@ -17,6 +19,9 @@ namespace caffe {
 /// One thread at a time may use a tape.
 class Tape {
  public:
+  /// Names a step of the recorded work, to go before the message of an error. May be empty.
+  using PlaceOfStep = std::function<std::string(int step)>;
+
   /// Returns false, having launched nothing, unless the arrays and cells that the work reads are in
   /// the formats and states that they were recorded in.
   bool TryReplay();
@@ -30,6 +35,7 @@ class Tape {
     Grid grid;
     Arguments arguments;
     std::string scope;
+    int step;
     /// If not empty, the command copies this to its one argument instead.
     std::span<const std::byte> upload = {};
     Index upload_offset = 0;
@@ -54,9 +60,24 @@ class Tape {
     std::shared_ptr<Memory> kept = nullptr;
     /// For one from the journal that is overwritten: how many of its holders are the work's own.
     int own_holders = 0;
+    /// The first step that uses it.
+    int step = 0;
   };
 
-  explicit Tape(Device& device) : device_(device) {}
+  Tape(Device& device, PlaceOfStep place_of) : device_(device), place_of_(std::move(place_of)) {}
+
+  /// Calls `action`, and names the step in its errors.
+  template <typename Action>
+  decltype(auto) OnBehalfOf(int step, const Action& action) const {
+    try {
+      return action();
+    } catch (Error& error) {
+      if (place_of_) error.AddContext(place_of_(step));
+      throw;
+    }
+  }
+  std::shared_ptr<Memory> Allocate(Index bytes, int step) const;
+  void Replay(Command& command);
 
   bool CanOverwrite(const Journal::Buffers& buffers) const;
   void Lease(Journal::Buffers& buffers);
@@ -65,6 +86,7 @@ class Tape {
   void Upload(const Command& command) const;
 
   Device& device_;
+  PlaceOfStep place_of_;
   Journal journal_;
   std::vector<Command> commands_;
   std::vector<Buffer> buffers_;

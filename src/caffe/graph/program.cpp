@@ -50,7 +50,11 @@ Program::Program(const Schedule& schedule, const std::map<Id, Slot>& given,
   for (const auto& [id, slot] : slots_) {
     if (id >= 0 && graph[id].is_steady) weights.insert(slot.array->identity());
   }
-  replayer_ = std::make_unique<Replayer>(std::move(weights), options.variants);
+  Tape::PlaceOfStep place_of;
+  if (surroundings_.place_of) {
+    place_of = [this](int step) { return surroundings_.place_of(steps_[step].layers.front()); };
+  }
+  replayer_ = std::make_unique<Replayer>(std::move(weights), options.variants, place_of);
 }
 
 Program::~Program() = default;

@@ -28,7 +28,9 @@ Index BuildInParallel(Device& device, std::span<const KernelRequest> requests, P
       device.Refusal(*missing[i].kernel, *missing[i].specialization, 1);
     }
   };
-  const size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  // Against the standard, Oclgrind's compiler is not thread-safe.
+  const size_t cores =
+      device.info().platform == "Oclgrind" ? 1 : std::max(std::thread::hardware_concurrency(), 1U);
   std::vector<std::future<void>> workers(std::min(cores, missing.size()));
   for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
   for (std::future<void>& worker : workers) {

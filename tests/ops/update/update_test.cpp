@@ -99,6 +99,7 @@ TEST(UpdateOpTest, EveryRuleMatchesTheHost) {
        {kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam, kAdamW, kLars, kLamb}) {
     SCOPED_TRACE(static_cast<int>(rule));
     for (const bool l1 : {false, true}) {
+      if (l1 && (ops::DecouplesDecay(rule) || ops::UsesTrust(rule))) continue;
       ExpectUpdateMatchesHost({TestDevice(), DataType::kFloat}, SettingsOfRule(rule, l1));
     }
   }

@@ -18,6 +18,12 @@ LayerCall CallOf(BuiltinLayer& layer, Blobs bottom, Blobs top, std::vector<bool>
   return {0, &layer, bottom.span(), top.span(), true, std::move(propagate_down)};
 }
 
+std::vector<Shape> ShapesOf(Blobs blobs) {
+  std::vector<Shape> shapes(blobs.size());
+  for (int i = 0; i < blobs.size(); ++i) shapes[i] = blobs[i].shape();
+  return shapes;
+}
+
 }  // namespace
 
 LoweredLayer::LoweredLayer(LayerBase& owner, const LayerTraits& traits)
@@ -39,6 +45,7 @@ void LoweredLayer::Compile(const Context& ctx, Blobs bottom, Blobs top) {
                     .passes = {.replays = false},
                     .all_parameters_learn = true});
   alone_key_ = std::move(key);
+  alone_shapes_ = ShapesOf(bottom);
 }
 
 void LoweredLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
@@ -47,7 +54,9 @@ void LoweredLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
 }
 
 void LoweredLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
-  if (alone_ == nullptr) throw ConfigError("Backward needs a Forward before it.");
+  if (alone_ == nullptr || ShapesOf(bottom) != alone_shapes_) {
+    throw ConfigError("Backward needs a Forward before it, with the present shapes.");
+  }
   const LayerCall call = CallOf(*this, bottom, top, propagate_down);
   alone_->Backward(ctx, {&call, 1});
 }

@@ -34,6 +34,7 @@ class LoweredLayer : public BuiltinLayer {
 
   std::unique_ptr<Stage> alone_;
   std::vector<Index> alone_key_;
+  std::vector<Shape> alone_shapes_;
 };
 
 }  // namespace caffe

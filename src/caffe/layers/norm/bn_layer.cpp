@@ -66,6 +66,7 @@ class BNLayer final : public LoweredLayer {
       throw ConfigError("the bottom ({}) has {} channels, but the layer's parameters are for {}",
                         shape, shape[1], param(0).count());
     }
+    num_tops_ = top.size();
     for (int i = 0; i < top.size(); ++i) top[i].Reshape(i == 0 ? shape : param(0).shape());
   }
 
@@ -108,7 +109,7 @@ class BNLayer final : public LoweredLayer {
     const Value variance = Variance(x, mean, kChannels);
     Values tops = {Standardize(x, mean, variance, kEpsilon, kChannels)};
     for (const Value& statistic : {mean, variance}) {
-      if (std::ssize(tops) >= settings().top_size()) break;
+      if (std::ssize(tops) >= num_tops_) break;
       tops.push_back(graph::Reshape(WithoutGradient(statistic), ParamShape(x.shape())));
     }
     return tops;
@@ -116,6 +117,7 @@ class BNLayer final : public LoweredLayer {
 
   const BNParameter& given_;
   bool keeps_averages_;
+  int num_tops_ = 1;
 };
 
 CAFFE_REGISTER_LAYER(BN, BNLayer);

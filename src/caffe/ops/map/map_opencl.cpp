@@ -187,7 +187,8 @@ MapOperands GatherOperands(const MapCall& call, bool elements, bool stages) {
 void LaunchOnChannels(const Context& ctx, const MapCall& call) {
   constexpr Index kNarrowestStrip = 8;  // 32 bytes of each part.
   const Index group = StreamingGroupSize(ctx.device_info());
-  const Index lines = std::bit_ceil(static_cast<size_t>(CeilDiv(MostParts(call), 4)));
+  const auto lines =
+      static_cast<Index>(std::bit_ceil(static_cast<size_t>(CeilDiv(MostParts(call), 4))));
   const Index width = std::min(std::max(group / lines, kNarrowestStrip), call.channels());
   const MapOperands operands = GatherOperands(call, false, true);
   Specialization specialization(call.format.type);

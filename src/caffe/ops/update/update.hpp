@@ -59,7 +59,7 @@ struct UpdateSettings {
   /// Multiplies the gradient before weight decay is added.
   double gradient_factor = 1;
   double weight_decay = 0;
-  /// Decays by the sign of a value instead of the value.
+  /// Decays by the sign of a value instead of the value. Not for AdamW, LARS or LAMB.
   bool decay_is_l1 = false;
   /// Replaces the gradients with what was subtracted.
   bool keep_update = false;

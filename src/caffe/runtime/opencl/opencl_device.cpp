@@ -139,7 +139,8 @@ class OpenClDevice final : public Device {
   std::optional<std::string> Refusal(const KernelName& name, const Specialization& specialization,
                                      Index group_size) override {
     RefuseAfterFork();
-    if (Recorder* recorder = Recorder::For(*this); recorder && !HasBuilt(name, specialization)) {
+    if (Recorder* recorder = Recorder::For(*this);
+        recorder != nullptr && !HasBuilt(name, specialization)) {
       recorder->Assume(name, specialization, group_size);
       return std::nullopt;
     }
