@@ -47,7 +47,7 @@ Tensor Operands::Read(int input, Format format) const {
   Slot& slot = *inputs_[input].slot;
   if (slot.array != nullptr) return slot.array->Read(ctx_, format);
   const Tensor present = Take(input);
-  if (!present) return present;
+  if (!present) return {};
   Tensor converted = InFormat(ctx_, ops::Dense(ctx_, present), format);
   // Whoever reads it next most likely wants the same, as a weight gradient does.
   const bool is_exact = converted.type() == present.type() || slot.feeds_only_products;

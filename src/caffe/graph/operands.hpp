@@ -61,7 +61,9 @@ class Operands {
   /// Whether a result may replace `tensor`, which Read or View gave for the input.
   bool CanOverwrite(int input, const Tensor& tensor) const;
 
-  bool wants(int result) const { return result < std::ssize(results_) && results_[result]; }
+  bool wants(int result) const {
+    return result < std::ssize(results_) && results_[result] != nullptr;
+  }
   const Slot& result(int index) const { return *results_[index]; }
   /// Memory for a result. It may be a run of channels if the result's slot has a `whole`.
   Tensor Allocate(int result, Format format) const;

@@ -56,7 +56,7 @@ class EpilogueFuser {
         products.push_back(*id);
       }
     }
-    std::ranges::stable_partition(products, [this](Id id) {
+    std::stable_partition(products.begin(), products.end(), [this](Id id) {
       const ProductOp::Settings& settings = ProductOf(graph_[id])->settings();
       return settings.direction == ops::ConvDirection::kDataGradient &&
              std::ranges::any_of(settings.problem.axes, [](const ops::ConvAxis& axis) {

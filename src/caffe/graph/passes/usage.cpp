@@ -16,25 +16,27 @@ Usage::Usage(const Graph& graph, const std::vector<Id>& order, const Goal& goal)
     if (saved != Supply::kNone || (node.has_effect() && id >= goal.first)) is_live[id] = true;
     if (saved == Supply::kTensor || saved == Supply::kTensorForCalls) is_tensor[id] = true;
     if (is_tensor[id] || saved == Supply::kMask) is_by_element[id] = true;
-    if (!is_live[id]) continue;
+    if (is_live[id]) UseInputs(id, node, goal);
+  }
+}
 
-    const bool takes_tensors = node.op != nullptr;
-    const bool passes_elements = node.kind == Kind::kPrimitive || node.kind == Kind::kReshape;
-    for (const Id input : node.inputs) {
-      const Supply given = goal.GivenAs(input);
-      // Another result of a call may be given while this one is not.
-      const bool is_given = given != Supply::kNone && node.kind != Kind::kResult &&
-                            (given != Supply::kTensorForCalls || takes_tensors);
-      if (is_given) continue;
-      is_live[input] = true;
-      users[input].push_back(id);
-      if (given != Supply::kNone) continue;
-      if (takes_tensors || (node.kind == Kind::kReshape && is_by_element[id])) {
-        is_tensor[input] = true;
-      }
-      if (node.kind == Kind::kPartialSums || (passes_elements && is_by_element[id])) {
-        is_by_element[input] = true;
-      }
+void Usage::UseInputs(Id id, const Node& node, const Goal& goal) {
+  const bool takes_tensors = node.op != nullptr;
+  const bool passes_elements = node.kind == Kind::kPrimitive || node.kind == Kind::kReshape;
+  for (const Id input : node.inputs) {
+    const Supply given = goal.GivenAs(input);
+    // Another result of a call may be given while this one is not.
+    const bool is_given = given != Supply::kNone && node.kind != Kind::kResult &&
+                          (given != Supply::kTensorForCalls || takes_tensors);
+    if (is_given) continue;
+    is_live[input] = true;
+    users[input].push_back(id);
+    if (given != Supply::kNone) continue;
+    if (takes_tensors || (node.kind == Kind::kReshape && is_by_element[id])) {
+      is_tensor[input] = true;
+    }
+    if (node.kind == Kind::kPartialSums || (passes_elements && is_by_element[id])) {
+      is_by_element[input] = true;
     }
   }
 }

@@ -42,6 +42,9 @@ struct Usage {
   std::vector<bool> is_tensor;
   /// Whether it is wanted for each element of its shape, and not only as an operand of a broadcast.
   std::vector<bool> is_by_element;
+
+ private:
+  void UseInputs(Id id, const Node& node, const Goal& goal);
 };
 
 /// For each node, whether it follows by arithmetic from parameters that seldom change.
