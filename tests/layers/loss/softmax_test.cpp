@@ -22,7 +22,7 @@ const LayerCase kSoftmaxCases[] = {
      .settings = "softmax_param { axis: 2 }",
      .bottoms = {{.shape = {2, 5, 3, 7}}}},
     {.name = "masked_scores",
-     .bottoms = {{.shape = {1, 5}, .values = {-INFINITY, -INFINITY, -INFINITY, -INFINITY, 2}}},
+     .bottoms = {{.shape = {1, 5}, .values = {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL, 2}}},
      .expected = {{0, 0, 0, 0, 1}},
      .finite_differences = false},
     {.name = "wide_rows",
