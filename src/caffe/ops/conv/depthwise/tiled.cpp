@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/depthwise/geometry.hpp"
@@ -23,9 +24,24 @@ struct DepthwiseTiling {
   Index groups_per_unit;
 };
 
+/// For 16-bit images, and up to 255 registers a work-item. Measured on an H200 with 3x3 and 5x5.
+DepthwiseTiling RoomyDepthwiseTiling(const DepthwiseAxes& axes, ConvDirection direction) {
+  const bool is_small = axes.taps() <= 9;
+  if (axes.columns.stride == 1)
+    return is_small ? DepthwiseTiling{4, 2, 4, 4} : DepthwiseTiling{2, 7, 2, 3};
+  if (direction == ConvDirection::kDataGradient) {
+    return is_small ? DepthwiseTiling{4, 4, 4, 12} : DepthwiseTiling{8, 4, 2, 4};
+  }
+  return {2, 2, 4, is_small ? 4 : 2};
+}
+
 /// Measured on an H100 with 3x3 filters. The groups are as many as their registers let run at once.
-DepthwiseTiling DefaultDepthwiseTiling(const ConvCall& call) {
+DepthwiseTiling DefaultDepthwiseTiling(const DeviceInfo& device, const ConvCall& call) {
   const DepthwiseAxes axes(call.problem);
+  if (device.vendor == Vendor::kNvidia && SizeOf(call.first.type()) == 2 && axes.rows.input > 1 &&
+      axes.taps() <= 25 && axes.columns.dilation == 1) {
+    return RoomyDepthwiseTiling(axes, call.direction);
+  }
   const bool is_small = axes.taps() <= 9 && axes.columns.dilation == 1;
   const bool for_weights = call.direction == ConvDirection::kWeightGradient;
   const Index width = is_small ? 4 : 2;
@@ -69,9 +85,10 @@ class DepthwiseTiledCall {
       moments = ctx.Allocate({walk_.parts(), 2, walk_.channels()}, RealTypeOf(call_.result.type()));
       *epilogue.moments = moments;
     }
-    const bool has_epilogue =
-        epilogue.scale || epilogue.shift || epilogue.residual || !epilogue.activation.is_identity();
-    specialization_.Define("MOMENTS", moments ? 1 : 0).Define("HAS_EPILOGUE", has_epilogue ? 1 : 0);
+    specialization_.Define("MOMENTS", moments ? 1 : 0)
+        .Define("HAS_AFFINE", epilogue.scale || epilogue.shift ? 1 : 0)
+        .Define("HAS_RESIDUAL", epilogue.residual ? 1 : 0)
+        .Define("HAS_ACTIVATION", epilogue.activation.is_identity() ? 0 : 1);
     ctx.Launch(kDepthwiseTiles, specialization_, walk_.grid(), walk_, axes_, tiles_down_,
                tiles_across_, call_.first, call_.second, call_.result, moments, epilogue);
   }
@@ -130,10 +147,11 @@ class TiledDepthwise final : public ConvAlgorithm {
     const Index step =
         call.direction == ConvDirection::kDataGradient ? call.problem.axes.back().stride : 1;
     std::vector<ConvVariant> variants;
-    for (const Index rows : {1, 2, 4, 7}) {
+    constexpr std::pair<Index, Index> kTiles[] = {{1, 2}, {2, 2}, {4, 2}, {7, 2}, {2, 4}, {2, 7}};
+    for (const auto& [rows, columns] : kTiles) {
       for (const Index width : {2, 4}) {
         for (const Index groups_per_unit : {3, 4, 6, 12}) {
-          variants.push_back({rows * step, 2 * step, width, groups_per_unit});
+          variants.push_back({rows * step, columns * step, width, groups_per_unit});
         }
       }
     }
@@ -143,7 +161,7 @@ class TiledDepthwise final : public ConvAlgorithm {
   void Run(Context& ctx, const ConvCall& call) const override {
     const auto& chosen = call.variant;
     const DepthwiseTiling tiling =
-        chosen.empty() ? DefaultDepthwiseTiling(call)
+        chosen.empty() ? DefaultDepthwiseTiling(ctx.device_info(), call)
                        : DepthwiseTiling{chosen[0], chosen[1], chosen[2], chosen[3]};
     if (ctx.notes != nullptr) {
       ctx.Note(fmt::format("{} {}x{}", name(), tiling.rows, tiling.columns), call.problem.flops());

@@ -27,13 +27,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_weight_tiles(
     packed_t inputs[PATCH_PIXELS], gradients[TILE_PIXELS];
     LOAD_RECTANGLE(gradients, dy, tile, TILE_PIXELS, TILE_W)
     LOAD_RECTANGLE(inputs, x, patch, PATCH_PIXELS, PATCH_W)
-    UNROLL
-    for (int pixel = 0; pixel < TILE_PIXELS; ++pixel) {
-      UNROLL
-      for (int tap = 0; tap < TAPS; ++tap) {
-        sums[tap] += unpack(gradients[pixel]) * unpack(inputs[partner(pixel, tap)]);
-      }
-    }
+    FOR_EACH_PRODUCT(sums[tap] += unpack(gradients[pixel]) * unpack(inputs[from]))
   }
 
   partials += partials_offset + (place.part * walk.columns + place.tile_start) * TAPS;
