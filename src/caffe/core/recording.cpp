@@ -168,7 +168,8 @@ std::vector<int> Recording::Place() {
       positions[i] = AddBuffer(Origin::kFixed, block);
     } else if (use.is_placeholder) {
       movable.push_back(i);
-      const int first = use.last < 0 ? 0 : use.first;
+      // One that no command takes has no first.
+      const int first = std::min(use.first, std::max(use.last, 0));
       lifetimes.push_back({memories_[i]->bytes(), first, std::max(first, last)});
     } else if (use.found == 0) {
       positions[i] = AddBuffer(use.is_for_faults ? Origin::kFaults : Origin::kFixed, memories_[i]);
