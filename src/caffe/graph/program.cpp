@@ -37,6 +37,7 @@ Program::Program(const Schedule& schedule, const std::map<Id, Slot>& given,
   }
 
   std::vector<const Slot*> kept_slots;
+  kept_slots.reserve(kept.size() + given.size());
   for (const Id id : kept) kept_slots.push_back(&SlotOf(graph, id));
   for (const auto& [id, slot] : given) {
     slots_.at(id).whole = nullptr;

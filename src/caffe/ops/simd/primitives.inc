@@ -51,8 +51,17 @@ Vector Tanh(Vector x) {
   float* const result = call.result;
   const Index count = call.count;
   const auto apply = [=](const auto& function, const auto*... arguments) {
-    ForEachVector(count, [=](Index i, auto lanes) {
-      lanes.Put(result + i, function(lanes.Get(arguments + i)...));
+    // Several vectors at a time, for the cheap primitives' loops and the long ones' latencies.
+    constexpr Index kStride = Index{4} * kLanes;
+    Index done = 0;
+    for (; done + kStride <= count; done += kStride) {
+      CAFFE_UNROLLED
+      for (Index i = 0; i < kStride; i += kLanes) {
+        Store(result + done + i, function(Load(arguments + done + i)...));
+      }
+    }
+    ForEachVector(count - done, [=](Index i, auto lanes) {
+      lanes.Put(result + done + i, function(lanes.Get(arguments + done + i)...));
     });
   };
   switch (call.primitive) {
