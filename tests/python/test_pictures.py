@@ -80,6 +80,16 @@ def test_pictures_are_upright(reader):
         np.testing.assert_allclose(picture, TURNS[turn](BLOCKS), atol=2, err_msg=f"{turn}.{kind}")
 
 
+@pytest.mark.parametrize("reader", READERS)
+def test_alpha_leaves_the_colours_alone(reader):
+    translucent = Image.fromarray(np.dstack([BLOCKS, np.full(BLOCKS.shape[:2], 100, np.uint8)]))
+    files = ["alpha.png", "alpha.tif"]
+    for file in files:
+        translucent.save(file)
+    for file, picture in zip(files, READERS[reader](files), strict=True):
+        np.testing.assert_allclose(picture, BLOCKS, atol=2, err_msg=file)
+
+
 def test_predict_sees_pictures_upright():
     Image.fromarray(TURNS[6](BLOCKS)).save("upright.png")
     filler = 'inner_product_param { num_output: 3 weight_filler { type: "gaussian" std: 0.001 } }'

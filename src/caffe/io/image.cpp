@@ -98,8 +98,12 @@ cv::Mat DecodeToMat(std::string_view contents, Colour colour) {
   if (contents.starts_with("\xFF\xD8") && !contents.ends_with("\xFF\xD9")) {
     return DecodeToMat(std::string(contents) + "\xFF\xD9", colour);
   }
-  // A TIFF of floats decodes only as it is stored.
   const bool is_tiff = contents.starts_with("II") || contents.starts_with("MM");
+  // The decoder would darken the colours by their alpha, which those of other formats drop.
+  if (const auto marked = is_tiff ? WithAlphaMarkedAssociated(contents) : std::nullopt) {
+    return DecodeToMat(*marked, colour);
+  }
+  // A TIFF of floats decodes only as it is stored.
   const int flags = kFlags[static_cast<int>(is_tiff ? Colour::kAsStored : colour)];
   const cv::_InputArray bytes(reinterpret_cast<const unsigned char*>(contents.data()),
                               static_cast<int>(contents.size()));

@@ -85,25 +85,49 @@ std::string_view ExifOf(std::string_view contents) {
   return {};
 }
 
-}  // namespace
+/// A number in the first directory of a TIFF, and the position of its lowest byte.
+struct TiffField {
+  size_t value = 0;
+  size_t lowest_byte = 0;
+};
 
-int ExifOrientation(std::string_view file_contents) {
-  constexpr size_t kOrientationTag = 0x112;
+/// Zeros unless the tag is there with one value.
+TiffField FindTiffField(std::string_view tiff, size_t tag) {
   constexpr size_t kEntryBytes = 12;
   constexpr size_t kLongType = 4;
-  std::string_view tiff = ExifOf(file_contents);
-  if (tiff.starts_with(kExifSignature)) tiff.remove_prefix(kExifSignature.size());
+  const bool big_endian = tiff.starts_with("MM");
   const auto number = [&](size_t first, size_t count) {
-    return NumberAt(tiff, first, count, tiff.starts_with("MM"));
+    return NumberAt(tiff, first, count, big_endian);
   };
   const size_t directory = number(4, 4);
   for (size_t i = 0; i < number(directory, 2); ++i) {
     const size_t entry = directory + 2 + i * kEntryBytes;
-    if (number(entry, 2) != kOrientationTag) continue;
-    const size_t orientation = number(entry + 8, number(entry + 2, 2) == kLongType ? 4 : 2);
-    return orientation >= 1 && orientation <= 8 ? static_cast<int>(orientation) : 1;
+    if (number(entry, 2) != tag || number(entry + 4, 4) != 1) continue;
+    const size_t bytes = number(entry + 2, 2) == kLongType ? 4 : 2;
+    return {number(entry + 8, bytes), entry + 8 + (big_endian ? bytes - 1 : 0)};
   }
-  return 1;
+  return {};
+}
+
+}  // namespace
+
+int ExifOrientation(std::string_view file_contents) {
+  constexpr size_t kOrientationTag = 0x112;
+  std::string_view tiff = ExifOf(file_contents);
+  if (tiff.starts_with(kExifSignature)) tiff.remove_prefix(kExifSignature.size());
+  const size_t orientation = FindTiffField(tiff, kOrientationTag).value;
+  return orientation >= 1 && orientation <= 8 ? static_cast<int>(orientation) : 1;
+}
+
+std::optional<std::string> WithAlphaMarkedAssociated(std::string_view tiff) {
+  constexpr size_t kExtraSamplesTag = 0x152;
+  constexpr char kAssociated = 1;
+  constexpr size_t kUnassociated = 2;
+  const auto [kind, lowest_byte] = FindTiffField(tiff, kExtraSamplesTag);
+  if (kind != kUnassociated || lowest_byte >= tiff.size()) return std::nullopt;
+  std::string marked(tiff);
+  marked[lowest_byte] = kAssociated;
+  return marked;
 }
 
 bool IsCutJpeg(std::string_view file_contents) {
