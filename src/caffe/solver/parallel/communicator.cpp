@@ -98,8 +98,8 @@ Communicator::Bytes Communicator::ShareOf(Bytes values, int index, int count) {
   return values.subspan(first, std::min(share, std::ssize(values) - first));
 }
 
-PeerError Communicator::OutOfStep(int peer) {
-  return PeerError(
+ConfigError Communicator::OutOfStep(int peer) {
+  return ConfigError(
       "rank {} is out of step with this one. All ranks must make the same calls of their solvers",
       peer);
 }

@@ -16,8 +16,8 @@ namespace caffe {
 using PeerError = FormattedError<struct PeerKind>;
 
 /// One rank's end. All ranks make the same calls in the same order, each from one thread at a time.
-/// Every call throws PeerError if the transport finds that another rank has ended or is out of
-/// step.
+/// Every call throws PeerError if the transport finds that another rank has ended, and ConfigError
+/// if one is out of step.
 class Communicator {
  public:
   using Bytes = std::span<std::byte>;
@@ -57,7 +57,7 @@ class Communicator {
 
   /// The part of `values` that member `index` of `count` sums.
   static Bytes ShareOf(Bytes values, int index, int count);
-  static PeerError OutOfStep(int peer);
+  static ConfigError OutOfStep(int peer);
   static PeerError Abandoned(int peer);
 
  private:
