@@ -55,14 +55,17 @@ set_source_files_properties(caffe/ops/conv/fft/vkfft.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
-  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp caffe/verify/*.cpp
-  caffe/compat/*.cpp)
+  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp caffe/verify/*.cpp)
 add_library(caffe_upper OBJECT ${upper_sources})
 target_precompile_headers(caffe_upper PRIVATE
   <caffe/proto/caffe.pb.h> <glog/logging.h> <boost/shared_ptr.hpp> <fmt/format.h> <span> <optional>)
 
+# Apart, because its public layer classes are named as the built-in layers' own are.
+file(GLOB_RECURSE compat_sources CONFIGURE_DEPENDS caffe/compat/*.cpp)
+add_library(caffe_compat OBJECT ${compat_sources})
+
 add_library(caffe SHARED)
-foreach(part caffe_generated caffe_lower caffe_upper)
+foreach(part caffe_generated caffe_lower caffe_upper caffe_compat)
   target_link_libraries(${part} PRIVATE caffe_private)
   target_sources(caffe PRIVATE $<TARGET_OBJECTS:${part}>)
   add_dependencies(${part} caffe_schema)
@@ -73,5 +76,5 @@ target_link_libraries(caffe
 target_include_directories(caffe INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}>
   $<INSTALL_INTERFACE:include>)
-target_compile_features(caffe INTERFACE cxx_std_20)
+target_compile_features(caffe INTERFACE cxx_std_11)
 set_target_properties(caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

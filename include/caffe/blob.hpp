@@ -6,6 +6,7 @@
 
 #include "caffe/common.hpp"
 #include "caffe/proto/caffe.pb.h"
+#include "caffe/syncedmem.hpp"
 
 constexpr int kMaxBlobAxes = 32;
 
@@ -32,6 +33,7 @@ class BlobBase {
   /// A negative axis counts from the end.
   int shape(int axis) const { return shape()[CanonicalAxisIndex(axis)]; }
   int num_axes() const { return static_cast<int>(shape().size()); }
+  const int* gpu_shape() const { return shape().data(); }
   int CanonicalAxisIndex(int axis) const;
   /// "2 3 4 (24)".
   std::string shape_string() const;
@@ -56,6 +58,10 @@ class BlobBase {
   void FromProto(const BlobProto& proto, bool reshape = true);
   void ToProto(BlobProto* proto, bool write_diff = false) const;
 
+  /// The memory of the values and of their gradient. Not for several threads at once.
+  const shared_ptr<SyncedMemory>& data() const;
+  const shared_ptr<SyncedMemory>& diff() const;
+
   /// Internal: not part of the API.
   Variable& variable() const { return *variable_; }
 
@@ -67,6 +73,8 @@ class BlobBase {
   explicit BlobBase(Element element);
 
   std::unique_ptr<Variable> variable_;
+  mutable shared_ptr<SyncedMemory> data_memory_;
+  mutable shared_ptr<SyncedMemory> diff_memory_;
 };
 
 /// An N-dimensional array of values ("data") and their gradient ("diff").
@@ -97,6 +105,7 @@ class Blob : public BlobBase {
   const Dtype* gpu_diff() const { return cpu_diff(); }
   Dtype* mutable_gpu_data() { return mutable_cpu_data(); }
   Dtype* mutable_gpu_diff() { return mutable_cpu_diff(); }
+  void set_gpu_data(Dtype* data) { set_cpu_data(data); }
 
   Dtype data_at(int n, int c, int h, int w) const { return cpu_data()[offset(n, c, h, w)]; }
   Dtype diff_at(int n, int c, int h, int w) const { return cpu_diff()[offset(n, c, h, w)]; }

@@ -1,6 +1,8 @@
 // What a program needs in order to load, run and train nets.
 #pragma once
 
+#include <boost/function.hpp>
+
 #include "caffe/blob.hpp"
 #include "caffe/common.hpp"
 #include "caffe/filler.hpp"

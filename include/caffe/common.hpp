@@ -3,22 +3,33 @@
 
 #include <gflags/gflags.h>
 
+#include <algorithm>
 #include <boost/shared_ptr.hpp>
+#include <cfloat>
 #include <climits>
 #include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <memory>
 #include <set>
 #include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "caffe/definitions.hpp"
+#include "caffe/device.hpp"
 #include "caffe/error.hpp"
 #include "caffe/settings.hpp"
 #include "caffe/util/check.hpp"
 #include "caffe/util/device_alternate.hpp"
+
+#define STRINGIFY(text) #text
+#define AS_STRING(macro) STRINGIFY(macro)
 
 #define DISABLE_COPY_AND_ASSIGN(classname) \
  private:                                  \
@@ -32,6 +43,10 @@
 
 #define NOT_IMPLEMENTED \
   throw ::caffe::Error(std::string(__PRETTY_FUNCTION__) + " is not implemented")
+
+namespace cv {
+class Mat;
+}
 
 namespace caffe {
 

@@ -7,10 +7,6 @@
 #include "caffe/common.hpp"
 #include "caffe/proto/caffe.pb.h"
 
-namespace cv {
-class Mat;
-}
-
 namespace caffe {
 
 /// Applies a `transform_param` to images: (image - mean) * scale, cropped and mirrored.

@@ -1,6 +1,8 @@
 #pragma once
 
+#if __cplusplus >= 201703L
 #include <string_view>
+#endif
 
 namespace caffe {
 
@@ -14,10 +16,12 @@ enum class Engine {
   kFft,      ///< Products in the frequency domain.
 };
 
+#if __cplusplus >= 201703L
 /// Reads a name of the prototxt's `engine:` field, in either case; CUDNN gives kDefault. Throws
 /// Error for anything else.
 Engine ParseEngine(std::string_view name);
 
 std::string_view EngineName(Engine engine);
+#endif
 
 }  // namespace caffe

@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <string_view>
 
 namespace caffe {
 
@@ -14,7 +13,10 @@ class Error : public std::runtime_error {
   const char* what() const noexcept override { return message_.c_str(); }
 
   /// Puts `place` (a file, a layer) before the message. Callers add theirs and rethrow.
-  void AddContext(std::string_view place) { message_.insert(0, std::string(place) + ": "); }
+  template <typename Text>
+  void AddContext(const Text& place) {
+    message_.insert(0, std::string(place) + ": ");
+  }
 
  private:
   std::string message_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -46,8 +45,14 @@ class LayerBase {
   bool param_propagate_down(int param_id) const;
   void set_param_propagate_down(int param_id, bool value);
 
+  /// OpenCL Caffe's. Every layer runs on the device that the thread has chosen.
+  DeviceHandle* get_device() const { return Caffe::GetDefaultDevice(); }
+  /// The operations of a convolution's or an inner product's pass at the present shapes; else 0.
+  virtual std::size_t ForwardFlops();
+  virtual std::size_t BackwardFlops() { return 2 * ForwardFlops(); }
+
   // Internal, down to `protected`: how a net drives a layer. Not part of the API.
-  using BlobSpan = std::span<BlobBase* const>;
+  class BlobSpan;
   /// Null for a layer that is not built in.
   virtual BuiltinLayer* builtin() { return nullptr; }
   virtual int num_params() const = 0;
@@ -74,6 +79,10 @@ class LayerBase {
 
   /// Throws Error unless the numbers of bottoms and tops are within the limits above.
   void CheckBlobCounts(int bottoms, int tops) const;
+
+  /// The elements of all bottoms and of all tops, as of the last Reshape.
+  std::size_t bottom_count_ = 0;
+  std::size_t top_count_ = 0;
 };
 
 /// A step of a net. Subclass it with Reshape, Forward_cpu and Backward_cpu, and register it with
@@ -132,6 +141,9 @@ class Layer : public LayerBase {
 
   vector<shared_ptr<Blob<Dtype>>> blobs_;
   vector<Dtype> loss_;
+
+ private:
+  void ReshapeAndCount(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
 };
 
 }  // namespace caffe

@@ -48,3 +48,6 @@ class LayerRegisterer {
     return ::boost::shared_ptr<::caffe::Layer<Dtype>>(new type##Layer<Dtype>(param)); \
   }                                                                                   \
   REGISTER_LAYER_CREATOR(type, Create##type##Layer)
+
+// Last, because it includes this header in turn.
+#include "caffe/layer.hpp"

@@ -21,6 +21,13 @@ class Net {
   explicit Net(const NetParameter& param);
   explicit Net(const string& param_file, Phase phase, int level = 0,
                const vector<string>* stages = nullptr);
+  /// OpenCL Caffe's form. Throws Error unless `device` is `Caffe::GetDefaultDevice()`.
+  Net(const string& param_file, Phase phase, const DeviceHandle* device, int level = 0,
+      const vector<string>* stages = nullptr)
+      : Net(param_file, phase, level, stages) {
+    CHECK(device == Caffe::GetDefaultDevice())
+        << "a net runs where Caffe::set_mode and Caffe::SetDevice say. Call those first.";
+  }
   /// `source` is the file that `param` came from, for errors to name.
   Net(const NetParameter& param, const string& source);
   Net(const Net&) = delete;

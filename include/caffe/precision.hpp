@@ -1,6 +1,8 @@
 #pragma once
 
+#if __cplusplus >= 201703L
 #include <string_view>
+#endif
 
 namespace caffe {
 
@@ -13,9 +15,11 @@ enum class Precision {
   kFp16,  ///< Activations and their gradients are stored as half; solvers scale the loss.
 };
 
+#if __cplusplus >= 201703L
 /// Reads "fp32", "tf32", "bf16" or "fp16", in either case. Throws Error for anything else.
 Precision ParsePrecision(std::string_view name);
 
 std::string_view PrecisionName(Precision precision);
+#endif
 
 }  // namespace caffe

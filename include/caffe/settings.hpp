@@ -1,18 +1,24 @@
 #pragma once
 
+#include <vector>
+
 #include "caffe/engine.hpp"
 #include "caffe/precision.hpp"
 
 namespace caffe {
 
+class DeviceHandle;
+
 /// Where and how nets run; read at the start of every pass, so it may be set at any time.
 ///
 /// A thread keeps each setting that it has made itself, and otherwise follows the latest one made
-/// by any thread. Of these functions, only SetDevice, CheckDevice, FindDevice and DeviceQuery load
-/// OpenCL's drivers.
+/// by any thread. Only the functions that choose, list or describe devices load OpenCL's drivers.
 class Caffe {
  public:
   enum Brew { CPU, GPU };
+
+  /// For programs that reach the functions below through an object.
+  static Caffe& Get();
 
   static Brew mode();
   static void set_mode(Brew mode);
@@ -26,6 +32,19 @@ class Caffe {
   static int FindDevice(int start_id = 0);
   /// Logs a description of the current device.
   static void DeviceQuery();
+
+  // OpenCL Caffe's names for the same. Its two ways to number devices are one here.
+  /// The number of devices. Unless `silent`, logs their names.
+  static int EnumerateDevices(bool silent = false);
+  /// Throws Error unless they all exist. Each is opened when it is first used.
+  static void SetDevices(const std::vector<int>& device_ids);
+  static void SelectDevice(int device_id, bool /*list_id*/) { SetDevice(device_id); }
+  static DeviceHandle* GetDevice(int device_id, bool list_id = true);
+  static DeviceHandle* GetCPUDevice() { return GetDevice(-1); }
+  /// Where nets run now.
+  static DeviceHandle* GetDefaultDevice() { return GetDevice(mode() == GPU ? device() : -1); }
+  /// Waits for a device's work.
+  static void Synchronize(int device_id);
 
   static Precision precision();
   static void set_precision(Precision precision);

@@ -1,6 +1,6 @@
 // The update rules. In each, g is the gradient (clipped, averaged over `iter_size`, with weight
 // decay added), r is the learning rate times `lr_mult`, and the update u is subtracted from the
-// parameter. A subclass cannot change its rule.
+// parameter.
 #pragma once
 
 #include <string>
@@ -11,22 +11,47 @@
 namespace caffe {
 
 /// u = h = momentum * h + r * g.
+///
+/// A subclass of any class here may override the four steps below, and then has an update rule of
+/// its own, as Solver describes. One that overrides none updates as fast as its base.
 template <typename Dtype>
 class SGDSolver : public Solver<Dtype> {
  public:
-  explicit SGDSolver(const SolverParameter& param) : Solver<Dtype>(param, "SGD") {}
-  explicit SGDSolver(const string& param_file) : Solver<Dtype>(param_file, "SGD") {}
+  explicit SGDSolver(const SolverParameter& param) : SGDSolver(param, "SGD") {}
+  explicit SGDSolver(const string& param_file) : SGDSolver(param_file, "SGD") {}
 
   /// One blob for each learnable parameter; for a rule with a k, a second such run follows.
-  const vector<shared_ptr<Blob<Dtype>>>& history();
+  const vector<shared_ptr<Blob<Dtype>>>& history() { return history_; }
 
  protected:
   /// Internal: for the classes below.
-  SGDSolver(const SolverParameter& param, const string& type) : Solver<Dtype>(param, type) {}
-  SGDSolver(const string& param_file, const string& type) : Solver<Dtype>(param_file, type) {}
+  SGDSolver(const SolverParameter& param, const string& type);
+  SGDSolver(const string& param_file, const string& type);
+
+  /// Makes the three lists below anew, for the parameters of `net_`.
+  void PreSolve();
+
+  /// The steps, in order. Each changes diffs; those of the last are subtracted from the parameters.
+  /// AdamW, LARS and LAMB decay in the last step, and not in Regularize.
+  virtual void ClipGradients();
+  virtual void Normalize(int param_id);
+  virtual void Regularize(int param_id);
+  virtual void ComputeUpdateValue(int param_id, Dtype rate);
+
+  /// Snapshots hold all of these blobs, so a subclass adds those that its rule remembers.
+  vector<shared_ptr<Blob<Dtype>>> history_;
+  /// Scratch blobs, shaped as the parameters.
+  vector<shared_ptr<Blob<Dtype>>> update_;
+  vector<shared_ptr<Blob<Dtype>>> temp_;
 
  private:
-  vector<shared_ptr<Blob<Dtype>>> history_;
+  void Synchronize() final;
+  bool HasOwnRule() const final;
+  void ApplyRule() final;
+  /// The functions that the four steps now stand for.
+  vector<const void*> Steps() const;
+
+  vector<const void*> plain_steps_ = Steps();
 };
 
 /// h' = momentum * h + r * g;  u = (1 + momentum) * h' - momentum * h.

@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// The least probability that a loss takes the logarithm of.
-inline constexpr float kLOG_THRESHOLD = 1e-20F;
+constexpr float kLOG_THRESHOLD = 1e-20F;
 
 /// A base for users' losses: predictions and targets in, and one number out, which weighs 1 in the
 /// net's loss unless the prototxt says otherwise. Backward finds that weight in the top's diff.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <boost/date_time/posix_time/posix_time.hpp>  // Programs for Caffe rely on it.
 #include <chrono>
+
+#include "caffe/util/device_alternate.hpp"
 
 namespace caffe {
 
@@ -18,6 +21,7 @@ class Timer {
   float MilliSeconds() { return Seconds() * 1e3F; }
   float MicroSeconds() { return Seconds() * 1e6F; }
 
+  bool initted() const { return true; }
   bool running() const { return running_; }
   bool has_run_at_least_once() const { return has_run_; }
 

@@ -11,7 +11,8 @@
 
 #include "caffe/error.hpp"
 
-namespace caffe::internal {
+namespace caffe {  // NOLINT(modernize-concat-nested-namespaces): C++11.
+namespace internal {
 
 /// Collects a message, and throws it at the end of the statement.
 class FatalMessage {
@@ -49,7 +50,8 @@ Pointer NotNull(const char* file, int line, const char* name, Pointer&& pointer)
   return std::forward<Pointer>(pointer);
 }
 
-}  // namespace caffe::internal
+}  // namespace internal
+}  // namespace caffe
 
 #undef COMPACT_GOOGLE_LOG_FATAL
 #define COMPACT_GOOGLE_LOG_FATAL ::caffe::internal::FatalMessage(__FILE__, __LINE__)

@@ -6,7 +6,8 @@
 #include "caffe/common.hpp"
 #include "caffe/proto/caffe.pb.h"
 
-namespace caffe::db {
+namespace caffe {  // NOLINT(modernize-concat-nested-namespaces): C++11.
+namespace db {
 
 /// WRITE creates a database if there is none; NEW requires that there is none.
 enum Mode { READ, WRITE, NEW };
@@ -46,4 +47,5 @@ class DB {
 DB* GetDB(DataParameter::DB backend);
 DB* GetDB(const string& backend);
 
-}  // namespace caffe::db
+}  // namespace db
+}  // namespace caffe

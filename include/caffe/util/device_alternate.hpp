@@ -2,6 +2,8 @@
 // are never called: on a device, such a layer runs its Forward_cpu and Backward_cpu.
 #pragma once
 
+#include <vector>
+
 #include "caffe/error.hpp"
 
 #define NO_GPU throw ::caffe::Error("a layer's CUDA code cannot run; use its _cpu methods")

@@ -2,14 +2,13 @@
 // log why they failed, and the others, `OrDie` included, throw Error.
 #pragma once
 
+#include <boost/filesystem.hpp>  // Programs for Caffe rely on it.
+#include <iomanip>
 #include <string>
 
 #include "caffe/common.hpp"
 #include "caffe/proto/caffe.pb.h"
-
-namespace cv {
-class Mat;
-}
+#include "caffe/util/format.hpp"
 
 namespace caffe {
 

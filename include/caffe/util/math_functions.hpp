@@ -19,7 +19,7 @@ namespace caffe {
 namespace internal {
 /// A scalar argument, which converts to the element type of the arrays.
 template <typename Dtype>
-using Scalar = std::type_identity_t<Dtype>;
+using Scalar = typename std::common_type<Dtype>::type;
 }  // namespace internal
 
 /// c = alpha op(a) op(b) + beta c, where op(a) is m x k and op(b) is k x n.
@@ -100,12 +100,12 @@ std::int8_t caffe_sign(Dtype value) {
 #define CAFFE_DEFINE_BINARY(name, operation)                   \
   template <typename Dtype>                                    \
   void name(int n, const Dtype* a, const Dtype* b, Dtype* y) { \
-    std::transform(a, a + n, b, y, operation());               \
+    std::transform(a, a + n, b, y, operation<Dtype>());        \
   }
-CAFFE_DEFINE_BINARY(caffe_add, std::plus<>)
-CAFFE_DEFINE_BINARY(caffe_sub, std::minus<>)
-CAFFE_DEFINE_BINARY(caffe_mul, std::multiplies<>)
-CAFFE_DEFINE_BINARY(caffe_div, std::divides<>)
+CAFFE_DEFINE_BINARY(caffe_add, std::plus)
+CAFFE_DEFINE_BINARY(caffe_sub, std::minus)
+CAFFE_DEFINE_BINARY(caffe_mul, std::multiplies)
+CAFFE_DEFINE_BINARY(caffe_div, std::divides)
 #undef CAFFE_DEFINE_BINARY
 
 #define CAFFE_DEFINE_UNARY(name, function_of_x)                                  \

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/random/mersenne_twister.hpp>  // Layers for Caffe rely on these two.
+#include <boost/random/uniform_int.hpp>
 #include <random>
 
 #include "caffe/common.hpp"

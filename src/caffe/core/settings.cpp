@@ -10,6 +10,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/common.hpp"
+#include "caffe/core/host_mode.hpp"
 #include "caffe/runtime/device.hpp"
 
 namespace caffe {
@@ -38,9 +39,14 @@ using SolverCountSetting = RunSetting<struct SolverCountTag, 1>;
 using SolverRankSetting = RunSetting<struct SolverRankTag, 0>;
 using MultiprocessSetting = RunSetting<struct MultiprocessTag, false>;
 
+thread_local int host_modes = 0;
+
 }  // namespace
 
-Caffe::Brew Caffe::mode() { return ModeSetting::Get(); }
+HostMode::HostMode() { ++host_modes; }
+HostMode::~HostMode() { --host_modes; }
+
+Caffe::Brew Caffe::mode() { return host_modes > 0 ? CPU : ModeSetting::Get(); }
 void Caffe::set_mode(Brew mode) { ModeSetting::Set(mode); }
 
 int Caffe::device() { return DeviceSetting::Get(); }

@@ -14,7 +14,7 @@
 #include "caffe/core/context.hpp"
 #include "caffe/core/random.hpp"
 #include "caffe/core/variable.hpp"
-#include "caffe/layer.hpp"
+#include "caffe/layers/blob_span.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -69,6 +69,8 @@ struct LayerTraits {
   /// Every host op that the layer calls honours its tensors' layout. Without this, the layer runs
   /// on the plain host in CPU mode, and sees only row-major tensors whatever it asks for.
   bool honours_layouts = false;
+  /// The layer is a user's, and so which settings it reads is its own affair.
+  bool is_plugin = false;
 };
 
 /// One thread at a time uses a layer. Its errors need not name it: the caller adds that.

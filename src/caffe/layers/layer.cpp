@@ -47,6 +47,18 @@ void LayerBase::set_param_propagate_down(int param_id, bool value) {
   param_propagate_down_[param_id] = value;
 }
 
+std::size_t LayerBase::ForwardFlops() {
+  if (num_params() == 0 || param(0).count() == 0) return 0;
+  const std::string_view name = type();
+  const auto weights = static_cast<std::size_t>(param(0).count());
+  if (name == "InnerProduct") {
+    return 2 * top_count_ * (weights / layer_param_.inner_product_param().num_output());
+  }
+  if (name != "Deconvolution" && name.find("Convolution") == std::string_view::npos) return 0;
+  // Each element on one side meets one filter.
+  return 2 * (name == "Deconvolution" ? bottom_count_ : top_count_) * (weights / param(0).shape(0));
+}
+
 void LayerBase::CheckBlobCounts(int bottoms, int tops) const {
   CheckBlobCount("bottom", bottoms, ExactNumBottomBlobs(), MinBottomBlobs(), MaxBottomBlobs());
   CheckBlobCount("top", tops, ExactNumTopBlobs(), MinTopBlobs(), MaxTopBlobs());
@@ -66,7 +78,7 @@ void Layer<Dtype>::SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<D
   const int tops = static_cast<int>(top.size());
   CheckBlobCounts(static_cast<int>(bottom.size()), tops);
   LayerSetUp(bottom, top);
-  Reshape(bottom, top);
+  ReshapeAndCount(bottom, top);
   const int weights = layer_param_.loss_weight_size();
   if (weights != 0 && weights != tops) {
     throw ConfigError("has {} loss_weight values for {} tops. Give one for each, or none.", weights,
@@ -82,7 +94,7 @@ void Layer<Dtype>::SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<D
 
 template <typename Dtype>
 Dtype Layer<Dtype>::Forward(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
-  Reshape(bottom, top);
+  ReshapeAndCount(bottom, top);
   Forward_cpu(bottom, top);
   double total = 0;
   for (int i = 0; i < std::ssize(top); ++i) {
@@ -122,7 +134,16 @@ void Layer<Dtype>::RunSetUp(BlobSpan bottom, BlobSpan top) {
 
 template <typename Dtype>
 void Layer<Dtype>::RunReshape(BlobSpan bottom, BlobSpan top) {
-  Reshape(TypedBlobs<Dtype>(bottom), TypedBlobs<Dtype>(top));
+  ReshapeAndCount(TypedBlobs<Dtype>(bottom), TypedBlobs<Dtype>(top));
+}
+
+template <typename Dtype>
+void Layer<Dtype>::ReshapeAndCount(const vector<Blob<Dtype>*>& bottom,
+                                   const vector<Blob<Dtype>*>& top) {
+  Reshape(bottom, top);
+  bottom_count_ = top_count_ = 0;
+  for (const Blob<Dtype>* blob : bottom) bottom_count_ += blob->count();
+  for (const Blob<Dtype>* blob : top) top_count_ += blob->count();
 }
 
 template <typename Dtype>

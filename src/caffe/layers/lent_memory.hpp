@@ -3,7 +3,7 @@
 #pragma once
 
 #include "caffe/core/variable.hpp"
-#include "caffe/layer.hpp"
+#include "caffe/layers/blob_span.hpp"
 
 namespace caffe {
 

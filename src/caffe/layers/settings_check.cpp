@@ -455,6 +455,7 @@ class LayerSettingsCheck {
     for (const SettingsField* field : StatedFields(message)) {
       if (field->message_type() == BlobProto::descriptor()) continue;
       const std::string path = prefix + std::string(field->name());
+      if (field->is_extension()) RefuseForeign(path, *field);
       const bool is_list = field->is_repeated();
       for (int i = 0; i < (is_list ? values.FieldSize(message, field) : 1); ++i) {
         if (field->cpp_type() == SettingsField::CPPTYPE_FLOAT) {

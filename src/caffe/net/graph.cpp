@@ -10,6 +10,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
 #include "caffe/io/upgrade.hpp"
+#include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/backward_analysis.hpp"
 #include "caffe/net/implied_settings.hpp"
@@ -36,7 +37,8 @@ class GraphBuilder {
     graph_.layer_names.push_back(settings.name());
     node.layer = parts_.make_layer(settings);
     // What a user's layer reads is its own affair.
-    if (node.layer->builtin() != nullptr || settings.type() == "MemoryData") {
+    const BuiltinLayer* const builtin = node.layer->builtin();
+    if (builtin != nullptr ? !builtin->traits().is_plugin : settings.type() == "MemoryData") {
       CheckLayerSettings(settings);
     }
     WireBottoms(settings, node);

@@ -86,7 +86,7 @@ std::vector<Trainee> Optimizer::Trainees() {
     // norm and has to be replaced by its update.
     const bool is_idle = params.lr_mult[i] == 0 && parameter.diff().is_zero() && history.is_zero();
     if (is_idle || parameter.count() == 0) continue;
-    Array* const second = history_.size() > count ? &history_[count + i].data() : nullptr;
+    Array* const second = ops::HistoryDepth(rule_) > 1 ? &history_[count + i].data() : nullptr;
     trainees.push_back({&parameter,
                         {&history, second, average_.ArrayOf(i)},
                         params.lr_mult[i],

@@ -23,11 +23,15 @@ class Optimizer {
   /// given, that is not finite change the parameters.
   void Update(const Context& ctx, int iteration, double rate, const Tensor& loss = {});
 
+  /// What Update passes to the op.
+  ops::UpdateSettings SettingsFor(int iteration, double rate) const;
+
   /// Whether Update leaves in the diffs what it subtracted, as it does at first. That costs a
   /// fifth more traffic.
   void set_keep_update(bool keep) { keep_update_ = keep; }
 
-  /// One for each learnable parameter, and then again for a rule that keeps two.
+  /// One for each learnable parameter, and then again for a rule that keeps two. Any that the
+  /// caller adds are saved and restored with them.
   std::deque<Variable>& history() { return history_; }
   const WeightAverage& average() const { return average_; }
   double loss_scale() const { return loss_scale_.ReadHost().host<float>()[0]; }
@@ -40,7 +44,6 @@ class Optimizer {
 
  private:
   std::vector<Trainee> Trainees();
-  ops::UpdateSettings SettingsFor(int iteration, double rate) const;
   void SetLossScale(float scale, int steps);
 
   const SolverParameter& settings_;

@@ -33,12 +33,9 @@ void WarnIfRanksDiffer(const SolverState& state, int ranks) {
 
 }  // namespace
 
-SolverEngine::SolverEngine(SolverParameter settings, DataType real_type,
+SolverEngine::SolverEngine(const SolverParameter& settings, DataType real_type,
                            std::vector<NetEngine*> nets, SolverHooks hooks)
-    : settings_(std::move(settings)),
-      real_type_(real_type),
-      nets_(std::move(nets)),
-      hooks_(std::move(hooks)) {
+    : settings_(settings), real_type_(real_type), nets_(std::move(nets)), hooks_(std::move(hooks)) {
   for (NetEngine* net : std::span(nets_).subspan(1)) CheckEvalTypeSuits(settings_, net->graph());
   if (!is_root()) return;
   if (settings_.snapshot() > 0 || settings_.snapshot_best())
@@ -257,8 +254,8 @@ void SolverEngine::ApplyUpdate(const Context& ctx) {
                       settings_.lr_policy(), rate, iteration_);
   }
   stage_ = Stage::kUpdate;
-  WithContext("the solver's update",
-              [&] { optimizer_.Update(ctx, iteration_, rate, losses_.unchecked_loss()); });
+  const auto built_in = [&] { optimizer_.Update(ctx, iteration_, rate, losses_.unchecked_loss()); };
+  WithContext("the solver's update", [&] { hooks_.update(ctx.precision(), built_in); });
   team_.AfterUpdate();
   ++iteration_;
   stage_ = Stage::kNotBegun;
@@ -313,6 +310,14 @@ void SolverEngine::Display(const Context& ctx) {
     report.images_per_second = static_cast<double>(iterations * samples_per_iteration()) / seconds;
   }
   Report(report);
+}
+
+void SolverEngine::TestNow() {
+  team_.Guard([&] {
+    was_stopped_ = false;
+    TestAll(CurrentContext());
+    before_tests_.clear();
+  });
 }
 
 void SolverEngine::TestAll(const Context& ctx) {

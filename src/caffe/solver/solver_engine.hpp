@@ -27,6 +27,8 @@ namespace caffe {
 struct SolverHooks {
   std::function<void()> on_start;
   std::function<void()> on_gradients_ready;
+  /// Updates the parameters, by calling `built_in` or in a way of its own.
+  std::function<void(Precision, const std::function<void()>& built_in)> update;
 };
 
 /// The methods that Solver has too are described there. The loop waits for the device only to
@@ -37,9 +39,9 @@ struct SolverHooks {
 /// files, so that the others may call Snapshot or not.
 class SolverEngine {
  public:
-  /// `settings` are checked, with lengths in iterations. `nets` are those of ReadSolverNets, and
+  /// `settings` are checked, with lengths in iterations. `nets` are those of ReadSolverNets. Both
   /// outlive the engine.
-  SolverEngine(SolverParameter settings, DataType real_type, std::vector<NetEngine*> nets,
+  SolverEngine(const SolverParameter& settings, DataType real_type, std::vector<NetEngine*> nets,
                SolverHooks hooks);
   SolverEngine(const SolverEngine&) = delete;
   SolverEngine& operator=(const SolverEngine&) = delete;
@@ -50,6 +52,7 @@ class SolverEngine {
   void Solve();
   void Step(int iterations);
   void ApplyUpdate();
+  void TestNow();
   void Snapshot();
   void Restore(const std::string& path);
 
@@ -72,8 +75,12 @@ class SolverEngine {
 
   const SolverParameter& settings() const { return settings_; }
   int iteration() const { return iteration_; }
+  void set_iteration(int iteration) { iteration_ = iteration; }
   double learning_rate() const { return schedule_.Rate(iteration_); }
   void set_learning_rate(std::optional<double> rate) { schedule_.Impose(rate); }
+  std::optional<double> imposed_learning_rate() const {
+    return schedule_.state().has_imposed_rate() ? std::optional(learning_rate()) : std::nullopt;
+  }
   /// How many samples all ranks take in one iteration.
   Index samples_per_iteration() const;
   Optimizer& optimizer() { return optimizer_; }
@@ -116,7 +123,7 @@ class SolverEngine {
   void Report(const TrainingReport& report) const;
   void ReportProgress() const;
 
-  const SolverParameter settings_;
+  const SolverParameter& settings_;
   const DataType real_type_;
   const std::vector<NetEngine*> nets_;
   const SolverHooks hooks_;

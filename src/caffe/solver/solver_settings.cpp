@@ -9,6 +9,8 @@
 #include <filesystem>
 #include <limits>
 #include <map>
+#include <mutex>
+#include <set>
 #include <sstream>
 
 #include "caffe/base/error.hpp"
@@ -33,6 +35,16 @@ const std::map<std::string, ops::UpdateRule>& RulesBySolverType() {
       {"AdamW", kAdamW},     {"LARS", kLars},         {"LAMB", kLamb}};
   return kRules;
 }
+
+struct DeclaredSolverTypes {
+  static DeclaredSolverTypes& Instance() {
+    static DeclaredSolverTypes instance;
+    return instance;
+  }
+
+  std::mutex mutex;
+  std::set<std::string> names;
+};
 
 void RequireSettingAtLeast(std::string_view field, double value, double least) {
   if (!std::isfinite(value) || value < least) {
@@ -177,14 +189,29 @@ void SetSolverNetState(NetParameter& net, Phase phase, const NetState& from_solv
 }  // namespace
 
 std::vector<std::string> SolverTypes() {
-  std::vector<std::string> types;
-  for (const auto& [type, rule] : RulesBySolverType()) types.push_back(type);
-  return types;
+  DeclaredSolverTypes& declared = DeclaredSolverTypes::Instance();
+  const std::lock_guard lock(declared.mutex);
+  std::set<std::string> types = declared.names;
+  for (const auto& [type, rule] : RulesBySolverType()) types.insert(type);
+  return {types.begin(), types.end()};
+}
+
+void DeclareSolverType(const std::string& type) {
+  DeclaredSolverTypes& declared = DeclaredSolverTypes::Instance();
+  const std::lock_guard lock(declared.mutex);
+  if (!RulesBySolverType().contains(type)) declared.names.insert(type);
+}
+
+bool IsDeclaredSolverType(const std::string& type) {
+  DeclaredSolverTypes& declared = DeclaredSolverTypes::Instance();
+  const std::lock_guard lock(declared.mutex);
+  return declared.names.contains(type);
 }
 
 ops::UpdateRule RuleOfSolverType(const std::string& type) {
   const auto found = RulesBySolverType().find(type);
   if (found != RulesBySolverType().end()) return found->second;
+  if (IsDeclaredSolverType(type)) return ops::UpdateRule::kSgd;
   const std::vector<std::string> known = SolverTypes();
   throw ConfigError("type \"{}\" is none of {}.{}", type, fmt::join(known, ", "),
                     DidYouMean(type, known));
@@ -196,7 +223,7 @@ SolverParameter CheckedSolverSettings(SolverParameter settings, const std::strin
   const SolverParameter lengths = WithLengthsInIterations(settings, 1);
   CheckNetSources(lengths);
   // Settings that suit their own type stay valid when a program imposes another.
-  if (type.empty()) RefuseSettingsOfOtherRules(settings);
+  if (type.empty() && !IsDeclaredSolverType(settings.type())) RefuseSettingsOfOtherRules(settings);
   if (!type.empty()) settings.set_type(type);
   if (ops::DecouplesDecay(RuleOfSolverType(settings.type())) && !settings.has_momentum()) {
     settings.set_momentum(0.9F);

@@ -12,6 +12,11 @@ namespace caffe {
 /// The values of `type`, sorted.
 std::vector<std::string> SolverTypes();
 
+/// Adds a program's own type, which may read any setting, and whose rule counts as SGD. Does
+/// nothing for a built-in one.
+void DeclareSolverType(const std::string& type);
+bool IsDeclaredSolverType(const std::string& type);
+
 /// Throws ConfigError, with the nearest known name, if `type` is unknown.
 ops::UpdateRule RuleOfSolverType(const std::string& type);
 
