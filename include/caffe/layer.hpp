@@ -14,6 +14,7 @@ namespace caffe {
 
 class BuiltinLayer;
 class Context;
+class Launcher;
 
 /// The members of a Layer that do not depend on its element type. The class's own name is internal.
 class LayerBase {
@@ -86,7 +87,8 @@ class LayerBase {
 };
 
 /// A step of a net. Subclass it with Reshape, Forward_cpu and Backward_cpu, and register it with
-/// REGISTER_LAYER_CLASS: it then runs in any net on any device, with its blobs brought to the host.
+/// REGISTER_LAYER_CLASS: it then runs in any net on any device, with its blobs brought to the host
+/// unless it has a Forward_device and a Backward_device too.
 /// One thread at a time may use a layer.
 template <typename Dtype>
 class Layer : public LayerBase {
@@ -130,6 +132,16 @@ class Layer : public LayerBase {
   virtual void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) = 0;
   virtual void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
                             const vector<Blob<Dtype>*>& bottom) = 0;
+  /// What runs in GPU mode. Override them to launch kernels: see caffe/launcher.hpp.
+  virtual void Forward_device(Launcher& /*launcher*/, const vector<Blob<Dtype>*>& bottom,
+                              const vector<Blob<Dtype>*>& top) {
+    Forward_cpu(bottom, top);
+  }
+  virtual void Backward_device(Launcher& /*launcher*/, const vector<Blob<Dtype>*>& top,
+                               const vector<bool>& propagate_down,
+                               const vector<Blob<Dtype>*>& bottom) {
+    Backward_cpu(top, propagate_down, bottom);
+  }
   /// For layers that override them; the library never calls them.
   virtual void Forward_gpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
     Forward_cpu(bottom, top);
@@ -144,6 +156,9 @@ class Layer : public LayerBase {
 
  private:
   void ReshapeAndCount(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
+  void ForwardIn(Context ctx, const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top);
+  void BackwardIn(Context ctx, const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                  const vector<Blob<Dtype>*>& bottom);
 };
 
 }  // namespace caffe

@@ -5,6 +5,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/context.hpp"
+#include "caffe/launcher.hpp"
 #include "caffe/layers/lent_memory.hpp"
 
 namespace caffe {
@@ -95,7 +96,7 @@ void Layer<Dtype>::SetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<D
 template <typename Dtype>
 Dtype Layer<Dtype>::Forward(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
   ReshapeAndCount(bottom, top);
-  Forward_cpu(bottom, top);
+  ForwardIn(Context::Current(DataTypeOf<Dtype>()), bottom, top);
   double total = 0;
   for (int i = 0; i < std::ssize(top); ++i) {
     if (loss(i) == 0) continue;
@@ -108,7 +109,26 @@ Dtype Layer<Dtype>::Forward(const vector<Blob<Dtype>*>& bottom, const vector<Blo
 template <typename Dtype>
 void Layer<Dtype>::Backward(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
                             const vector<Blob<Dtype>*>& bottom) {
-  Backward_cpu(top, propagate_down, bottom);
+  BackwardIn(Context::Current(DataTypeOf<Dtype>()), top, propagate_down, bottom);
+}
+
+template <typename Dtype>
+void Layer<Dtype>::ForwardIn(Context ctx, const vector<Blob<Dtype>*>& bottom,
+                             const vector<Blob<Dtype>*>& top) {
+  if (ctx.on_host()) return Forward_cpu(bottom, top);
+  ctx.scope = layer_param_.name();
+  Launcher launcher(ctx);
+  Forward_device(launcher, bottom, top);
+}
+
+template <typename Dtype>
+void Layer<Dtype>::BackwardIn(Context ctx, const vector<Blob<Dtype>*>& top,
+                              const vector<bool>& propagate_down,
+                              const vector<Blob<Dtype>*>& bottom) {
+  if (ctx.on_host()) return Backward_cpu(top, propagate_down, bottom);
+  ctx.scope = layer_param_.name();
+  Launcher launcher(ctx);
+  Backward_device(launcher, top, propagate_down, bottom);
 }
 
 template <typename Dtype>
@@ -149,14 +169,14 @@ void Layer<Dtype>::ReshapeAndCount(const vector<Blob<Dtype>*>& bottom,
 template <typename Dtype>
 void Layer<Dtype>::RunForward(Context& ctx, BlobSpan bottom, BlobSpan top) {
   RefreshLentMemory(ctx, bottom, top);
-  Forward_cpu(TypedBlobs<Dtype>(bottom), TypedBlobs<Dtype>(top));
+  ForwardIn(ctx, TypedBlobs<Dtype>(bottom), TypedBlobs<Dtype>(top));
 }
 
 template <typename Dtype>
 void Layer<Dtype>::RunBackward(Context& ctx, BlobSpan top, const vector<bool>& propagate_down,
                                BlobSpan bottom) {
   RefreshLentMemory(ctx, bottom, top);
-  Backward_cpu(TypedBlobs<Dtype>(top), propagate_down, TypedBlobs<Dtype>(bottom));
+  BackwardIn(ctx, TypedBlobs<Dtype>(top), propagate_down, TypedBlobs<Dtype>(bottom));
 }
 
 INSTANTIATE_CLASS(Layer);
