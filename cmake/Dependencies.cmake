@@ -21,6 +21,10 @@ function(caffe_require header)
 endfunction()
 
 caffe_require(pugixml.hpp pugixml)
+caffe_require(jpeglib.h jpeg) # Of libjpeg-turbo, which can decode a part of a picture.
+caffe_require(png.h png)
+caffe_require(webp/decode.h webp)
+caffe_require(tiffio.h tiff) # 4.5 or later.
 
 if(CPU_ONLY)
   set(USE_CLBLAST OFF)
@@ -69,6 +73,6 @@ if(USE_HDF5)
   target_link_libraries(caffe_dependencies INTERFACE hdf5::hdf5)
 endif()
 if(USE_OPENCV)
-  # Debian ships OpenCV's CMake files only with all of its modules; three are enough here.
-  caffe_require(opencv2/imgcodecs.hpp opencv_core opencv_imgproc opencv_imgcodecs)
+  # Debian ships OpenCV's CMake files only with all of its modules, and cv::Mat needs just one.
+  caffe_require(opencv2/core/mat.hpp opencv_core)
 endif()

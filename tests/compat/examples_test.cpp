@@ -25,7 +25,6 @@ class ExampleTest : public ModeTest {
 RUN_IN_BOTH_MODES(ExampleTest);
 
 TEST_P(ExampleTest, ClassifyRanksTheScoresOfAnImage) {
-  REQUIRE_OPTION("USE_OPENCV");
   const std::string model = InputText("image", {10, 1, 2, 2}) + DenseText("scores", "image");
   WriteFile("deploy.prototxt", model);
   // Pixels 10 to 13 become 4.5, 5, 5.5 and 6; class k scores pixel k times k + 1.

@@ -19,9 +19,7 @@ namespace {
 
 using ListFileTest = FileTest;
 using TransformerTest = FileTest;
-class ImageTest : public FileTest {
-  void SetUp() override { REQUIRE_OPTION("USE_OPENCV"); }
-};
+using ImageTest = FileTest;
 
 TEST_F(ListFileTest, ReadsListsAsPeopleSaveThem) {
   WriteFile("list",

@@ -39,8 +39,6 @@ def run(*words, status=0, **variables):
         capture_output=True,
         timeout=600,
     )
-    if "USE_OPENCV" in result.stderr:
-        pytest.skip("this build does not read images")
     assert result.returncode == status, result.stderr
     return result
 

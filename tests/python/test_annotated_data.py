@@ -273,7 +273,7 @@ class TestAugmentation:
 
 
 def test_other_data_layers_refuse_augmentation():
-    settings = "data_param { batch_size: 1 } transform_param { resize_param { height: 9 } }"
+    settings = "data_param { batch_size: 1 } transform_param { expand_param { prob: 1 } }"
     write("net", f"layer {{ type: 'Data' top: 'x' {settings} }}")
     with pytest.raises(Exception, match="Only an AnnotatedData"):
         caffe.Net("net", caffe.TRAIN)

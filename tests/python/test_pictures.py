@@ -28,14 +28,6 @@ TURNS = {
 }
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _needs_opencv(tmp_path_factory):
-    """`run` skips these tests in a build that reads no images."""
-    folder = tmp_path_factory.mktemp("probe")
-    write_file(folder / "a.pgm", b"P5 1 1 255 a")
-    run(CONVERT, f"{folder}/", write_file(folder / "list.txt", "a.pgm"), folder / "db")
-
-
 def list_of(files):
     return write_file("list.txt", "".join(f"{file} 0\n" for file in files))
 

@@ -27,8 +27,10 @@ bool IsBuiltInType(const std::string& type) {
 TEST(VerifyCasesTest, EveryLayerTypeThatComputesHasOne) {
   // These read, write or hold values, and have no arithmetic on a device.
   std::set<std::string, std::less<>> covered = {
-      "Data",       "DummyData", "HDF5Data", "HDF5Output", "ImageData",  "Input",
-      "MemoryData", "Parameter", "Python",   "Silence",    "WindowData", "AnnotatedData"};
+      "Data",          "DummyData",      "HDF5Data",     "HDF5Output",
+      "ImageData",     "Input",          "MemoryData",   "Parameter",
+      "Python",        "Silence",        "WindowData",   "AnnotatedData",
+      "ImageMaskData", "DenseImageData", "ImageSegData", "ImageLabelmapData"};
   for (const verify::NetCase& net_case : verify::LayerCases()) {
     covered.emplace(net_case.layers.at(0).type);
   }

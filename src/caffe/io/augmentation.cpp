@@ -21,25 +21,6 @@ enum AugmentationStream {
   kNoiseStream
 };
 
-/// Of an image that augmentation makes.
-constexpr double kMostPixels = 1 << 30;
-
-ImageSize CheckedSize(double height, double width) {
-  height = std::max(std::floor(height), 1.0);
-  width = std::max(std::floor(width), 1.0);
-  if (height * width > kMostPixels) {
-    throw ConfigError("the image would be {:.0f}x{:.0f}, and the limit is {:.0f} pixels", height,
-                      width, kMostPixels);
-  }
-  return {static_cast<int>(height), static_cast<int>(width)};
-}
-
-std::span<const float> FloatsOf(const google::protobuf::RepeatedField<float>& values) {
-  return {values.data(), static_cast<size_t>(values.size())};
-}
-
-Region WholeOf(const Datum& image) { return {0, 0, image.width(), image.height()}; }
-
 /// `part` as shares of `whole`.
 ShareBox ShareOf(const Region& whole, const Region& part) {
   const auto corners = [](const Region& region) {
@@ -165,10 +146,19 @@ ResizePlan PlanResize(const ResizeParameter& settings, ImageSize original) {
           result};
 }
 
+Interpolation DrawInterpolation(const ResizeParameter& settings, RandomSequence random) {
+  if (settings.interp_mode().empty()) return ResizeParameter::LINEAR;
+  return settings.interp_mode(static_cast<int>(random.Below(settings.interp_mode_size())));
+}
+
 bool AsksForAugmentation(const TransformationParameter& settings) {
   return settings.has_distort_param() || settings.has_expand_param() ||
          settings.has_resize_param() || settings.has_noise_param() ||
-         settings.has_emit_constraint();
+         settings.has_emit_constraint() || settings.short_side() > 0 ||
+         settings.has_random_resize_param() || settings.scale_factors_size() > 0 ||
+         settings.has_random_aspect_ratio_param() || settings.pad() > 0 ||
+         settings.max_rotation_angle() > 0 || settings.has_erase_param() ||
+         settings.has_mix_param();
 }
 
 Augmenter::Augmenter(const TransformationParameter& settings,
@@ -202,7 +192,9 @@ void Augmenter::Apply(RandomKey key, Scene& scene) const {
     Crop(frame, *part, scene.objects);
     frame = *part;
   }
-  if (frame != whole) scene.image = Reframe(scene.image, frame, FloatsOf(settings_.mean_value()));
+  if (frame != whole) {
+    scene.image = Reframe(scene.image, frame, InPictureOrder(settings_, settings_.mean_value()));
+  }
 
   if (settings_.has_resize_param()) Resize(stream(kResizeStream), scene);
   if (settings_.has_noise_param()) {
@@ -244,10 +236,7 @@ std::optional<Region> Augmenter::Sample(RandomSequence random, const Region& can
 
 void Augmenter::Resize(RandomSequence random, Scene& scene) const {
   const ResizeParameter& given = settings_.resize_param();
-  const ResizeParameter::Interp_mode interpolation =
-      given.interp_mode().empty()
-          ? ResizeParameter::LINEAR
-          : given.interp_mode(static_cast<int>(random.Below(given.interp_mode_size())));
+  const Interpolation interpolation = DrawInterpolation(given, random);
   const auto [picture, result] = PlanResize(given, {scene.image.height(), scene.image.width()});
   scene.image =
       ResizeRegion(scene.image, WholeOf(scene.image), picture.height, picture.width, interpolation);

@@ -26,8 +26,9 @@ struct ResizePlan {
 /// Throws ConfigError.
 void CheckResizeSettings(const ResizeParameter& settings);
 ResizePlan PlanResize(const ResizeParameter& settings, ImageSize original);
+Interpolation DrawInterpolation(const ResizeParameter& settings, RandomSequence random);
 
-/// Whether the settings ask for a step that only an Augmenter takes.
+/// Whether the settings ask for a step that a Transformer does not take.
 bool AsksForAugmentation(const TransformationParameter& settings);
 
 /// Thread-safe.

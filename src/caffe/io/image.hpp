@@ -1,12 +1,12 @@
-// Decodes, resizes and encodes images, held as Datums in which 255 is white. Every function throws
-// Error.
+// Decodes and encodes images, held as Datums in which 255 is white. The types are JPEG, PNG, WebP,
+// TIFF, BMP and PNM; a build with OpenCV decodes a few more. Every function throws Error.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "caffe/io/image_geometry.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace cv {
@@ -28,38 +28,27 @@ struct ImageFormat {
   int width = 0;
 };
 
-struct ImageSize {
-  int height;
-  int width;
-};
+/// Whether a file's extension, in any case, is that of one of the six types.
+bool IsImageName(std::string_view path);
 
-struct Region {
-  int x;
-  int y;
-  int width;
-  int height;
-
-  bool operator==(const Region&) const = default;
-};
-
-/// The contents of an image file. Throws FileError for one that is cut short.
+/// The contents of an image file. Throws FileError for a JPEG that is cut short.
 std::string ReadImageFile(const std::string& path);
 
 /// Upright, as its EXIF orientation says. Images of 16 bits keep their upper 8. Those of floats, in
 /// which 1 is white, give `float_data`. A cut JPEG, which a database may hold, ends in grey.
 Datum DecodeImage(std::string_view file_contents, Colour colour);
 Datum ReadImage(const std::string& path, const ImageFormat& format);
-/// An encoded datum of `type`, such as "png" or ".jpg". A file that already has that type and
-/// `format` is taken byte for byte.
-Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::string type);
+/// One upright plane of the numbers that a file stores: a palette's indices, or greys of any depth.
+/// They are `float_data` if bytes cannot hold them. Throws for a file of colours, and for a JPEG.
+Datum DecodeLabels(std::string_view file_contents);
 
-/// A part of `image` at another size.
-Datum ResizeRegion(const Datum& image, const Region& region, int height, int width,
-                   ResizeParameter::Interp_mode interpolation = ResizeParameter::LINEAR);
-/// What `frame` shows of `image`. Constant padding beyond the image is `fill`, which has a value
-/// for each channel, or one for all, or none for 0.
-Datum Reframe(const Datum& image, const Region& frame, std::span<const float> fill,
-              ResizeParameter::Pad_mode padding = ResizeParameter::CONSTANT);
+/// A file of `type`, such as "png" or ".jpg", of an image of bytes: grey, BGR or BGRA.
+std::string EncodeImage(const Datum& image, std::string_view type);
+/// In the type of the extension. If it fails, `path` is as it was.
+void WriteImage(const std::string& path, const Datum& image);
+/// An encoded datum of `type`. A file that already has that type and `format` is taken byte for
+/// byte.
+Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::string_view type);
 
 /// Between Datum's planes and OpenCV's interleaved bytes. CopyToMat rounds floats.
 Datum DatumOf(const cv::Mat& image);

@@ -16,17 +16,6 @@ std::string_view PartOf(std::string_view bytes, size_t first, size_t count) {
   return bytes.substr(std::min(first, bytes.size()), count);
 }
 
-/// An unsigned number. What lies beyond the end is left out.
-size_t NumberAt(std::string_view bytes, size_t first, size_t count, bool big_endian) {
-  const std::string_view digits = PartOf(bytes, first, count);
-  size_t number = 0;
-  for (size_t i = 0; i < digits.size(); ++i) {
-    number =
-        number << 8 | static_cast<unsigned char>(digits[big_endian ? i : digits.size() - 1 - i]);
-  }
-  return number;
-}
-
 enum JpegMarker {
   kFirstRestart = 0xD0,
   kEndOfImage = 0xD9,
@@ -85,14 +74,8 @@ std::string_view ExifOf(std::string_view contents) {
   return {};
 }
 
-/// A number in the first directory of a TIFF, and the position of its lowest byte.
-struct TiffField {
-  size_t value = 0;
-  size_t lowest_byte = 0;
-};
-
-/// Zeros unless the tag is there with one value.
-TiffField FindTiffField(std::string_view tiff, size_t tag) {
+/// A number in the first directory of a TIFF; 0 unless the tag is there with one value.
+size_t FindTiffField(std::string_view tiff, size_t tag) {
   constexpr size_t kEntryBytes = 12;
   constexpr size_t kLongType = 4;
   const bool big_endian = tiff.starts_with("MM");
@@ -104,30 +87,29 @@ TiffField FindTiffField(std::string_view tiff, size_t tag) {
     const size_t entry = directory + 2 + i * kEntryBytes;
     if (number(entry, 2) != tag || number(entry + 4, 4) != 1) continue;
     const size_t bytes = number(entry + 2, 2) == kLongType ? 4 : 2;
-    return {number(entry + 8, bytes), entry + 8 + (big_endian ? bytes - 1 : 0)};
+    return number(entry + 8, bytes);
   }
-  return {};
+  return 0;
 }
 
 }  // namespace
+
+size_t NumberAt(std::string_view bytes, size_t first, size_t count, bool big_endian) {
+  const std::string_view digits = PartOf(bytes, first, count);
+  size_t number = 0;
+  for (size_t i = 0; i < digits.size(); ++i) {
+    number =
+        number << 8 | static_cast<unsigned char>(digits[big_endian ? i : digits.size() - 1 - i]);
+  }
+  return number;
+}
 
 int ExifOrientation(std::string_view file_contents) {
   constexpr size_t kOrientationTag = 0x112;
   std::string_view tiff = ExifOf(file_contents);
   if (tiff.starts_with(kExifSignature)) tiff.remove_prefix(kExifSignature.size());
-  const size_t orientation = FindTiffField(tiff, kOrientationTag).value;
+  const size_t orientation = FindTiffField(tiff, kOrientationTag);
   return orientation >= 1 && orientation <= 8 ? static_cast<int>(orientation) : 1;
-}
-
-std::optional<std::string> WithAlphaMarkedAssociated(std::string_view tiff) {
-  constexpr size_t kExtraSamplesTag = 0x152;
-  constexpr char kAssociated = 1;
-  constexpr size_t kUnassociated = 2;
-  const auto [kind, lowest_byte] = FindTiffField(tiff, kExtraSamplesTag);
-  if (kind != kUnassociated || lowest_byte >= tiff.size()) return std::nullopt;
-  std::string marked(tiff);
-  marked[lowest_byte] = kAssociated;
-  return marked;
 }
 
 bool IsCutJpeg(std::string_view file_contents) {

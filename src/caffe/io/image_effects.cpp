@@ -1,10 +1,135 @@
 #include "caffe/io/image_effects.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "caffe/base/error.hpp"
-#include "caffe/config.hpp"
-#include "caffe/io/switched_off.hpp"
+#include "caffe/io/codecs/raster_datum.hpp"
+#include "caffe/io/colour_spaces.hpp"
+#include "caffe/io/datum.hpp"
+#include "caffe/io/equalization.hpp"
+#include "caffe/io/shuffle.hpp"
 
 namespace caffe::io {
+namespace {
+
+void RequireGreyOrBgrBytes(std::string_view block, const Datum& image) {
+  if (!HasFloats(image) && (image.channels() == 1 || image.channels() == 3)) return;
+  throw ConfigError(
+      "{} takes images of bytes, with one channel or three. force_color gives an encoded image "
+      "three.",
+      block);
+}
+
+Index PixelsInPlane(const Datum& image) { return Index{image.height()} * image.width(); }
+
+/// Replaces each byte by `change` of it.
+template <typename Change>
+void MapBytes(Datum& image, const Change& change) {
+  std::array<char, UINT8_MAX + 1> table{};
+  for (int value = 0; value <= UINT8_MAX; ++value) table[value] = static_cast<char>(change(value));
+  for (char& value : *image.mutable_data()) value = table[static_cast<std::uint8_t>(value)];
+}
+
+/// Replaces each pixel of three channels by `change` of it.
+template <typename Change>
+void MapTriples(Datum& image, const Change& change) {
+  const Index count = PixelsInPlane(image);
+  std::uint8_t* const bytes = PlaneOf(image, 0);
+  for (Index i = 0; i < count; ++i) {
+    const Triple changed = change(Triple{bytes[i], bytes[count + i], bytes[2 * count + i]});
+    for (int c = 0; c < 3; ++c) bytes[c * count + i] = changed[c];
+  }
+}
+
+void ScaleBytes(double factor, double offset, Datum& image) {
+  if (factor == 1 && offset == 0) return;
+  MapBytes(image, [&](int value) { return ToPixel(static_cast<float>(value * factor + offset)); });
+}
+
+void ChangeHueAndSaturation(int turn, double factor, Datum& image) {
+  if (image.channels() == 1 || (turn == 0 && factor == 1)) return;
+  const int onwards = turn % kHueSteps + kHueSteps;
+  MapTriples(image, [&](Triple bgr) {
+    const auto [hue, saturation, value] = HsvOf(bgr);
+    return BgrOfHsv({static_cast<std::uint8_t>((hue + onwards) % kHueSteps),
+                     ToPixel(static_cast<float>(saturation * factor)), value});
+  });
+}
+
+void ShuffleChannels(RandomKey key, Datum& image) {
+  const Datum before = image;
+  Shuffle order(true);
+  for (int c = 0; c < image.channels(); ++c) {
+    const auto from = static_cast<int>(order.At(key, image.channels(), c));
+    std::copy_n(PlaneOf(before, from), PixelsInPlane(image), PlaneOf(image, c));
+  }
+}
+
+/// Has `change` work on the plane of brightness alone.
+void ChangeLuma(Datum& image, void (*change)(ImageSize, std::uint8_t*)) {
+  if (image.channels() == 3) MapTriples(image, YCrCbOf);
+  change(SizeOfImage(image), PlaneOf(image, 0));
+  if (image.channels() == 3) MapTriples(image, BgrOfYCrCb);
+}
+
+/// With a Gaussian of 7x7 pixels and a deviation of 1.5.
+void Blur(Datum& image) {
+  std::array<double, 7> weights{};
+  for (int k = -3; k <= 3; ++k) weights[k + 3] = std::exp(-k * k / (2 * 1.5 * 1.5));
+  image = Filter(image, WholeOf(image), SlidingTaps(weights, image.height()),
+                 SlidingTaps(weights, image.width()));
+}
+
+/// Each pixel becomes the least of itself and its four neighbours.
+void Erode(Datum& image) {
+  const Datum before = image;
+  const Index width = image.width();
+  const std::uint8_t* from = PlaneOf(before, 0);
+  std::uint8_t* to = PlaneOf(image, 0);
+  for (Index row = 0; row < Index{image.channels()} * image.height(); ++row) {
+    const Index y = row % image.height();
+    const Index up = y > 0 ? -width : 0;
+    const Index down = y + 1 < image.height() ? width : 0;
+    for (Index x = 0; x < width; ++x, ++from) {
+      *to++ = std::min(
+          {*from, from[up], from[down], from[x > 0 ? -1 : 0], from[x + 1 < width ? 1 : 0]});
+    }
+  }
+}
+
+void Sprinkle(const SaltPepperParameter& settings, RandomSequence& random, Datum& image) {
+  const int values = settings.value_size();
+  CheckValuesPerChannel("saltpepper_param.value", values, image.channels());
+  const Index pixels = PixelsInPlane(image);
+  const auto grains = static_cast<Index>(settings.fraction() * static_cast<double>(pixels));
+  for (Index grain = 0; grain < grains; ++grain) {
+    const Index pixel = random.Below(pixels);
+    for (int c = 0; c < image.channels(); ++c) {
+      PlaneOf(image, c)[pixel] = ToPixel(values == 0 ? 0 : settings.value(c % values));
+    }
+  }
+}
+
+void Degrade(const NoiseParameter& settings, Datum& image) {
+  if (settings.decolorize() && image.channels() == 3) {
+    const Datum grey = GreyOf(image);
+    image.set_data(grey.data() + grey.data() + grey.data());
+  }
+  if (settings.gauss_blur()) Blur(image);
+  if (settings.hist_eq()) ChangeLuma(image, Equalize);
+  if (settings.clahe()) ChangeLuma(image, EqualizeByTiles);
+  if (settings.jpeg() > 0) {
+    image = DecodeImage(EncodeJpeg(RasterOfDatum(image), static_cast<int>(settings.jpeg())),
+                        Colour::kAsStored);
+  }
+  if (settings.erode()) Erode(image);
+  // To the middles of four ranges.
+  if (settings.posterize()) MapBytes(image, [](int value) { return (value & 0xC0) + 0x20; });
+  if (settings.inverse()) ScaleBytes(-1, UINT8_MAX, image);
+}
+
+}  // namespace
 
 void CheckValuesPerChannel(std::string_view name, Index values, Index channels) {
   if (values <= 1 || values == channels) return;
@@ -32,117 +157,6 @@ void CheckNoise(const NoiseParameter& settings) {
   }
 }
 
-}  // namespace caffe::io
-
-#if CAFFE_HAS_OPENCV
-
-#include <cmath>
-#include <opencv2/imgcodecs.hpp>
-#include <opencv2/imgproc.hpp>
-#include <vector>
-
-#include "caffe/io/image.hpp"
-#include "caffe/io/opencv_call.hpp"
-#include "caffe/io/shuffle.hpp"
-
-namespace caffe::io {
-namespace {
-
-constexpr int kByteValues = 256;
-
-/// Has `change` work on the image's interleaved pixels.
-template <typename Change>
-void ChangePixels(std::string_view block, Datum& image, const Change& change) {
-  if (image.data().empty() || (image.channels() != 1 && image.channels() != 3)) {
-    throw ConfigError(
-        "{} takes images of bytes, with one channel or three. force_color gives an "
-        "encoded image three.",
-        block);
-  }
-  CallOpenCv([&] {
-    cv::Mat pixels;
-    CopyToMat(image, pixels);
-    change(pixels);
-    image = DatumOf(pixels);
-  });
-}
-
-void ChangeHueAndSaturation(int turn, double factor, cv::Mat& pixels) {
-  constexpr int kWholeTurn = 180;
-  if (pixels.channels() == 1 || (turn == 0 && factor == 1)) return;
-  cv::Mat_<cv::Vec3b> table(1, kByteValues);
-  for (int value = 0; value < kByteValues; ++value) {
-    table(value) = cv::Vec3b(((value + turn) % kWholeTurn + kWholeTurn) % kWholeTurn,
-                             cv::saturate_cast<uchar>(value * factor), value);
-  }
-  cv::cvtColor(pixels, pixels, cv::COLOR_BGR2HSV);
-  cv::LUT(pixels, table, pixels);
-  cv::cvtColor(pixels, pixels, cv::COLOR_HSV2BGR);
-}
-
-void ShuffleChannels(RandomKey key, cv::Mat& pixels) {
-  std::vector<cv::Mat> planes;
-  cv::split(pixels, planes);
-  std::vector<cv::Mat> shuffled(planes.size());
-  Shuffle order(true);
-  for (int c = 0; c < pixels.channels(); ++c)
-    shuffled[c] = planes[order.At(key, pixels.channels(), c)];
-  cv::merge(shuffled, pixels);
-}
-
-/// Has `change` work on the plane of brightness alone.
-template <typename Change>
-void ChangeLuma(cv::Mat& pixels, const Change& change) {
-  if (pixels.channels() == 1) return change(pixels);
-  cv::cvtColor(pixels, pixels, cv::COLOR_BGR2YCrCb);
-  cv::Mat luma;
-  cv::extractChannel(pixels, luma, 0);
-  change(luma);
-  cv::insertChannel(luma, pixels, 0);
-  cv::cvtColor(pixels, pixels, cv::COLOR_YCrCb2BGR);
-}
-
-void Sprinkle(const SaltPepperParameter& settings, RandomSequence& random, cv::Mat& pixels) {
-  const int channels = pixels.channels();
-  const int values = settings.value_size();
-  CheckValuesPerChannel("saltpepper_param.value", values, channels);
-  const auto grains = static_cast<Index>(settings.fraction() * static_cast<double>(pixels.total()));
-  for (Index grain = 0; grain < grains; ++grain) {
-    uchar* const pixel = pixels.data + Index{random.Below(pixels.total())} * channels;
-    for (int c = 0; c < channels; ++c) {
-      pixel[c] = cv::saturate_cast<uchar>(values == 0 ? 0 : settings.value(c % values));
-    }
-  }
-}
-
-void Degrade(const NoiseParameter& settings, cv::Mat& pixels) {
-  if (settings.decolorize() && pixels.channels() == 3) {
-    cv::cvtColor(pixels, pixels, cv::COLOR_BGR2GRAY);
-    cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
-  }
-  if (settings.gauss_blur()) cv::GaussianBlur(pixels, pixels, {7, 7}, 1.5);
-  if (settings.hist_eq()) ChangeLuma(pixels, [](cv::Mat& luma) { cv::equalizeHist(luma, luma); });
-  if (settings.clahe()) {
-    ChangeLuma(pixels, [](cv::Mat& luma) { cv::createCLAHE(4)->apply(luma, luma); });
-  }
-  if (settings.jpeg() > 0) {
-    std::vector<uchar> file;
-    cv::imencode(".jpg", pixels, file,
-                 {cv::IMWRITE_JPEG_QUALITY, static_cast<int>(settings.jpeg())});
-    pixels = cv::imdecode(file, cv::IMREAD_UNCHANGED);
-  }
-  if (settings.erode()) {
-    cv::erode(pixels, pixels, cv::getStructuringElement(cv::MORPH_ELLIPSE, {3, 3}));
-  }
-  if (settings.posterize()) {  // To the middles of four ranges.
-    cv::bitwise_and(pixels, cv::Scalar::all(0xC0), pixels);
-    pixels += cv::Scalar::all(0x20);
-  }
-  if (settings.inverse()) cv::bitwise_not(pixels, pixels);
-}
-
-}  // namespace
-
 void Distort(const DistortionParameter& settings, RandomSequence random, Datum& image) {
   const auto draw = [&](float probability, double low, double high, double otherwise) {
     const double value = DrawBetween(random, low, high);
@@ -157,41 +171,24 @@ void Distort(const DistortionParameter& settings, RandomSequence random, Datum& 
   const double hue = draw(settings.hue_prob(), -settings.hue_delta(), settings.hue_delta(), 0);
   const bool contrast_is_early = random.Below(2) == 0;
   const bool shuffles = random.Uniform() < settings.random_order_prob();
-  ChangePixels("distort_param", image, [&](cv::Mat& pixels) {
-    pixels.convertTo(pixels, -1, 1, brightness);
-    if (contrast_is_early) pixels.convertTo(pixels, -1, contrast);
-    ChangeHueAndSaturation(static_cast<int>(std::lround(hue)), saturation, pixels);
-    if (!contrast_is_early) pixels.convertTo(pixels, -1, contrast);
-    if (shuffles) ShuffleChannels(RandomKey::FromBits(random.Word()), pixels);
-  });
+  RequireGreyOrBgrBytes("distort_param", image);
+  ScaleBytes(1, brightness, image);
+  if (contrast_is_early) ScaleBytes(contrast, 0, image);
+  ChangeHueAndSaturation(static_cast<int>(std::lround(hue)), saturation, image);
+  if (!contrast_is_early) ScaleBytes(contrast, 0, image);
+  if (shuffles) ShuffleChannels(RandomKey::FromBits(random.Word()), image);
 }
 
 void AddNoise(const NoiseParameter& settings, RandomSequence random, Datum& image) {
-  const bool is_noisy = !settings.has_prob() || random.Uniform() < settings.prob();
-  ChangePixels("noise_param", image, [&](cv::Mat& pixels) {
-    if (is_noisy) Degrade(settings, pixels);
-    if (is_noisy && settings.saltpepper()) Sprinkle(settings.saltpepper_param(), random, pixels);
-    // These are what the net takes, so no image goes without.
-    if (settings.convert_to_hsv()) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2HSV);
-    if (settings.convert_to_lab()) cv::cvtColor(pixels, pixels, cv::COLOR_BGR2Lab);
-  });
+  RequireGreyOrBgrBytes("noise_param", image);
+  if (!settings.has_prob() || random.Uniform() < settings.prob()) {
+    Degrade(settings, image);
+    if (settings.saltpepper()) Sprinkle(settings.saltpepper_param(), random, image);
+  }
+  // These are what the net takes, so no image goes without.
+  if (!settings.convert_to_hsv() && !settings.convert_to_lab()) return;
+  if (image.channels() != 3) throw ConfigError("convert_to_hsv and convert_to_lab need colour");
+  MapTriples(image, settings.convert_to_hsv() ? HsvOf : LabOf);
 }
 
 }  // namespace caffe::io
-
-#else
-
-namespace caffe::io {
-
-// NOLINTBEGIN(readability-named-parameter)
-void Distort(const DistortionParameter&, RandomSequence, Datum&) {
-  ThrowSwitchedOff("distort_param", "USE_OPENCV");
-}
-void AddNoise(const NoiseParameter&, RandomSequence, Datum&) {
-  ThrowSwitchedOff("noise_param", "USE_OPENCV");
-}
-// NOLINTEND(readability-named-parameter)
-
-}  // namespace caffe::io
-
-#endif  // CAFFE_HAS_OPENCV

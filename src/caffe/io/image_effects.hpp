@@ -1,6 +1,7 @@
 // Changes to the colours of a decoded image of bytes, grey or BGR. Every function throws Error.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "caffe/base/shape.hpp"
@@ -11,6 +12,10 @@ namespace caffe::io {
 
 inline double DrawBetween(RandomSequence& random, double low, double high) {
   return low + (high - low) * random.Uniform();
+}
+
+inline std::span<const float> FloatsOf(const google::protobuf::RepeatedField<float>& values) {
+  return {values.data(), static_cast<size_t>(values.size())};
 }
 
 /// A list of values must have one for each channel, or one for all, or none.

@@ -20,6 +20,10 @@ class Shuffle {
     if (key.bits() != key_.bits() || size != static_cast<Index>(order_.size())) Draw(key, size);
     return order_[index];
   }
+  /// The number at a position of a stream of passes, each of which has an order of its own.
+  Index OfStream(RandomKey key, Index size, Index position) {
+    return At(key.Derive(position / size), size, position % size);
+  }
 
  private:
   void Draw(RandomKey key, Index size) {

@@ -5,6 +5,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/core/variable.hpp"
 #include "caffe/io/datum.hpp"
+#include "caffe/io/image_effects.hpp"
 #include "caffe/io/proto_files.hpp"
 
 namespace caffe::io {
@@ -35,9 +36,23 @@ Shape LastThreeAxes(const Shape& shape) {
 
 }  // namespace
 
+void RequireBatchShape(const Shape& image, const Shape& others) {
+  if (image == others) return;
+  throw ConfigError(
+      "the image gives {}, but the batch holds images of {}. Resize them to one size, or set "
+      "crop_size, or use a batch size of 1.",
+      image, others);
+}
+
+std::vector<float> InPictureOrder(const TransformationParameter& settings,
+                                  const google::protobuf::RepeatedField<float>& values) {
+  std::vector<float> ordered(values.begin(), values.end());
+  if (settings.bgr2rgb() && ordered.size() >= 3) std::swap(ordered[0], ordered[2]);
+  return ordered;
+}
+
 Mean::Mean(const TransformationParameter& settings)
-    : file_(settings.mean_file()),
-      values_(settings.mean_value().begin(), settings.mean_value().end()) {
+    : file_(settings.mean_file()), values_(InPictureOrder(settings, settings.mean_value())) {
   if (!is_image()) {
     if (values_.empty()) values_ = {0};
     return;
@@ -78,7 +93,8 @@ const float* Mean::At(Index channel, Index y, Index x) const {
 
 Transformer::Transformer(const TransformationParameter& settings, Phase phase)
     : mean_(settings),
-      scale_(settings.scale()),
+      factors_(InPictureOrder(settings, settings.std_value())),
+      gives_rgb_(settings.bgr2rgb()),
       crop_height_(std::max(settings.crop_size(), settings.crop_h())),
       crop_width_(std::max(settings.crop_size(), settings.crop_w())),
       crops_at_random_(phase == TRAIN),
@@ -90,12 +106,18 @@ Transformer::Transformer(const TransformationParameter& settings, Phase phase)
       (settings.crop_h() > 0 && settings.crop_size() > 0)) {
     throw ConfigError("transform_param takes either crop_size, or both crop_h and crop_w");
   }
+  if (factors_.empty()) factors_ = {1};
+  for (float& factor : factors_) {
+    if (!(factor > 0)) throw ConfigError("std_value is {:g}, but must be above 0", factor);
+    factor = settings.scale() / factor;
+  }
   if (settings.force_color()) colour_ = Colour::kBgr;
   if (settings.force_gray()) colour_ = Colour::kGrey;
 }
 
 Shape Transformer::ResultShape(const Shape& image) const {
   mean_.CheckSuits(image);
+  CheckValuesPerChannel("std_value", std::ssize(factors_), image[0]);
   const bool wants_grey = colour_ == Colour::kGrey;
   if (colour_ != Colour::kAsStored && image[0] != (wants_grey ? 1 : 3)) {
     throw ConfigError(
@@ -125,45 +147,63 @@ Transformer::View Transformer::ChooseView(const Shape& image, RandomKey key) con
           mirrors_ && random.Below(2) == 1};
 }
 
-template <typename Pixel, typename T>
-void Transformer::ApplyTo(const Pixel* pixels, const Shape& shape, RandomKey key,
-                          const Tensor& result) const {
-  const Shape cropped = ResultShape(shape);
-  if (LastThreeAxes(result.shape()) != cropped) {
-    throw ConfigError(
-        "the image gives {}, but the batch holds images of {}. Resize them to one size, or set "
-        "crop_size, or use a batch size of 1.",
-        cropped, LastThreeAxes(result.shape()));
-  }
-  const auto [crop, mirrored] = ChooseView(shape, key);
-  const Index top = crop.y;
-  const Index left = crop.x;
+Index Transformer::SourceOf(Index channel, Index channels) const {
+  return gives_rgb_ && channels >= 3 && channel < 3 ? 2 - channel : channel;
+}
 
+std::optional<ops::ChannelScaling> Transformer::ScalingOf(Index channels) const {
+  if (mean_.is_image() || channels > ops::ChannelScaling::kMostChannels) return std::nullopt;
+  ops::ChannelScaling scaling;
+  for (Index c = 0; c < channels; ++c) {
+    scaling.mean[c] = *mean_.At(SourceOf(c, channels), 0, 0);
+    scaling.factor[c] = FactorOf(SourceOf(c, channels));
+  }
+  return scaling;
+}
+
+template <typename Pixel, typename T>
+void Transformer::ApplyTo(const Pixel* pixels, const Shape& shape, const View& view,
+                          const Tensor& result) const {
+  const Region& crop = view.crop;
+  RequireBatchShape({shape[0], crop.height, crop.width}, LastThreeAxes(result.shape()));
   T* row = result.host<T>().data();
-  for (Index c = 0; c < cropped[0]; ++c) {
-    for (Index y = top; y < top + cropped[1]; ++y, row += cropped[2]) {
-      NormalizeRow(pixels + (c * shape[1] + y) * shape[2] + left, mean_.At(c, y, left),
-                   mean_.is_image(), static_cast<T>(scale_), cropped[2], row);
-      if (mirrored) MirrorRow(cropped[2], row);
+  for (Index channel = 0; channel < shape[0]; ++channel) {
+    const Index c = SourceOf(channel, shape[0]);
+    for (Index y = crop.y; y < crop.y + crop.height; ++y, row += crop.width) {
+      const Pixel* const from = pixels + (c * shape[1] + y) * shape[2] + crop.x;
+      if constexpr (std::is_floating_point_v<T>) {
+        NormalizeRow(from, mean_.At(c, y, crop.x), mean_.is_image(), T{FactorOf(c)}, crop.width,
+                     row);
+        if (view.is_mirrored) MirrorRow(crop.width, row);
+      } else if (view.is_mirrored) {
+        ops::CopyReversed(from, crop.width, row);
+      } else {
+        std::copy_n(from, crop.width, row);
+      }
     }
   }
 }
 
 void Transformer::Apply(const Datum& image, RandomKey key, const Tensor& result) const {
+  Apply(image, ChooseView(ShapeOf(image), key), result);
+}
+
+void Transformer::Apply(const Datum& image, const View& view, const Tensor& result) const {
   const Shape shape = ShapeOf(image);
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(image.data().data());
+  if (result.type() == DataType::kUint8) {
+    return ApplyTo<std::uint8_t, std::uint8_t>(PlaneOf(image, 0), shape, view, result);
+  }
   WithRealType(result.type(), [&]<typename T>(T) {
-    if (image.data().empty()) {
-      ApplyTo<float, T>(image.float_data().data(), shape, key, result);
-    } else {
-      ApplyTo<std::uint8_t, T>(bytes, shape, key, result);
-    }
+    WithPixelType(image, [&]<typename Pixel>(Pixel) {
+      ApplyTo<Pixel, T>(PlaneOf<Pixel>(image, 0), shape, view, result);
+    });
   });
 }
 
 void Transformer::Apply(const Tensor& image, RandomKey key, const Tensor& result) const {
+  const Shape shape = LastThreeAxes(image.shape());
   WithRealType(result.type(), [&]<typename T>(T) {
-    ApplyTo<T, T>(image.host<T>().data(), LastThreeAxes(image.shape()), key, result);
+    ApplyTo<T, T>(image.host<T>().data(), shape, ChooseView(shape, key), result);
   });
 }
 

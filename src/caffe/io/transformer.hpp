@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "caffe/core/random.hpp"
 #include "caffe/core/tensor.hpp"
 #include "caffe/io/image.hpp"
+#include "caffe/ops/pixels/normalize.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe::io {
@@ -32,8 +34,16 @@ class Mean {
   std::vector<float> values_;
 };
 
-/// result = (image - mean) * scale, then cropped and mirrored. The crop is random in phase TRAIN
-/// and central in TEST; mirroring is random in both. Thread-safe.
+/// Throws ConfigError unless an image has the shape of the others in its batch.
+void RequireBatchShape(const Shape& image, const Shape& others);
+
+/// Values for each channel or for all, from the order in which the net has its channels to that of
+/// the pictures.
+std::vector<float> InPictureOrder(const TransformationParameter& settings,
+                                  const google::protobuf::RepeatedField<float>& values);
+
+/// result = (image - mean) * scale / std_value, then cropped and mirrored, and made RGB if asked.
+/// The crop is random in phase TRAIN and central in TEST; mirroring is random in both. Thread-safe.
 class Transformer {
  public:
   /// What the result shows of an image.
@@ -54,15 +64,25 @@ class Transformer {
   /// `result` is a host tensor of floats or doubles whose last three axes are the ResultShape.
   /// `key` decides the crop and the mirroring.
   void Apply(const Datum& image, RandomKey key, const Tensor& result) const;
-  /// The same for an image in a host tensor of the result's type.
+  /// The same with a view of the caller's choice. For an image of bytes that has a ScalingOf,
+  /// `result` may be of bytes too, and then lacks just that.
+  void Apply(const Datum& image, const View& view, const Tensor& result) const;
+  /// The arithmetic for so many channels, unless it is more than a ChannelScaling can hold.
+  std::optional<ops::ChannelScaling> ScalingOf(Index channels) const;
+  /// Apply for an image in a host tensor of the result's type.
   void Apply(const Tensor& image, RandomKey key, const Tensor& result) const;
 
  private:
   template <typename Pixel, typename T>
-  void ApplyTo(const Pixel* pixels, const Shape& shape, RandomKey key, const Tensor& result) const;
+  void ApplyTo(const Pixel* pixels, const Shape& shape, const View& view,
+               const Tensor& result) const;
+  /// The channel of an image that one of the result shows.
+  Index SourceOf(Index channel, Index channels) const;
+  float FactorOf(Index source) const { return factors_[factors_.size() == 1 ? 0 : source]; }
 
   Mean mean_;
-  float scale_;
+  std::vector<float> factors_;  ///< For each channel of the images, or one for all.
+  bool gives_rgb_;
   Index crop_height_;
   Index crop_width_;
   bool crops_at_random_;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/layers/data/image_mask_data_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -189,6 +190,27 @@ constexpr std::string_view kOnlyAnnotated = "Only an AnnotatedData layer takes i
 
 bool IsNotAnnotatedData(const LayerParameter& layer) { return layer.type() != "AnnotatedData"; }
 
+constexpr std::string_view kOnlyPictures = "Only Data, ImageData and ImageMaskData layers take it";
+constexpr std::string_view kOnlyAugmenting =
+    "Only AnnotatedData, Data, ImageData and ImageMaskData layers take it";
+constexpr std::string_view kOnlyMasks = "It is for an ImageMaskData layer";
+
+bool ReadsImageFiles(const LayerParameter& layer) {
+  return layer.type() == "ImageData" || GivesMasks(layer.type());
+}
+
+bool ReadsColour(const LayerParameter& layer) {
+  return layer.image_data_param().is_color() && layer.dense_image_data_param().is_color();
+}
+
+bool PreparesNoPictures(const LayerParameter& layer) {
+  return layer.type() != "Data" && !ReadsImageFiles(layer);
+}
+
+bool AugmentsNothing(const LayerParameter& layer) {
+  return IsNotAnnotatedData(layer) && PreparesNoPictures(layer);
+}
+
 bool MinesNoNegatives(const LayerParameter& layer) {
   return layer.multibox_loss_param().mining_type() != MultiBoxLossParameter::MAX_NEGATIVE;
 }
@@ -219,19 +241,41 @@ const IdleSetting kIdleSettings[] = {
     {"AnnotatedData", "data_param.crop_size", kMoveToTransform},
     {"AnnotatedData", "data_param.mirror", kMoveToTransform},
     {"AnnotatedData", "data_param.force_encoded_color", "It belongs in transform_param, as force_color"},
-    {"", "transform_param.distort_param", kOnlyAnnotated, IsNotAnnotatedData},
     {"", "transform_param.expand_param", kOnlyAnnotated, IsNotAnnotatedData},
-    {"", "transform_param.resize_param", kOnlyAnnotated, IsNotAnnotatedData},
-    {"", "transform_param.noise_param", kOnlyAnnotated, IsNotAnnotatedData},
     {"", "transform_param.emit_constraint", kOnlyAnnotated, IsNotAnnotatedData},
-    {"ImageData", "image_data_param.scale", kMoveToTransform},
-    {"ImageData", "image_data_param.mean_file", kMoveToTransform},
-    {"ImageData", "image_data_param.crop_size", kMoveToTransform},
-    {"ImageData", "image_data_param.mirror", kMoveToTransform},
-    {"ImageData", "transform_param.force_color", "Set is_color: true in image_data_param",
-     [](const LayerParameter& layer) { return !layer.image_data_param().is_color(); }},
-    {"ImageData", "transform_param.force_gray", "Set is_color: false in image_data_param",
-     [](const LayerParameter& layer) { return layer.image_data_param().is_color(); }},
+    {"", "transform_param.distort_param", kOnlyAugmenting, AugmentsNothing},
+    {"", "transform_param.resize_param", kOnlyAugmenting, AugmentsNothing},
+    {"", "transform_param.noise_param", kOnlyAugmenting, AugmentsNothing},
+    {"", "transform_param.short_side", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.random_resize_param", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.scale_factors", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.random_aspect_ratio_param", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.interp_mode", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.pad", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.pad_value", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.max_rotation_angle", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.erase_param", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.mix_param", kOnlyPictures, PreparesNoPictures},
+    {"", "transform_param.mix_param", "Masks cannot be mixed",
+     [](const LayerParameter& layer) { return GivesMasks(layer.type()); }},
+    {"AnnotatedData", "data_param.cache_mb", kOnlyPictures},
+    {"AnnotatedData", "data_param.independent", "Only Data and ImageData layers keep step"},
+    {"", "image_data_param.scale", kMoveToTransform},
+    {"", "image_data_param.mean_file", kMoveToTransform},
+    {"", "image_data_param.crop_size", kMoveToTransform},
+    {"", "image_data_param.mirror", kMoveToTransform},
+    {"ImageData", "image_data_param.mask_folder", kOnlyMasks},
+    {"ImageData", "image_data_param.ignore_label", kOnlyMasks},
+    {"ImageData", "image_data_param.label_type", kOnlyMasks},
+    {"ImageData", "image_data_param.label_divide_factor", kOnlyMasks},
+    {"", "image_data_param.class_name", "A mask holds the numbers of its classes",
+     [](const LayerParameter& layer) { return GivesMasks(layer.type()); }},
+    {"", "transform_param.force_color", "Set is_color: true with the source",
+     [](const LayerParameter& layer) { return ReadsImageFiles(layer) && !ReadsColour(layer); }},
+    {"", "transform_param.force_gray", "Set is_color: false with the source",
+     [](const LayerParameter& layer) { return ReadsImageFiles(layer) && ReadsColour(layer); }},
+    {"WindowData", "transform_param.bgr2rgb", "Windows are BGR"},
+    {"WindowData", "transform_param.std_value", "The scale of window_data_param serves all channels"},
     {"WindowData", "window_data_param.mean_file", kMoveToTransform},
     {"WindowData", "window_data_param.crop_size", kMoveToTransform},
     {"WindowData", "window_data_param.mirror", kMoveToTransform},

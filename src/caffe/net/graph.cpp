@@ -11,6 +11,7 @@
 #include "caffe/base/suggest.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/data/paired_layers.hpp"
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/backward_analysis.hpp"
 #include "caffe/net/implied_settings.hpp"
@@ -61,6 +62,9 @@ class GraphBuilder {
   }
 
   void Finish() {
+    std::vector<LayerBase*> layers;
+    for (const Node& node : graph_.nodes) layers.push_back(node.layer.get());
+    KeepPairedLayersInStep(layers);
     for (const std::string& name : unread_) graph_.outputs.push_back(graph_.blob_index.at(name));
   }
 
@@ -121,6 +125,7 @@ class GraphBuilder {
 /// Rewrites a definition into exactly the layers that the graph will have.
 void ResolveLayers(NetParameter& definition) {
   io::UpgradeNet(definition);
+  ShareClassNames(definition);
   FilterLayers(definition);
   ShapeOpenInputs(definition);
   AlignCrops(definition);

@@ -37,7 +37,6 @@ void ExpectShuffles(const std::string& text_with_batches_of_4) {
 class ImageDataTest : public FileTest {
  protected:
   void SetUp() override {
-    REQUIRE_OPTION("USE_OPENCV");
     std::string list;
     for (int i = 0; i < kListedSamples; ++i) {
       WriteFile(fmt::format("my {}.ppm", i), PortableImage(CountingImage(3, 1, 2, 10 * i)));
@@ -74,10 +73,7 @@ TEST_F(ImageDataTest, GoesOnOnceAMissingFileIsBack) {
 
 class WindowDataTest : public FileTest {
  protected:
-  void SetUp() override {
-    REQUIRE_OPTION("USE_OPENCV");
-    WriteFile("a.pgm", PortableImage(CountingImage(1, 5, 5, 1)));
-  }
+  void SetUp() override { WriteFile("a.pgm", PortableImage(CountingImage(1, 5, 5, 1))); }
 
   static std::string Text(const std::string& own, const std::string& transform,
                           const std::vector<std::string>& windows) {

@@ -125,8 +125,8 @@ class AnnotatedSource final : public BatchSource {
   std::vector<ops::TrueBox> boxes_;
 };
 
-/// The AnnotatedDatums of a database in the order of their keys, augmented. The second top is their
-/// true boxes, 1 x 1 x n x 8; or their labels, if the records are not of boxes.
+/// The AnnotatedDatums of a database, augmented. The second top is their true boxes,
+/// 1 x 1 x n x 8; or their labels, if the records are not of boxes.
 class AnnotatedDataLayer final : public PrefetchingLayer {
  public:
   explicit AnnotatedDataLayer(LayerBase& owner)

@@ -11,12 +11,18 @@
 
 #include "caffe/core/random.hpp"
 #include "caffe/core/tensor.hpp"
+#include "caffe/ops/pixels/normalize.hpp"
 
 namespace caffe {
 
 /// Which samples make up a batch. The ranks of a parallel run take turns along the stream.
 struct BatchPlan {
   Index PositionOf(Index sample) const { return start + sample * ranks + rank; }
+  std::vector<Index> Positions() const {
+    std::vector<Index> positions(size);
+    for (Index sample = 0; sample < size; ++sample) positions[sample] = PositionOf(sample);
+    return positions;
+  }
   /// For the random choices about one sample.
   RandomKey KeyOf(Index sample) const { return sample_key.Derive(PositionOf(sample)); }
   void Advance() {
@@ -44,6 +50,8 @@ class BatchSource {
   virtual std::vector<Shape> Select(const BatchPlan& plan) = 0;
   /// Whether the first axis of a top counts the samples.
   virtual bool HasRowPerSample(int /*top*/) const { return true; }
+  /// If the first top of the batch just selected is to be loaded as bytes: how they become values.
+  virtual std::optional<ops::ChannelScaling> ScalingOfBytes() const { return std::nullopt; }
   /// Writes the batch just selected to host tensors of those shapes.
   virtual void Load(const BatchPlan& plan, std::span<const Tensor> tops) = 0;
 };

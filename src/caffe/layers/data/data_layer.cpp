@@ -9,28 +9,29 @@ namespace {
 class DatabaseSource final : public ImageSource {
  public:
   explicit DatabaseSource(const LayerParameter& settings)
-      : ImageSource(settings), records_(settings.data_param()) {}
+      : ImageSource(settings.transform_param(), settings.phase(),
+                    {settings.data_param().cache_mb()}),
+        records_(settings.data_param()) {}
 
   std::optional<Index> CountSamples() override { return records_.Count(); }
 
  private:
-  void Locate(const BatchPlan& plan) override { records_.Locate(plan); }
-
-  Datum Read(Index sample) const override {
-    try {  // Not WithContext, which would spell out the name of every record.
-      return io::ParseDatum(records_.value(sample), transformer().colour());
-    } catch (Error& error) {
-      error.AddContext(NameOf(sample));
-      throw;
-    }
+  std::vector<Index> Locate(std::span<const Index> positions, RandomKey order_key) override {
+    return records_.Locate(positions, order_key);
   }
 
-  std::string NameOf(Index sample) const override { return records_.NameOf(sample); }
+  Example Read(Index located) const override {
+    const std::string name = records_.NameOf(located);
+    Datum datum = WithContext(name, [&] { return io::ParseDatum(records_.value(located)); });
+    const int label = datum.label();
+    if (!datum.encoded()) return {io::Picture(std::move(datum), name), label};
+    return {io::Picture(std::move(*datum.mutable_data()), preparer().colour(), name), label};
+  }
 
   RecordStream records_;
 };
 
-/// The Datums of an LMDB or a LevelDB in the order of their keys, transformed; and their labels.
+/// The Datums of an LMDB or a LevelDB, transformed; and their labels.
 class DataLayer final : public PrefetchingLayer {
  public:
   explicit DataLayer(LayerBase& owner)

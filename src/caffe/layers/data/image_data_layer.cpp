@@ -1,61 +1,57 @@
-#include "caffe/io/list_files.hpp"
-#include "caffe/io/shuffle.hpp"
-#include "caffe/layers/data/image_source.hpp"
+#include <glog/logging.h>
+
+#include "caffe/io/picture_folder.hpp"
+#include "caffe/layers/data/image_files.hpp"
 #include "caffe/layers/data/prefetching_layer.hpp"
 
 namespace caffe {
 namespace {
 
-io::ImageFormat FormatOfImages(const ImageDataParameter& settings) {
-  const auto height = static_cast<int>(settings.new_height());
-  const auto width = static_cast<int>(settings.new_width());
-  if ((height == 0) != (width == 0) || height < 0 || width < 0) {
-    throw ConfigError("new_height is {} and new_width is {}. Give both a size, or neither.",
-                      settings.new_height(), settings.new_width());
+/// Those of the layer's phase. A list gives no names.
+io::ClassFolders LabelledImagesOf(const LayerParameter& layer) {
+  const ImageDataParameter& given = layer.image_data_param();
+  io::ClassFolders images;
+  if (HasFolderSource(given)) {
+    images =
+        io::ListClasses(given.source(), {given.class_name().begin(), given.class_name().end()});
+  } else {
+    images.pictures = io::ReadImageList(given.source());
+    if (given.class_name_size() > 0) {
+      throw ConfigError("class_name is for a folder, and the source is a list. Remove it.");
+    }
+    for (io::LabelledPath& image : images.pictures) image.path.insert(0, given.root_folder());
   }
-  return {settings.is_color() ? io::Colour::kBgr : io::Colour::kGrey, height, width};
+  images.pictures =
+      io::ShareOf(layer.phase(), given.validation_share(), std::move(images.pictures));
+  return images;
 }
 
-class ImageListSource final : public ImageSource {
+class LabelledImageSource final : public ImageFileSource {
  public:
-  explicit ImageListSource(const LayerParameter& settings)
-      : ImageSource(settings),
-        format_(FormatOfImages(settings.image_data_param())),
-        root_folder_(settings.image_data_param().root_folder()),
-        images_(io::ReadImageList(settings.image_data_param().source())),
-        shuffle_(settings.image_data_param().shuffle()) {}
-
-  std::optional<Index> CountSamples() override { return std::ssize(images_); }
-
- private:
-  void Locate(const BatchPlan& plan) override {
-    const auto count = static_cast<Index>(images_.size());
-    batch_.resize(plan.size);
-    for (Index sample = 0; sample < plan.size; ++sample) {
-      const Index position = plan.PositionOf(sample);
-      batch_[sample] =
-          shuffle_.At(plan.order_key.Derive(position / count), count, position % count);
+  LabelledImageSource(const LayerParameter& layer, io::ClassFolders images)
+      : ImageFileSource(
+            layer, std::ssize(images.pictures),
+            {.cache_mb = layer.image_data_param().cache_mb(), .classes = std::ssize(images.names)}),
+        images_(std::move(images.pictures)) {
+    if (images.names.empty()) return;
+    LOG(INFO) << fmt::format("{}: {} pictures of {} classes for phase {}",
+                             layer.image_data_param().source(), images_.size(), images.names.size(),
+                             Phase_Name(layer.phase()));
+    if (layer.image_data_param().check_files()) {
+      CheckEach([&](Index number) { io::Picture::FromFile(images_[number].path); });
     }
   }
 
-  Datum Read(Index sample) const override {
-    Datum image = io::ReadImage(NameOf(sample), format_);
-    image.set_label(images_[batch_[sample]].label);
-    return image;
+ private:
+  Example ReadNumber(Index number) const override {
+    return {io::Picture::FromFile(images_[number].path, format()), images_[number].label};
   }
 
-  std::string NameOf(Index sample) const override {
-    return root_folder_ + images_[batch_[sample]].path;
-  }
-
-  io::ImageFormat format_;
-  std::string root_folder_;
   std::vector<io::LabelledPath> images_;
-  io::Shuffle shuffle_;
-  std::vector<Index> batch_;
 };
 
-/// The image files of a list, transformed; and their labels. `shuffle` gives each pass a new order.
+/// The image files of a list or of a folder of classes, transformed; and their labels. `shuffle`
+/// gives each pass a new order.
 class ImageDataLayer final : public PrefetchingLayer {
  public:
   explicit ImageDataLayer(LayerBase& owner)
@@ -65,7 +61,7 @@ class ImageDataLayer final : public PrefetchingLayer {
 
  private:
   std::unique_ptr<BatchSource> OpenSource() const override {
-    return std::make_unique<ImageListSource>(settings());
+    return std::make_unique<LabelledImageSource>(settings(), LabelledImagesOf(settings()));
   }
 };
 

@@ -1,7 +1,9 @@
 #include "caffe/layers/data/prefetcher.hpp"
 
+#include <omp.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
@@ -18,32 +20,36 @@ namespace caffe {
 class BatchSlot {
  public:
   void Fill(Device* device, DataType type, BatchSource& source, const BatchPlan& plan) {
-    constexpr Index kAlignment = 64;  // In elements; enough for any vector load.
+    constexpr Index kAlignment = 256;  // In bytes; enough for any vector load.
     const std::vector<Shape> shapes = source.Select(plan);
+    batch_.scaling = source.ScalingOfBytes();
+    const auto type_of = [&](size_t top) {
+      return top == 0 && batch_.scaling ? DataType::kUint8 : type;
+    };
     std::vector<Index> offsets;
-    Index count = 0;
-    for (const Shape& shape : shapes) {
-      offsets.push_back(count);
-      count += RoundUp(shape.count(), kAlignment);
+    Index bytes = 0;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      offsets.push_back(bytes / SizeOf(type_of(i)));
+      bytes += RoundUp(shapes[i].count() * SizeOf(type_of(i)), kAlignment);
     }
-    Reserve(device, std::max(count, kAlignment) * SizeOf(type));
+    Reserve(device, std::max(bytes, kAlignment));
     const auto tensors_in = [&](const std::shared_ptr<Memory>& memory) {
       std::vector<Tensor> tensors;
       for (size_t i = 0; i < shapes.size(); ++i) {
-        tensors.emplace_back(memory, offsets[i], shapes[i], RowMajor(type));
+        tensors.emplace_back(memory, offsets[i], shapes[i], RowMajor(type_of(i)));
       }
       return tensors;
     };
-    tops_ = tensors_in(host_);
-    source.Load(plan, tops_);
+    batch_.tops = tensors_in(host_);
+    source.Load(plan, batch_.tops);
     if (staging_) {
       staging_->Upload();
-      tops_ = tensors_in(staging_->buffer());
+      batch_.tops = tensors_in(staging_->buffer());
     }
   }
 
-  void Lend(const std::function<void(std::span<const Tensor>)>& use) {
-    use(tops_);
+  void Lend(const std::function<void(const LoadedBatch&)>& use) {
+    use(batch_);
     if (staging_) staging_->Recycle();
   }
 
@@ -60,7 +66,7 @@ class BatchSlot {
 
   std::unique_ptr<Staging> staging_;
   std::shared_ptr<Memory> host_;
-  std::vector<Tensor> tops_;
+  LoadedBatch batch_;
 };
 
 /// The thread holds a reference to this too. So in the child of a fork, which lacks the thread, it
@@ -79,12 +85,20 @@ class Prefetcher::Worker {
 
   Device* device() const { return device_; }
 
-  void Take(const std::function<void(std::span<const Tensor>)>& use) {
+  void Take(const std::function<void(const LoadedBatch&)>& use) {
     if (getpid() != process_) {
       throw ConfigError("cannot run after a fork. Make the net anew in the child process.");
     }
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return taken_ < loaded_ || error_ || stopping_; });
+    const auto is_settled = [&] { return taken_ < loaded_ || error_ || stopping_; };
+    if (!changed_.wait_for(lock, kShortWait, is_settled)) {
+      // Idle, OpenMP's threads would spin on the cores that loading needs. The next op that wants
+      // them starts them again.
+      lock.unlock();
+      omp_pause_resource_all(omp_pause_soft);
+      lock.lock();
+      changed_.wait(lock, is_settled);
+    }
     if (taken_ == loaded_ && error_) std::rethrow_exception(error_);
     if (taken_ == loaded_) throw ConfigError("cannot run while the process is exiting");
     lock.unlock();
@@ -99,6 +113,9 @@ class Prefetcher::Worker {
   }
 
  private:
+  /// About what it takes to end a team of threads and start another.
+  static constexpr std::chrono::microseconds kShortWait{500};
+
   /// A net may outlive main(), but its thread must not outlive the libraries that it calls.
   static void StopAtExit(const std::shared_ptr<Worker>& worker) {
     static std::mutex mutex;
@@ -165,8 +182,6 @@ Prefetcher::~Prefetcher() { worker_->Stop(); }
 
 Device* Prefetcher::device() const { return worker_->device(); }
 
-void Prefetcher::Take(const std::function<void(std::span<const Tensor>)>& use) {
-  worker_->Take(use);
-}
+void Prefetcher::Take(const std::function<void(const LoadedBatch&)>& use) { worker_->Take(use); }
 
 }  // namespace caffe

@@ -2,12 +2,18 @@
 
 #include <functional>
 #include <memory>
-#include <span>
+#include <optional>
+#include <vector>
 
 #include "caffe/core/context.hpp"
 #include "caffe/layers/data/batch_source.hpp"
 
 namespace caffe {
+
+struct LoadedBatch {
+  std::vector<Tensor> tops;
+  std::optional<ops::ChannelScaling> scaling;  ///< If the first top is of bytes.
+};
 
 /// A thread that loads batches ahead of their use and, for a device, uploads them on a queue of its
 /// own. It has the use of the source for as long as it lives.
@@ -21,9 +27,9 @@ class Prefetcher {
 
   Device* device() const;
 
-  /// Waits for the next batch, never for the device, and lends its tops to `use`, which must have
+  /// Waits for the next batch, never for the device, and lends it to `use`, which must have
   /// made or enqueued its reads when it returns. If loading the batch threw, so does this.
-  void Take(const std::function<void(std::span<const Tensor> tops)>& use);
+  void Take(const std::function<void(const LoadedBatch&)>& use);
 
  private:
   class Worker;

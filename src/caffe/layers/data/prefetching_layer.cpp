@@ -40,6 +40,7 @@ void PrefetchingLayer::SetUp(Blobs /*bottom*/, Blobs top) {
   BatchPlan one_sample = next_;
   one_sample.size = 1;
   std::vector<Shape> shapes = source_->Select(one_sample);
+  picture_size_ = shapes[0].Axes(std::min(2, shapes[0].rank()), shapes[0].rank());
   for (int i = 0; i < top.size(); ++i) {
     if (HasRowPerSample(i)) shapes[i][0] = next_.size;
     top[i].Reshape(shapes[i]);
@@ -53,10 +54,14 @@ void PrefetchingLayer::Forward(Context& ctx, Blobs /*bottom*/, Blobs top) {
     prefetcher_.emplace(ctx, *source_, next_, static_cast<int>(depth));
   }
   try {
-    prefetcher_->Take([&](std::span<const Tensor> batch) {
+    prefetcher_->Take([&](const LoadedBatch& batch) {
       for (int i = 0; i < top.size(); ++i) {
-        top[i].Reshape(batch[i].shape());
-        Transfer(ctx, batch[i], top[i].data().Write(ctx));
+        top[i].Reshape(batch.tops[i].shape());
+        if (i == 0 && batch.scaling) {
+          ops::NormalizePixels(ctx, batch.tops[i], *batch.scaling, top[i].data().Write(ctx));
+        } else {
+          Transfer(ctx, batch.tops[i], top[i].data().Write(ctx));
+        }
       }
     });
   } catch (const Error&) {

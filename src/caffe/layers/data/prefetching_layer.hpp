@@ -17,6 +17,8 @@ class PrefetchingLayer : public BuiltinLayer {
   void Forward(Context& ctx, Blobs bottom, Blobs top) final;
 
   Index batch_size() const { return next_.size; }
+  /// The axes after the channels, of the first sample.
+  const Shape& picture_size() const { return picture_size_; }
   bool HasRowPerSample(int top) const { return source_->HasRowPerSample(top); }
   /// How many samples one pass over the data has, if the layer makes passes.
   std::optional<Index> CountSamples();
@@ -39,6 +41,7 @@ class PrefetchingLayer : public BuiltinLayer {
   void SetKey(RandomKey key);
 
   BatchPlan next_;
+  Shape picture_size_;
   std::unique_ptr<BatchSource> source_;
   std::optional<Prefetcher> prefetcher_;
 };

@@ -1,0 +1,173 @@
+// The functions of image_geometry.hpp that move pixels. image_resize.cpp has the filters.
+#include "caffe/io/image_geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "caffe/io/datum.hpp"
+
+namespace caffe::io {
+namespace {
+
+float FillOfChannel(std::span<const float> fill, int channel) {
+  return fill.empty() ? 0 : fill[channel % fill.size()];
+}
+
+/// Gives all of `image` the pixels that padding takes from `inside`.
+void ExtendOutwards(const Region& inside, ResizeParameter::Pad_mode padding, Datum& image) {
+  const auto source = [&](int at, int first, int size) {
+    return first + (padding == ResizeParameter::MIRRORED ? Reflected(at - first, size)
+                                                         : std::clamp(at - first, 0, size - 1));
+  };
+  const Index width = image.width();
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      Pixel* const plane = PlaneOf<Pixel>(image, c);
+      for (int y = 0; y < image.height(); ++y) {
+        const Pixel* const row = plane + source(y, inside.y, inside.height) * width;
+        for (int x = 0; x < width; ++x)
+          plane[y * width + x] = row[source(x, inside.x, inside.width)];
+      }
+    }
+  });
+}
+
+Datum Transposed(const Datum& image) {
+  constexpr Index kBlock = 64;  // So many columns keep their lines in the cache.
+  const Index height = image.height();
+  const Index width = image.width();
+  Datum result = BlankImage(image.channels(), {image.width(), image.height()}, HasFloats(image));
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      const Pixel* const from = PlaneOf<Pixel>(image, c);
+      Pixel* const to = PlaneOf<Pixel>(result, c);
+      for (Index left = 0; left < width; left += kBlock) {
+        const Index right = std::min(left + kBlock, width);
+        for (Index y = 0; y < height; ++y) {
+          for (Index x = left; x < right; ++x) to[x * height + y] = from[y * width + x];
+        }
+      }
+    }
+  });
+  return result;
+}
+
+void FlipRows(Datum& image) {
+  const Index width = image.width();
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      Pixel* upper = PlaneOf<Pixel>(image, c);
+      for (Pixel* lower = upper + (image.height() - 1) * width; upper < lower; lower -= width) {
+        std::swap_ranges(upper, upper + width, lower);
+        upper += width;
+      }
+    }
+  });
+}
+
+/// The value at a point within a plane, where pixel (0, 0) lies between 0 and 1.
+template <typename Pixel>
+Pixel PixelBetween(const Pixel* plane, ImageSize size, float x, float y) {
+  x = std::max(x - 0.5F, 0.0F);
+  y = std::max(y - 0.5F, 0.0F);
+  const auto left = static_cast<Index>(x);
+  const auto top = static_cast<Index>(y);
+  const Index right = std::min<Index>(left + 1, size.width - 1);
+  const auto along = [&](Index row) {
+    const auto first = static_cast<float>(plane[row * size.width + left]);
+    const auto second = static_cast<float>(plane[row * size.width + right]);
+    return first + (second - first) * (x - static_cast<float>(left));
+  };
+  const float upper = along(top);
+  const float lower = along(std::min<Index>(top + 1, size.height - 1));
+  return ToPixel<Pixel>(upper + (lower - upper) * (y - static_cast<float>(top)));
+}
+
+template <typename Pixel>
+void RotatePlane(const Pixel* from, ImageSize size, double radians, bool blends, Pixel* to) {
+  const double cosine = std::cos(radians);
+  const double sine = std::sin(radians);
+  for (int row = 0; row < size.height; ++row) {
+    const double down = row + 0.5 - size.height / 2.0;
+    for (int column = 0; column < size.width; ++column, ++to) {
+      const double across = column + 0.5 - size.width / 2.0;
+      const double x = size.width / 2.0 + cosine * across - sine * down;
+      const double y = size.height / 2.0 + sine * across + cosine * down;
+      if (x < 0 || y < 0 || x >= size.width || y >= size.height) continue;
+      *to = blends ? PixelBetween(from, size, static_cast<float>(x), static_cast<float>(y))
+                   : from[static_cast<Index>(y) * size.width + static_cast<Index>(x)];
+    }
+  }
+}
+
+}  // namespace
+
+Datum Reframe(const Datum& image, const Region& frame, std::span<const float> fill,
+              ResizeParameter::Pad_mode padding) {
+  Datum result = BlankImage(image.channels(), frame.size(), HasFloats(image));
+  const Region part = frame.Within(WholeOf(image));
+  if (part != frame) FillRegion(WholeOf(result), fill, result);
+  if (part.empty()) return result;
+  const Region inside = part.Moved(-frame.x, -frame.y);
+  Paste(image, part, inside.x, inside.y, result);
+  if (part != frame && padding != ResizeParameter::CONSTANT)
+    ExtendOutwards(inside, padding, result);
+  return result;
+}
+
+void FillRegion(const Region& region, std::span<const float> fill, Datum& image) {
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      const auto value = ToPixel<Pixel>(FillOfChannel(fill, c));
+      for (Index y = region.y; y < region.y + region.height; ++y) {
+        std::fill_n(PlaneOf<Pixel>(image, c) + y * image.width() + region.x, region.width, value);
+      }
+    }
+  });
+}
+
+void Paste(const Datum& source, const Region& from, int x, int y, Datum& image) {
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      const Pixel* const read = PlaneOf<Pixel>(source, c) + from.x;
+      Pixel* const written = PlaneOf<Pixel>(image, c) + x;
+      for (Index row = 0; row < from.height; ++row) {
+        std::copy_n(read + (from.y + row) * source.width(), from.width,
+                    written + (y + row) * image.width());
+      }
+    }
+  });
+}
+
+void Mirror(Datum& image) {
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    Pixel* row = PlaneOf<Pixel>(image, 0);
+    for (Index y = 0; y < Index{image.channels()} * image.height(); ++y, row += image.width()) {
+      std::reverse(row, row + image.width());
+    }
+  });
+}
+
+Datum TurnUpright(int orientation, Datum image) {
+  const Turn turn(orientation);
+  if (turn.transposes) image = Transposed(image);
+  if (turn.mirrors) Mirror(image);
+  if (turn.flips) FlipRows(image);
+  return image;
+}
+
+Datum Rotate(const Datum& image, double degrees, std::span<const float> fill,
+             Interpolation interpolation) {
+  Datum result = BlankImage(image.channels(), SizeOfImage(image), HasFloats(image));
+  FillRegion(WholeOf(result), fill, result);
+  WithPixelType(image, [&]<typename Pixel>(Pixel) {
+    for (int c = 0; c < image.channels(); ++c) {
+      RotatePlane(PlaneOf<Pixel>(image, c), SizeOfImage(image), degrees * std::numbers::pi / 180,
+                  interpolation != ResizeParameter::NEAREST, PlaneOf<Pixel>(result, c));
+    }
+  });
+  return result;
+}
+
+}  // namespace caffe::io
