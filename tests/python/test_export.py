@@ -192,6 +192,83 @@ def test_two_layers(layers):
     assert_agrees(session_of(to_onnx(net).SerializeToString()), net)
 
 
+def layer(kind, settings="", bottom="y", top="y"):
+    name = f"{kind} {top} {settings}"
+    return f'layer {{ name: "{name}" type: "{kind}" bottom: "{bottom}" top: "{top}" {settings} }}'
+
+
+def window(kind, settings=""):
+    return layer(kind, f"convolution_param {{ num_output: 6 kernel_size: 3 {settings} }}", "x")
+
+
+def dense(settings=""):
+    return layer("InnerProduct", f"inner_product_param {{ num_output: 6 {settings} }}", "x")
+
+
+NORM = layer("BatchNorm") + layer("Scale", "scale_param { bias_term: true }")
+
+
+@pytest.mark.parametrize(
+    ("layers", "nodes"),
+    [
+        (window("Convolution", "bias_term: false") + NORM, "Conv"),
+        (window("Convolution", "group: 2") + NORM + layer("ReLU"), "Conv Relu"),
+        (window("Deconvolution", "group: 2") + NORM, "ConvTranspose"),
+        (window("Convolution") + layer("BN", "bn_param { frozen: true }"), "Conv"),
+        (dense() + NORM, "Flatten Gemm"),
+        (dense("transpose: true bias_term: false") + NORM, "Flatten Gemm"),
+        (layer("ReLU", bottom="x") + NORM, "Relu BatchNormalization"),
+        (window("Convolution") + layer("Scale", "scale_param { axis: 3 }"), "Conv Mul"),
+        (
+            window("Convolution") + layer("BatchNorm", top="a") + layer("TanH", top="b"),
+            "Conv BatchNormalization Tanh",
+        ),
+    ],
+    ids=range(9),
+)
+def test_batch_norm_is_folded_where_nothing_else_needs_its_input(layers, nodes):
+    net = load(INPUT + layers)
+    model = to_onnx(net)
+    assert [node.op_type for node in model.graph.node if node.op_type != "Identity"] == nodes.split()
+    assert_agrees(session_of(model.SerializeToString()), net)
+
+
+def detector(settings, sets=1):
+    """Three classes and 48 priors, whose offsets and scores are inputs."""
+    return load(f"""
+        input: "offsets" input_shape {{ dim: [2, {48 * 4 * sets}] }}
+        input: "scores" input_shape {{ dim: [2, {48 * 3}] }}
+        input: "image" input_shape {{ dim: [2, 1, 4, 6] }}
+        layer {{ name: "priors" type: "PriorBox" bottom: "image" bottom: "image" top: "priors"
+                 prior_box_param {{ min_size: 2 max_size: 4 variance: [0.1, 0.1, 0.2, 0.2] }} }}
+        layer {{ name: "found" type: "DetectionOutput" top: "found"
+                 bottom: "offsets" bottom: "scores" bottom: "priors" bottom: "image"
+                 detection_output_param {{ num_classes: 3 {settings} }} }}""")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "",
+        "code_type: CENTER_SIZE keep_top_k: 9 confidence_threshold: 0.2 clip: true",
+        "code_type: CORNER_SIZE background_label_id: -1 nms_param { top_k: 7 nms_threshold: 0.1 }",
+        "share_location: false background_label_id: 1 keep_top_k: 20",
+        "variance_encoded_in_target: true",  # Which inverts some boxes.
+        "code_type: CENTER_SIZE normalized_bbox: false clip: true nms_param { nms_threshold: 0.6 }",
+        "confidence_threshold: 100",
+    ],
+)
+def test_detections_are_decoded_and_suppressed(settings):
+    net = detector(settings, sets=3 if "share_location" in settings else 1)
+    model = to_onnx(net)
+    onnx.checker.check_model(model, full_check=True)
+    session = session_of(model.SerializeToString())
+    for batch in (2, 3):
+        for name in net.inputs:
+            net.blobs[name].reshape(batch, *net.blobs[name].shape[1:])
+        assert_agrees(session, net)
+
+
 def test_an_input_that_is_changed_in_place_keeps_its_name():
     net = load(INPUT + 'layer { name: "r" type: "ReLU" bottom: "x" top: "x" }')
     x = draw(*IMAGE)
@@ -240,7 +317,6 @@ ZOO_NETS = {
 
 
 @needs_zoo
-@pytest.mark.filterwarnings("ignore:.*DetectionOutput")
 @pytest.mark.parametrize(("name", "side"), ZOO_NETS.items())
 def test_zoo_net(name, side):
     # Without the final Softmax, whose small outputs would hide differences.
@@ -252,7 +328,8 @@ def test_zoo_net(name, side):
     if net.inputs:
         data = net.blobs[net.inputs[0]]
         data.reshape(1, data.channels, side or data.height, side or data.width)
-    assert_agrees(session_of(to_onnx(net).SerializeToString()), net)
+    # With random weights, a detector's boxes tie within rounding.
+    assert_agrees(session_of(to_onnx(net, decode=False).SerializeToString()), net)
 
 
 def export(*flags):
@@ -263,14 +340,15 @@ def export(*flags):
 def test_the_command_exports_a_detectors_heads_at_another_size():
     for extension in ("prototxt", "caffemodel"):
         pathlib.Path(f"net.{extension}").symlink_to(ZOO / f"wechat_qr_detect/detect.{extension}")
-    printed = command(*export("-output", "net.onnx", "-shape", "1,64,96")).stderr
-    assert 'warning: layer "detection_output" (DetectionOutput) is left out' in printed
+    command(*export("-output", "net.onnx", "-shape", "1,64,96", "-nodecode"))
     session = session_of("net.onnx")
     assert session.get_inputs()[0].shape == ["batch", 1, 64, 96]
     assert len(session.get_outputs()) == 3
     net = caffe.Net("net.prototxt", caffe.TEST, weights="net.caffemodel")
     net.blobs["data"].reshape(1, 1, 64, 96)
     assert_agrees(session, net)
+    command(*export("-output", "net.onnx", "-shape", "1,64,96"))
+    assert [item.name for item in session_of("net.onnx").get_outputs()] == net.outputs
 
 
 def test_the_command_names_every_layer_that_it_cannot_express():

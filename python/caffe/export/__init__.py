@@ -1,6 +1,5 @@
 """Nets as ONNX models. Needs the package `onnx`."""
 
-import warnings
 from collections.abc import Iterable
 
 import onnx
@@ -8,7 +7,8 @@ import onnx
 from .. import _caffe
 from .._net import Net
 from ..proto import caffe_pb2
-from . import _activations, _norms, _rearranging, _windows
+from . import _activations, _detection, _norms, _rearranging, _windows
+from ._folding import fold_affine_nodes
 from ._graph import Converter, Graph, Inexpressible, Step
 
 __all__ = ["to_onnx"]
@@ -16,6 +16,7 @@ __all__ = ["to_onnx"]
 _OPSET = 19
 _CONVERTERS: dict[str, Converter] = {
     **_activations.CONVERTERS,
+    **_detection.CONVERTERS,
     **_norms.CONVERTERS,
     **_rearranging.CONVERTERS,
     **_windows.CONVERTERS,
@@ -27,27 +28,30 @@ _CONSTANT_TYPES = ("PriorBox", "Parameter")
 _MAX_BYTES = 2**31 - 1
 
 
-def to_onnx(net: Net) -> onnx.ModelProto:
+def to_onnx(net: Net, *, decode: bool = True) -> onnx.ModelProto:
     """The forward pass of `net` in fp32, with its present parameters and input sizes.
 
-    The batch size stays free unless a layer depends on it. A final DetectionOutput is left out
-    with a warning, and its bottoms become outputs. Raises `caffe.Error`, naming every layer that
-    cannot be expressed.
+    The batch size stays free unless a layer depends on it. Without `decode`, a final
+    DetectionOutput is left out, and its bottoms become outputs. Raises `caffe.Error`, naming every
+    layer that cannot be expressed.
     """
     net.reshape()
-    return _Export(net).model()
+    return _Export(net, decode).model()
 
 
 class _Export:
     """Walks a net's layers, keeping the ONNX value that each blob holds at present."""
 
-    def __init__(self, net: Net) -> None:
+    def __init__(self, net: Net, decode: bool) -> None:
         self._net = net
+        self._decode = decode
         self._graph = Graph(reserved=net.blobs)
         self._values: dict[str, str] = {}
         self._inputs: list[str] = []
         self._outputs = list(net.outputs)
         self._constants: set[str] = set()
+        # Lists of detections, whose length depends on the data.
+        self._lists: set[str] = set()
 
     def model(self) -> onnx.ModelProto:
         refusals = []
@@ -60,8 +64,6 @@ class _Export:
                 self._values.update(dict.fromkeys(layer.top, "refused"))
         if refusals:
             raise _caffe.Error("\n".join(["these layers cannot be exported to ONNX:", *refusals]))
-        if self._graph.constant_bytes > _MAX_BYTES:
-            raise _caffe.Error("the parameters exceed the 2 GiB that an ONNX file holds")
         return self._finish()
 
     def _add(self, index: int, layer: caffe_pb2.LayerParameter) -> None:
@@ -69,14 +71,9 @@ class _Export:
         if layer.type in _INPUT_TYPES:
             self._inputs += layer.top
             results = list(layer.top)
-        elif layer.type == "DetectionOutput" and layer.top[0] in self._outputs:
+        elif layer.type == "DetectionOutput" and layer.top[0] in self._outputs and not self._decode:
             self._outputs = [blob for blob in self._outputs if blob != layer.top[0]]
             self._outputs += layer.bottom
-            warnings.warn(
-                f'layer "{layer.name}" (DetectionOutput) is left out. The model ends with its '
-                f"bottoms: {', '.join(layer.bottom)}",
-                stacklevel=4,
-            )
             return
         elif layer.type in _CONSTANT_TYPES:
             net._forward(index, index)
@@ -85,11 +82,17 @@ class _Export:
         else:
             results = self._convert(index, layer)
         self._values.update(zip(layer.top, results, strict=True))
+        for top in layer.top:
+            self._graph.ranks[self._values[top]] = len(net.blobs[top].shape)
 
     def _convert(self, index: int, layer: caffe_pb2.LayerParameter) -> list[str]:
         if layer.type not in _CONVERTERS:
             raise Inexpressible("this type has no translation" + _advice(layer))
-        if self._constants.issuperset(layer.bottom):
+        if not self._lists.isdisjoint(layer.bottom):
+            raise Inexpressible("it reads detections, whose number is not known" + _advice(layer))
+        if layer.type == "DetectionOutput":
+            self._lists.update(layer.top)
+        elif self._constants.issuperset(layer.bottom):
             self._constants.update(layer.top)
         elif not self._constants.isdisjoint(layer.bottom):
             self._graph.batch_is_fixed = True
@@ -115,15 +118,21 @@ class _Export:
         }
         for blob, name in names.items():
             graph.nodes.append(onnx.helper.make_node("Identity", [self._values[blob]], [name]))
+        fold_affine_nodes(graph)
         used = {value for node in graph.nodes for value in node.input}
+        constants = {name: values for name, values in graph.constants.items() if name in used}
+        if sum(values.nbytes for values in constants.values()) > _MAX_BYTES:
+            raise _caffe.Error("the parameters exceed the 2 GiB that an ONNX file holds")
         inputs = [blob for blob in self._inputs if blob in used]
-        batched = [blob for blob in (*inputs, *names) if blob not in self._constants]
+        batched = [blob for blob in (*inputs, *names) if blob not in self._constants | self._lists]
         has_batch = not graph.batch_is_fixed and self._share_first_axis(batched)
 
         def declared(blob: str, name: str) -> onnx.ValueInfoProto:
             shape: list[int | str] = list(self._net.blobs[blob].shape)
             if has_batch and blob in batched:
                 shape[0] = "batch"
+            if blob in self._lists:
+                shape[2] = f"{blob}_count"
             return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
         return onnx.helper.make_model_gen_version(
@@ -132,7 +141,7 @@ class _Export:
                 self._net.name or "net",
                 [declared(blob, blob) for blob in inputs],
                 [declared(blob, name) for blob, name in names.items()],
-                graph.constants,
+                [onnx.numpy_helper.from_array(values, name) for name, values in constants.items()],
             ),
             opset_imports=[onnx.helper.make_opsetid("", _OPSET)],
             producer_name="doppio-caffe",

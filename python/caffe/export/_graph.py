@@ -21,8 +21,9 @@ class Inexpressible(Exception):
 class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
-        self.constant_bytes = 0
+        self.constants: dict[str, Array] = {}
+        # The number of axes of each value that a blob has held.
+        self.ranks: dict[str, int] = {}
         # Set by a layer that holds for the present batch size only.
         self.batch_is_fixed = False
         self._names = set(reserved)
@@ -37,8 +38,7 @@ class Graph:
 
     def constant(self, stem: str, values: Array) -> str:
         name = self.new_name(f"{stem}/constant")
-        self.constants.append(onnx.numpy_helper.from_array(values, name))
-        self.constant_bytes += values.nbytes
+        self.constants[name] = values
         return name
 
 
