@@ -48,6 +48,6 @@ if(Python_Development.Embed_FOUND)
 endif()
 
 # The `caffe` command runs this interpreter when there is none beside it.
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/tools/command/python_commands.cpp
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/tools/command/python_process.cpp
   TARGET_DIRECTORY caffe_command
   PROPERTY COMPILE_DEFINITIONS CAFFE_PYTHON_EXECUTABLE="${Python_EXECUTABLE}")

@@ -56,7 +56,8 @@ set_source_files_properties(caffe/ops/conv/fft/vkfft.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
-  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/solver/*.cpp caffe/verify/*.cpp)
+  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/model/*.cpp
+  caffe/solver/*.cpp caffe/verify/*.cpp)
 add_library(caffe_upper OBJECT ${upper_sources})
 target_precompile_headers(caffe_upper PRIVATE
   <caffe/proto/caffe.pb.h> <glog/logging.h> <boost/shared_ptr.hpp> <fmt/format.h> <span> <optional>)

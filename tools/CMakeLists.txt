@@ -22,5 +22,5 @@ foreach(name convert_annoset convert_imageset)
   target_sources(${name} PRIVATE converter/image_set.cpp)
 endforeach()
 
-file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS command/*.cpp)
 caffe_add_tool(caffe_command caffe ${command_sources})

@@ -24,6 +24,7 @@ from ._caffe import (
 )
 from ._devices import Timer, enumerate_devices, select_device, set_devices
 from ._layer import Layer, load_plugin
+from ._model import Finding, Model, Prediction, load
 from ._net import Net
 from ._parallel import NCCL, has_nccl
 from ._solver import (
@@ -57,12 +58,15 @@ __all__ = [
     "Classifier",
     "Detector",
     "Error",
+    "Finding",
     "LAMBSolver",
     "LARSSolver",
     "Layer",
+    "Model",
     "NesterovSolver",
     "Net",
     "NetSpec",
+    "Prediction",
     "RMSPropSolver",
     "SGDSolver",
     "Solver",
@@ -77,6 +81,7 @@ __all__ = [
     "io",
     "layer_type_list",
     "layers",
+    "load",
     "load_plugin",
     "local_rank",
     "log",

@@ -1,8 +1,9 @@
 """The parts of the `caffe` command that run in Python.
 
-tools/command/python_commands.cpp calls them. Each imports its heavy packages when it runs.
+tools/command/python_process.cpp calls them. Each imports its heavy packages when it runs.
 """
 
+import json
 import os
 import pathlib
 import shutil
@@ -43,26 +44,28 @@ def _draw(output: pathlib.Path) -> None:
     _caffe.write_file(os.fspath(output), picture)
 
 
-def _export(
-    output: pathlib.Path, model: str, weights: str, shape: str, level: str, stages: str
-) -> None:
-    file_format = _format_of(output, "onnx", "safetensors", "caffemodel")
-    net = Net(model, caffe_pb2.TEST, int(level), filter(None, stages.split(",")))
-    net._core.fill_from(list(filter(None, map(str.strip, weights.split(",")))))
-    if file_format != "onnx":
-        net.save(output)
-        return
+def _export(output: pathlib.Path, decode: str) -> None:
     from .export import to_onnx
 
-    if shape:
-        if not net.inputs:
-            raise ValueError("-shape needs an Input layer: edit the size of a MemoryData layer")
-        first = net.blobs[net.inputs[0]]
-        first.reshape(*first.shape[:1], *map(int, shape.split(",")))
-    _caffe.write_file(os.fspath(output), to_onnx(net).SerializeToString())
+    net = Net._around(_caffe.parse_net(sys.stdin.buffer.read()))
+    _caffe.write_file(os.fspath(output), to_onnx(net, decode=decode == "true").SerializeToString())
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {"plot": _plot, "draw": _draw, "export": _export}
+def _finetune(folder: pathlib.Path) -> None:
+    """Draws the curves, and the confusion matrix if standard input has one."""
+    from ._plot import picture_of_confusion
+
+    _plot(folder / "curves.png", os.fspath(folder / "metrics.jsonl"))
+    if confusion := json.load(sys.stdin.buffer):
+        _caffe.write_file(os.fspath(folder / "confusion.png"), picture_of_confusion(**confusion))
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "plot": _plot,
+    "draw": _draw,
+    "export": _export,
+    "finetune": _finetune,
+}
 
 
 def main(command: str, output: str, *arguments: str) -> None:

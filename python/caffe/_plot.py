@@ -2,9 +2,10 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,6 +14,8 @@ from ._curves import Curves
 _MOST_COLUMNS = 3
 # A loss that spans more than this factor gets a logarithmic axis.
 _WIDEST_LINEAR_SPAN = 30
+# A confusion matrix of more classes has no room for their names and counts.
+_MOST_NAMED_CLASSES = 30
 
 
 def _printable(name: str) -> str:
@@ -60,6 +63,28 @@ def picture_of_runs(runs: Mapping[str, Curves], file_format: str) -> bytes:
     for number, output in enumerate(outputs, 1):
         axes = figure.add_subplot(rows, columns, number, sharex=next(iter(figure.axes), None))
         _draw_panel(axes, output, runs)
+    return _rendered(figure, file_format)
+
+
+def picture_of_confusion(classes: Sequence[str], counts: Sequence[Sequence[int]]) -> bytes:
+    """A PNG of how many pictures of each class (a row) were given each class (a column)."""
+    side = min(4 + 0.3 * len(classes), 13)
+    figure = Figure(figsize=(side, side), layout="constrained")
+    axes = figure.add_subplot(xlabel="predicted class", ylabel="true class")
+    table = np.array(counts)
+    shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(classes) <= _MOST_NAMED_CLASSES:
+        places, names = range(len(classes)), [_printable(name)[:30] for name in classes]
+        axes.set_xticks(places, names, rotation=90, parse_math=False)
+        axes.set_yticks(places, names, parse_math=False)
+        for row, column in np.argwhere(table):
+            ink = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, table[row, column], ha="center", va="center", color=ink)
+    return _rendered(figure, "png")
+
+
+def _rendered(figure: Figure, file_format: str) -> bytes:
     picture = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(picture, format=file_format)

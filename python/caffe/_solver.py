@@ -40,6 +40,11 @@ class Solver:
         return self._core.iteration()
 
     @property
+    def stopped_early(self) -> bool:
+        """Whether `early_stopping_patience` has ended the run: no step follows until `restore`."""
+        return self._core.has_given_up()
+
+    @property
     def lr(self) -> float:
         """The rate of the next step. One that is set holds until None brings the schedule back."""
         return self._core.learning_rate()
@@ -55,7 +60,10 @@ class Solver:
         return cast(SolverParameter, ReadOnly(settings, _SETTINGS_ARE_FIXED))
 
     def step(self, iters: int) -> None:
-        """Take `iters` steps, whatever `max_iter` says. Ctrl-C stops between two of them."""
+        """Take `iters` steps, whatever `max_iter` says, unless the run has `stopped_early`.
+
+        Ctrl-C stops between two of them.
+        """
         self._core.step(iters)
 
     def solve(self, resume_file: Path | None = None) -> None:

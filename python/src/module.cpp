@@ -15,6 +15,7 @@
 #include "caffe/solver/parallel/mpi_ranks.hpp"
 #include "gate.hpp"
 #include "gil.hpp"
+#include "model_functions.hpp"
 #include "net_handle.hpp"
 #include "python_layer.hpp"
 #include "solver_handle.hpp"
@@ -97,6 +98,7 @@ PYBIND11_MODULE(_caffe, module) {
   BindBlob(module);
   BindNet(module);
   BindSolver(module);
+  BindModelFunctions(module);
   RegisterPythonLayer();
   module.def("load_plugin", [](const std::string& path) { LoadPlugin(path); });
   module.def("write_file", &WriteFile);

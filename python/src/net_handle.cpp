@@ -126,9 +126,6 @@ void BindNetWeights(NetClass& net_class) {
   using File = std::string;
   DefineCall<File>(net_class, "copy_from",
                    [](FloatNet& net, const File& file) { net.CopyTrainedLayersFrom(file); });
-  DefineCall<std::vector<File>>(net_class, "fill_from", [](FloatNet& net, const auto& files) {
-    LoadWeightsFiles(files, net.engine().graph(), Unfilled::kRefuse);
-  });
   DefineCall<File>(net_class, "load_hdf5", &FloatNet::CopyTrainedLayersFromHDF5);
   DefineCall<File>(net_class, "save_hdf5",
                    [](FloatNet& net, const File& file) { net.ToHDF5(file); });

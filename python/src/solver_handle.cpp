@@ -121,6 +121,11 @@ void BindSolver(py::module_& module) {
              const auto lock = self.gate->LockBlobs();
              return self.solver->iter();
            })
+      .def("has_given_up",
+           [](Self self) {
+             const auto lock = self.gate->LockBlobs();
+             return self.solver->engine().has_given_up();
+           })
       .def("learning_rate",
            [](Self self) {
              const auto lock = self.gate->LockBlobs();

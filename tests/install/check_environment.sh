@@ -51,3 +51,17 @@ echo 'layer { name: "a" type: "Python" top: "a" python_param { module: "answer" 
 PYTHONPATH=. caffe time -model answer.prototxt -phase TEST -iterations 1
 caffe draw -model $example/lenet.prototxt -output lenet.dot
 grep -q Convolution lenet.dot
+
+# From folders of pictures to named classes.
+python - <<'END'
+import pathlib
+from PIL import Image
+
+for name, grey in (("dark", 0), ("light", 200)):
+    pathlib.Path("photos", name).mkdir(parents=True)
+    for number in range(20):
+        Image.new("L", (28, 28), grey + number).save(f"photos/{name}/{number}.png")
+END
+caffe finetune -weights $example/lenet_iter_200.caffemodel -data photos -output tuned -epochs 3
+test -s tuned/curves.png
+caffe predict -weights tuned/best.caffemodel -top 1 photos/light/0.png | grep 'light$'

@@ -162,14 +162,13 @@ def test_finetuning_tells_discs_from_squares(timm_weights):
             box = [*RANDOM.integers(4, 16, size=2), *RANDOM.integers(48, 60, size=2)]
             getattr(ImageDraw.Draw(image), kind)(box, tuple(RANDOM.integers(150, 256, size=3)))
             image.save(f"images/{kind}/{number}.png")
-    script = ROOT / "examples/finetune/finetune.py"
-    small = ["--steps", 12, "--batch", 8, "--side", 64]
-    assert "10 of 10 held-out" in run(sys.executable, script, "images", "tuned", *small).stdout
+    model = ["-model", ROOT / "models/timm_resnet50/deploy.prototxt", "-weights", timm_weights]
+    small = ["-epochs", 2, "-batch", 8, "-shape", "3,64,64", "-freeze", "conv1,bn1*,layer[123]*"]
+    log = command("finetune", *model, "-data", "images", "-output", "tuned", *small).stderr
+    assert "10 of 10 validation pictures right" in log
 
-    flags = """-model tuned/deploy.prototxt -weights tuned/weights.safetensors -top 1 -rgb
-        -labels tuned/labels.txt -mean 123.675,116.28,103.53 -scale 0.017125,0.017507,0.017429"""
-    printed = command("predict", *flags.split(), "images/ellipse/0.png", "images/rectangle/0.png")
-    assert printed.stdout.split()[2::3] == ["ellipse", "rectangle"]
+    printed = command("predict", "-weights", "tuned/best.caffemodel", "-top", 1, "images").stdout
+    assert printed.split()[2::3] == ["ellipse"] * 25 + ["rectangle"] * 25
 
 
 def test_the_ssd_learns_resumes_exactly_and_is_scored():

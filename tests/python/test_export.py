@@ -154,6 +154,7 @@ def assert_agrees(session, net, spread=1):
     expected = net.forward(names)
     for name, found in zip(names, session.run(names, inputs), strict=True):
         tolerance = 1e-4 * max(1, abs(expected[name]).max())
+        found = found.astype(np.float32)  # As blobs hold integers and bools.
         np.testing.assert_allclose(found, expected[name], 0, tolerance, False, strict=True)
 
 
@@ -215,8 +216,8 @@ NORM = layer("BatchNorm") + layer("Scale", "scale_param { bias_term: true }")
         (window("Convolution", "group: 2") + NORM + layer("ReLU"), "Conv Relu"),
         (window("Deconvolution", "group: 2") + NORM, "ConvTranspose"),
         (window("Convolution") + layer("BN", "bn_param { frozen: true }"), "Conv"),
-        (dense() + NORM, "Flatten Gemm"),
-        (dense("transpose: true bias_term: false") + NORM, "Flatten Gemm"),
+        (dense() + NORM, "Reshape Gemm"),
+        (dense("transpose: true bias_term: false") + NORM, "Reshape Gemm"),
         (layer("ReLU", bottom="x") + NORM, "Relu BatchNormalization"),
         (window("Convolution") + layer("Scale", "scale_param { axis: 3 }"), "Conv Mul"),
         (
@@ -229,7 +230,9 @@ NORM = layer("BatchNorm") + layer("Scale", "scale_param { bias_term: true }")
 def test_batch_norm_is_folded_where_nothing_else_needs_its_input(layers, nodes):
     net = load(INPUT + layers)
     model = to_onnx(net)
-    assert [node.op_type for node in model.graph.node if node.op_type != "Identity"] == nodes.split()
+    assert [
+        node.op_type for node in model.graph.node if node.op_type != "Identity"
+    ] == nodes.split()
     assert_agrees(session_of(model.SerializeToString()), net)
 
 

@@ -1,5 +1,6 @@
 """caffe predict"""
 
+import json
 import pathlib
 
 import numpy as np
@@ -54,6 +55,8 @@ def test_takes_a_mean_file_of_any_size(side):
         caffe.io.array_to_blobproto(mean).SerializeToString()
     )
     assert predict("-mean", "mean.binaryproto", "a.png")[2] == ["a.png", "5.0000", "2"]
+    # Like numbers, it is in the order that the net has its channels.
+    assert predict("-rgb", "-mean", "mean.binaryproto", "a.png")[2] == ["a.png", "-15.0000", "2"]
 
 
 def test_names_classes_and_goes_on_after_a_bad_image():
@@ -87,12 +90,77 @@ def test_prints_detections_in_pixels_with_names_from_a_label_map():
     ]
     assert predict("-threshold", 0.95, "a.png") == []
 
+    predict("-threshold", 0.7, "-output", "drawn", "a.png")
+    marked = np.any(np.array(Image.open("drawn/a.png.png")) != (30, 20, 10), axis=2)
+    assert marked[50, 100:].all() and marked[50:, 100].all()
+    assert not marked[55:95, 105:195].any() and not marked[:, :100].any()
+
+
+def test_a_guess_at_the_preprocessing_is_not_silent():
+    assert "this is assumed: stretched to 4x4; BGR" in command(*PREDICT, "a.png").stderr
+    assert "assumed" not in command(*PREDICT, "-mean", 1, "a.png").stderr
+    assert "does not hold its net" in error_of("predict", "-weights", "net.caffemodel", "a.png")
+
+
+def test_goes_through_folders_in_batches_and_writes_json():
+    names = ["p/1.png", "p/2.PNG", 'p/in "side"/3.png', "p/z.png"]
+    pathlib.Path('p/in "side"').mkdir(parents=True)
+    for number, name in enumerate(names, 1):
+        Image.new("RGB", (7, 5), (number, 0, 0)).save(name, "PNG")
+    pathlib.Path("p/notes.txt").write_text("stray")
+    pathlib.Path("p/25.png").write_text("damaged")
+    result = command(*PREDICT, "-top", 1, "-batch", 3, "-json", "-", "p", status=1)
+    found = json.loads(result.stdout)
+    assert "p/25.png" in found.pop(2)["error"]
+    assert found == [
+        {"picture": name, "height": 5, "width": 7, "findings": [finding]}
+        for number, name in enumerate(names, 1)
+        for finding in [{"name": "2", "score": number, "label": 2}]
+    ]
+
+
+def test_a_net_that_names_its_batch_size_gets_that():
+    spec = caffe.NetSpec()
+    spec.data = L.Input(shape={"dim": [1, 3, 1, 1]})
+    spec.flat = L.Reshape(spec.data, shape={"dim": [1, -1]})
+    spec.scores = L.Scale(spec.flat, num_axes=0)
+    build(spec).save("net.caffemodel")
+    Image.new("RGB", (2, 2), (0, 9, 0)).save("b.png")
+    assert predict("-top", 1, "a.png", "b.png") == [
+        ["a.png", "30.0000", "2"],
+        ["b.png", "9.0000", "1"],
+    ]
+
+
+def test_a_mask_is_put_back_where_the_net_looked():
+    spec = caffe.NetSpec()
+    spec.data = L.Input(shape={"dim": [1, 3, 4, 4]})
+    spec.scores = L.Scale(spec.data)
+    build(spec).save("net.caffemodel")
+    pixels = np.full((8, 16, 3), (0, 200, 0), np.uint8)
+    pixels[:2] = (200, 0, 0)
+    Image.fromarray(pixels).save("a.png")
+    assert predict("-short_side", 4, "-output", "drawn", "a.png") == [
+        ["a.png", "0.7500", "1"],
+        ["a.png", "0.2500", "2"],
+    ]
+    expected = np.full((8, 16), 255)
+    expected[:2, 4:12], expected[2:, 4:12] = 2, 1
+    np.testing.assert_array_equal(Image.open("drawn/a.png.mask.png"), expected)
+    tinted = np.any(np.array(Image.open("drawn/a.png.png")) != pixels, axis=2)
+    np.testing.assert_array_equal(tinted, expected != 255)
+    Image.open("a.png").save("drawn/a.png")
+    assert "would overwrite" in error_of(*PREDICT, "-output", "drawn", "drawn")
+
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("", "no image was given"),
         ("-mean 1,2 a.png", "one for each of the 3 channels"),
+        ("-output drawn a.png", "this net gives classes"),
+        ("-json a.png a.png", "would overwrite the input"),
+        ("-short_side 3 a.png", "does not cover"),
         ("-scale half a.png", '-scale is "half"'),
         ("-labels net.prototxt a.png", "classes, but the net scores 3"),
     ],

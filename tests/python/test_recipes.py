@@ -88,6 +88,21 @@ def test_the_best_weights_and_an_early_stop():
     assert weight_of(net_of(LINE, "replaced_1/run_best.caffemodel")) == weights[2]
 
 
+def test_steps_stop_early_too_until_a_restore():
+    settings = 'test_iter: 1 test_interval: 1 snapshot_best: true snapshot_best_file: "winner" '
+    solver = solver_of(settings + "early_stopping_patience: 2", net=JUDGED)
+    weights = with_figures(solver, [5, 6, 3, 4, 3, 1, 1, 1, 1])
+    solver.step(3)
+    solver.snapshot()
+    assert not solver.stopped_early
+    for _ in range(2):
+        solver.step(3)
+        assert (solver.iter, solver.stopped_early) == (4, True)
+    assert weight_of(net_of(LINE, "winner")) == weights[2]
+    solver.restore("run_iter_3.solverstate")
+    assert not solver.stopped_early
+
+
 def test_a_best_file_that_repeats_an_earlier_runs_is_still_kept():
     settings = "test_iter: 1 test_interval: 1 snapshot_best: true max_iter: 5"
     solver_of(settings).step(1)

@@ -24,7 +24,7 @@ DEFINE_string(model, "", "The net's prototxt file.");
 DEFINE_string(weights, "", ".caffemodel, HDF5 or .safetensors files, separated by commas.");
 DEFINE_int32(iterations, 50, "How many passes. Without it, test covers its whole set if it can.");
 DEFINE_string(phase, "", "TRAIN runs the net forward and backward, and TEST as for inference.");
-DEFINE_int32(batch, 0, "Replaces the first axis of every input.");
+DEFINE_int32(batch, 0, "The batch size: the first axis of every input.");
 DEFINE_int32(level, 0, "The level, for the layers' include and exclude rules.");
 DEFINE_string(stage, "", "The stages for those rules, separated by commas.");
 

@@ -35,6 +35,7 @@ struct Command {
 };
 
 Command TrainCommand();
+Command FinetuneCommand();
 Command TestCommand();
 Command TimeCommand();
 Command TuneCommand();

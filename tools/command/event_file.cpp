@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "caffe/base/error.hpp"
-#include "text_escapes.hpp"
+#include "caffe/base/text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {

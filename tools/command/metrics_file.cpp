@@ -11,28 +11,14 @@
 #include <optional>
 
 #include "caffe/base/error.hpp"
+#include "caffe/base/text_escapes.hpp"
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/replaced_files.hpp"
-#include "text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {
 
 constexpr std::string_view kMetricsRecordStart = R"({"iteration": )";
-
-std::string JsonNumber(double value) {
-  return std::isfinite(value) ? fmt::format("{:.9g}", value) : "null";
-}
-
-std::string JsonString(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : AsUtf8(text)) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    const bool is_control = static_cast<unsigned char>(letter) < ' ';
-    quoted += is_control ? fmt::format("\\u{:04x}", int{letter}) : std::string(1, letter);
-  }
-  return quoted + '"';
-}
 
 /// An output with several elements becomes a list.
 std::string JsonOfOutputs(const std::vector<Score>& scores) {

@@ -99,10 +99,7 @@ void ReplaceData(NetParameter& model) {
     if (named && source) {
       TurnIntoInput(layer, source->batch_size, *std::exchange(named, std::nullopt));
     } else if (named && layer.type() == "Input") {
-      auto& shapes = *layer.mutable_input_param()->mutable_shape();
-      BlobShape& shape = shapes.empty() ? *shapes.Add() : shapes[0];
-      SetInputShape(shape.dim().empty() ? 1 : shape.dim(0), *std::exchange(named, std::nullopt),
-                    shape);
+      ResizeFirstInput(*std::exchange(named, std::nullopt), model);
     } else if (source) {
       StandInIfAbsent(layer, *source);
     }
@@ -126,6 +123,16 @@ std::optional<Shape> NamedSampleShape() {
                       FLAGS_shape);
   }
   return Shape(extents->begin(), extents->end());
+}
+
+void ResizeFirstInput(const Shape& sample, NetParameter& model) {
+  for (LayerParameter& layer : *model.mutable_layer()) {
+    if (layer.type() != "Input") continue;
+    auto& shapes = *layer.mutable_input_param()->mutable_shape();
+    BlobShape& shape = shapes.empty() ? *shapes.Add() : shapes[0];
+    return SetInputShape(shape.dim().empty() ? 1 : shape.dim(0), sample, shape);
+  }
+  throw ConfigError("-shape needs an Input layer: edit the size of a MemoryData layer");
 }
 
 NetParameter ReadOutline() {

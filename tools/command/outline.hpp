@@ -12,6 +12,10 @@ namespace caffe::tools {
 /// What -shape says of one sample, if it is given.
 std::optional<Shape> NamedSampleShape();
 
+/// Gives the first top of the first Input that shape for each sample. Throws ConfigError if the net
+/// has no Input.
+void ResizeFirstInput(const Shape& sample, NetParameter& model);
+
 /// ReadModelInItsPhase, without the layers that its state rules out.
 NetParameter ReadOutline();
 

@@ -3,6 +3,9 @@
 #include "../own_input.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
+#include "model_flags.hpp"
+
+DEFINE_string(output, "", "The file or the folder to write. An extension chooses the format.");
 
 namespace caffe::tools {
 namespace {
@@ -19,7 +22,7 @@ void RequireOutputsSpare(const std::string& input) {
 
 void RequireOutputsSpareArguments(const std::vector<std::string>& plugins) {
   for (const std::vector<std::string>& paths :
-       {std::vector{FLAGS_model}, SplitList(FLAGS_weights), plugins, Operands()}) {
+       {std::vector{FLAGS_model, FLAGS_labels}, SplitList(FLAGS_weights), plugins, Operands()}) {
     for (const std::string& path : paths) RequireOutputsSpare(path);
   }
 }

@@ -1,10 +1,14 @@
 // Keeps a command from writing over what it reads. Both functions throw FileError.
 #pragma once
 
+#include <gflags/gflags.h>
+
 #include <string>
 #include <vector>
 
 #include "caffe/proto/caffe.pb.h"
+
+DECLARE_string(output);
 
 namespace caffe::tools {
 

@@ -1,155 +1,134 @@
 // caffe predict
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <algorithm>
+#include <filesystem>
 #include <iostream>
-#include <map>
-#include <numeric>
-#include <span>
-#include <sstream>
+#include <optional>
 
+#include "../own_input.hpp"
+#include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/io/file_contents.hpp"
-#include "caffe/io/proto_files.hpp"
+#include "caffe/io/picture_folder.hpp"
+#include "caffe/net/net_engine.hpp"
 #include "command.hpp"
-#include "image_feeder.hpp"
-#include "text_escapes.hpp"
+#include "model_flags.hpp"
+#include "output_flags.hpp"
+#include "prediction_files.hpp"
 
-DEFINE_string(labels, "", "The classes' names: a file with one on each line, or a LabelMap.");
+DECLARE_int32(batch);
+DECLARE_string(json);
 DEFINE_uint32(top, 5, "How many classes to print for each image.");
 DEFINE_double(threshold, 0.5, "The lowest score of a detection that is printed.");
 
 namespace caffe::tools {
 namespace {
 
-using ClassNames = std::map<int, std::string>;
+constexpr Index kUsualPredictionBatch = 16;
 
-ClassNames ReadClassNames(const std::string& path) {
-  ClassNames names;
-  const std::string text = io::ReadTextFile(path);
-  if (text.find("item {") != std::string::npos || text.find("item{") != std::string::npos) {
-    LabelMap map;
-    io::ReadTextProto(path, map);
-    for (const LabelMapItem& item : map.item()) {
-      names[item.label()] = item.has_display_name() ? item.display_name() : item.name();
-    }
-    return names;
+std::vector<std::string> NamedPictures() {
+  if (Operands().empty()) throw ConfigError("no image was given. Add -help for more");
+  std::vector<std::string> paths;
+  for (const std::string& operand : Operands()) {
+    std::error_code absent;
+    const std::vector<std::string> found = std::filesystem::is_directory(operand, absent)
+                                               ? io::ListPictures(operand)
+                                               : std::vector{operand};
+    if (found.empty()) throw FileError("{}: has no pictures, nor have its subfolders", operand);
+    paths.insert(paths.end(), found.begin(), found.end());
   }
-  std::istringstream lines(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
-  for (std::string line; std::getline(lines, line);) {
-    names.emplace(static_cast<int>(names.size()), line.substr(0, line.find_last_not_of('\r') + 1));
-  }
-  return names;
+  for (const std::string& path : paths) RequireNotInput(FLAGS_json, path);
+  return paths;
 }
 
-/// Prints what the first top of a net's last layer says of each image.
-class Predictor {
+/// Says how pictures will be prepared, and warns if that is only an assumption.
+void SettlePreprocessing(Net<float>& net) {
+  const Shape input = PictureInputOf(net);
+  DescribeByFlags(net);
+  ModelDescription description = net.engine().graph().description;
+  if (description.has_preprocessing()) {
+    LOG(INFO) << "Pictures: " << Summarize(description.preprocessing(), input[1]) << ".";
+    return;
+  }
+  StretchTo(input, *description.mutable_preprocessing());
+  LOG(WARNING)
+      << "The weights do not say how pictures are prepared, so this is assumed: "
+      << Summarize(description.preprocessing(), input[1])
+      << ". If training did otherwise, the results are wrong: give -mean, -scale and -rgb.";
+  net.engine().Describe(std::move(description));
+}
+
+/// Prints each picture's findings, and keeps what -json and -output ask for.
+class PredictionReport {
  public:
-  Predictor(Net<float>& net, ClassNames names)
-      : net_(net),
-        feeder_(*net.input_blobs()[0]),
-        result_(*net.top_vecs().back()[0]),
-        detects_(net.layers().back()->layer_param().type() == "DetectionOutput"),
-        names_(std::move(names)) {
-    net.Reshape();
-    if (!detects_) CheckScores();
+  PredictionReport(const Predictor& predictor, const std::vector<std::string>& paths)
+      : predictor_(predictor) {
+    if (FLAGS_output.empty()) return;
+    if (predictor.task() == Predictor::Task::kClassify) {
+      throw ConfigError("-output draws boxes and masks, but this net gives classes. Use -json");
+    }
+    drawn_.emplace(FLAGS_output, paths);
   }
 
-  /// Reports an image that cannot be read, and returns whether it could be.
-  bool Predict(const std::string& path) {
-    Shape image;
-    try {
-      image = feeder_.Feed(path);
-    } catch (const Error& error) {
-      std::cerr << "error: " << error.what() << '\n';
-      return false;
+  void Add(const std::string& path, const Prediction& prediction) {
+    if (!FLAGS_json.empty()) objects_.push_back(JsonOfPrediction(path, prediction, predictor_));
+    if (!prediction.error.empty()) {
+      std::cerr << "error: " << prediction.error << '\n';
+      ++failures_;
+      return;
     }
-    net_.Forward();
-    const std::span<const float> values(result_.cpu_data(), result_.count());
-    detects_ ? PrintDetections(path, image, values) : PrintClasses(path, values);
-    std::fflush(stdout);
-    return true;
+    if (FLAGS_json != "-")
+      std::cout << LinesOfPrediction(path, prediction, predictor_) << std::flush;
+    if (drawn_) drawn_->Write(path, prediction, predictor_);
+  }
+
+  void Finish(size_t pictures) const {
+    const std::string json = fmt::format("[\n{}\n]\n", fmt::join(objects_, ",\n"));
+    if (FLAGS_json == "-") {
+      std::cout << json << std::flush;
+    } else if (!FLAGS_json.empty()) {
+      WriteFile(FLAGS_json, json);
+    }
+    if (failures_ > 0) throw FileError("{} of {} images were not read", failures_, pictures);
   }
 
  private:
-  void CheckScores() const {
-    const Shape shape(result_.shape().begin(), result_.shape().end());
-    if (shape.rank() < 2 || shape.count() != shape[1]) {
-      throw ConfigError("{}: the last layer gives {}, not one score for each class, or detections",
-                        FLAGS_model, shape);
-    }
-    if (!names_.empty() && std::ssize(names_) != shape[1]) {
-      throw ConfigError("{} names {} classes, but the net scores {}", FLAGS_labels, names_.size(),
-                        shape[1]);
-    }
-  }
-
-  std::string Finding(const std::string& path, float score, int label) const {
-    const auto name = names_.find(label);
-    return fmt::format("{}\t{:.4f}\t{}", AsField(path), score,
-                       name == names_.end() ? std::to_string(label) : AsField(name->second));
-  }
-
-  void PrintClasses(const std::string& path, std::span<const float> scores) const {
-    std::vector<int> labels(scores.size());
-    std::iota(labels.begin(), labels.end(), 0);
-    std::ranges::stable_sort(labels, [&](int a, int b) { return scores[a] > scores[b]; });
-    labels.resize(std::min<size_t>(labels.size(), FLAGS_top));
-    for (const int label : labels) fmt::print("{}\n", Finding(path, scores[label], label));
-  }
-
-  /// A row has the image's number, a label, a score, and two corners as fractions of the image.
-  void PrintDetections(const std::string& path, const Shape& image,
-                       std::span<const float> values) const {
-    constexpr size_t kRowSize = 7;
-    std::vector<std::span<const float>> rows;
-    for (; values.size() >= kRowSize; values = values.subspan(kRowSize)) {
-      if (values[1] >= 0 && values[2] >= FLAGS_threshold) rows.push_back(values.first(kRowSize));
-    }
-    std::ranges::stable_sort(rows, [](const auto& a, const auto& b) { return a[2] > b[2]; });
-    const auto height = static_cast<float>(image[1]);
-    const auto width = static_cast<float>(image[2]);
-    for (const auto& row : rows) {
-      fmt::print("{}\t{:.0f} {:.0f} {:.0f} {:.0f}\n",
-                 Finding(path, row[2], static_cast<int>(row[1])), row[3] * width, row[4] * height,
-                 row[5] * width, row[6] * height);
-    }
-  }
-
-  Net<float>& net_;
-  ImageFeeder feeder_;
-  const Blob<float>& result_;
-  bool detects_;
-  ClassNames names_;
+  const Predictor& predictor_;
+  std::optional<DrawnPictures> drawn_;
+  std::vector<std::string> objects_;
+  int failures_ = 0;
 };
 
 void PredictImages() {
-  const NetParameter model = ReadModel(TEST);
-  RequiredFlag("weights", FLAGS_weights);
-  if (Operands().empty()) throw ConfigError("no image was given. Add -help for more");
-  ClassNames names = FLAGS_labels.empty() ? ClassNames() : ReadClassNames(FLAGS_labels);
+  const TrainedModel model = ReadNamedModel();
+  const std::vector<std::string> paths = NamedPictures();
+  if (!FLAGS_json.empty() && FLAGS_json != "-") CheckWritable(FLAGS_json);
+  const Index batch =
+      EvenBatch(std::ssize(paths), IsFlagGiven("batch") ? FLAGS_batch : kUsualPredictionBatch);
   ChooseDevice();
-  const std::unique_ptr<Net<float>> net = BuildModel(model);
-  if (net->num_inputs() != 1 || net->top_vecs().back().empty()) {
-    throw ConfigError("{}: needs one input, of which it has {}, and a result. Use a deploy net",
-                      FLAGS_model, net->num_inputs());
+  const std::unique_ptr<Net<float>> net = BuildTrainedNet(model);
+  SettlePreprocessing(*net);
+  Predictor predictor(*net, {FLAGS_top, FLAGS_threshold, batch});
+  PredictionReport report(predictor, paths);
+  for (auto path = paths.begin(); path != paths.end();) {
+    std::vector<PictureFile> files;
+    while (path != paths.end() && std::ssize(files) < predictor.batch()) files.push_back({*path++});
+    const std::vector<Prediction> predictions = predictor.Predict(files);
+    for (size_t i = 0; i < files.size(); ++i) report.Add(files[i].path, predictions[i]);
   }
-  Predictor predictor(*net, std::move(names));
-  int failures = 0;
-  for (const std::string& path : Operands()) failures += predictor.Predict(path) ? 0 : 1;
-  if (failures > 0) throw FileError("{} of {} images were not read", failures, Operands().size());
+  report.Finish(paths.size());
 }
 
 }  // namespace
 
 Command PredictCommand() {
   return {"predict",
-          "Prints the best classes, or the detections, for each image.",
-          "-model FILE -weights FILE [-mean B,G,R] [-labels FILE] IMAGE...",
-          {"model", "weights", "mean", "scale", "rgb", "labels", "top", "threshold", "gpu",
-           "engine", "precision", "threads", "level", "stage", "plugin"},
+          "Prints the best classes, the detections or the classes of a mask, for each picture.",
+          "-weights FILE [-model FILE] [-json FILE] [-output FOLDER] PICTURE|FOLDER...",
+          {"weights", "model",     "top",     "threshold", "json",  "output",     "batch",
+           "labels",  "rgb",       "mean",    "scale",     "std",   "short_side", "gpu",
+           "engine",  "precision", "threads", "level",     "stage", "plugin"},
           PredictImages,
-          "caffe predict -model deploy.prototxt -weights net.caffemodel -mean 104,117,123 cat.jpg",
+          "caffe predict -weights tuned/best.caffemodel -top 1 new_photos",
           true};
 }
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "caffe/base/text_escapes.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "command.hpp"
 #include "outline.hpp"
 #include "rehearsal.hpp"
-#include "text_escapes.hpp"
 
 DEFINE_bool(plan, false, "Lists the steps that a pass will run, instead of the layers.");
 

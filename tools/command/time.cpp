@@ -4,7 +4,7 @@
 #include "measurement.hpp"
 #include "time_report.hpp"
 
-DEFINE_string(json, "", "Writes the figures to this file.");
+DEFINE_string(json, "", "Writes the results to this file, as JSON.");
 DEFINE_string(trace, "", "Writes a timeline of one pass to this file, for ui.perfetto.dev.");
 
 namespace caffe::tools {

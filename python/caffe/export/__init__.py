@@ -7,25 +7,42 @@ import onnx
 from .. import _caffe
 from .._net import Net
 from ..proto import caffe_pb2
-from . import _activations, _detection, _norms, _rearranging, _windows
+from . import (
+    _activations,
+    _arithmetic,
+    _detection,
+    _indexing,
+    _norms,
+    _rearranging,
+    _reductions,
+    _sequences,
+    _windows,
+)
 from ._folding import fold_affine_nodes
-from ._graph import Converter, Graph, Inexpressible, Step
+from ._graph import ELEMENT_TYPES, Converter, Graph, Inexpressible, Step
 
 __all__ = ["to_onnx"]
 
 _OPSET = 19
 _CONVERTERS: dict[str, Converter] = {
     **_activations.CONVERTERS,
+    **_arithmetic.CONVERTERS,
     **_detection.CONVERTERS,
+    **_indexing.CONVERTERS,
     **_norms.CONVERTERS,
     **_rearranging.CONVERTERS,
+    **_reductions.CONVERTERS,
+    **_sequences.CONVERTERS,
     **_windows.CONVERTERS,
 }
 _INPUT_TYPES = ("Input", "MemoryData")
-# Their tops depend on shapes and parameters alone.
-_CONSTANT_TYPES = ("PriorBox", "Parameter")
+# Their translations name the extents of the present pictures.
+_TYPES_OF_ONE_SIZE = ("Crop", "Interp", "MergeCrop", "PriorBox", "ShuffleChannel", "Upsample")
 # Protocol Buffers' limit on a message.
 _MAX_BYTES = 2**31 - 1
+
+# An extent is a number, a name that stands for any, or unknown.
+_Extents = list[int | str | None]
 
 
 def to_onnx(net: Net, *, decode: bool = True) -> onnx.ModelProto:
@@ -33,10 +50,15 @@ def to_onnx(net: Net, *, decode: bool = True) -> onnx.ModelProto:
 
     The batch size stays free unless a layer depends on it. Without `decode`, a final
     DetectionOutput is left out, and its bottoms become outputs. Raises `caffe.Error`, naming every
-    layer that cannot be expressed.
+    layer that cannot be expressed. A net from `caffe.load` gives the model its preprocessing and
+    class names, as metadata.
     """
     net.reshape()
-    return _Export(net, decode).model()
+    model = _Export(net, decode).model()
+    metadata = _caffe.metadata_of(net._core)
+    metadata.pop("caffe.deploy", None)  # The model is that net.
+    onnx.helper.set_model_props(model, metadata)
+    return model
 
 
 class _Export:
@@ -47,7 +69,7 @@ class _Export:
         self._decode = decode
         self._graph = Graph(reserved=net.blobs)
         self._values: dict[str, str] = {}
-        self._inputs: list[str] = []
+        self._inputs: dict[str, caffe_pb2.InputParameter] = {}
         self._outputs = list(net.outputs)
         self._constants: set[str] = set()
         # Lists of detections, whose length depends on the data.
@@ -68,17 +90,21 @@ class _Export:
 
     def _add(self, index: int, layer: caffe_pb2.LayerParameter) -> None:
         net = self._net
+        self._graph.holds_extents |= layer.type in _TYPES_OF_ONE_SIZE
         if layer.type in _INPUT_TYPES:
-            self._inputs += layer.top
+            self._inputs.update(dict.fromkeys(layer.top, layer.input_param))
+            self._graph.types.update(
+                dict.fromkeys(layer.top, ELEMENT_TYPES[layer.input_param.type])
+            )
             results = list(layer.top)
         elif layer.type == "DetectionOutput" and layer.top[0] in self._outputs and not self._decode:
             self._outputs = [blob for blob in self._outputs if blob != layer.top[0]]
             self._outputs += layer.bottom
             return
-        elif layer.type in _CONSTANT_TYPES:
+        elif layer.type == "PriorBox":
             net._forward(index, index)
             self._constants.update(layer.top)
-            results = [self._graph.constant(top, net.blobs[top].data) for top in layer.top]
+            results = [self._graph.constant(top, net.blobs[top].data.copy()) for top in layer.top]
         else:
             results = self._convert(index, layer)
         self._values.update(zip(layer.top, results, strict=True))
@@ -119,34 +145,54 @@ class _Export:
         for blob, name in names.items():
             graph.nodes.append(onnx.helper.make_node("Identity", [self._values[blob]], [name]))
         fold_affine_nodes(graph)
-        used = {value for node in graph.nodes for value in node.input}
+        used = graph.count_readers()
         constants = {name: values for name, values in graph.constants.items() if name in used}
         if sum(values.nbytes for values in constants.values()) > _MAX_BYTES:
             raise _caffe.Error("the parameters exceed the 2 GiB that an ONNX file holds")
-        inputs = [blob for blob in self._inputs if blob in used]
-        batched = [blob for blob in (*inputs, *names) if blob not in self._constants | self._lists]
-        has_batch = not graph.batch_is_fixed and self._share_first_axis(batched)
+        # An imported model's callers go on giving all of its inputs.
+        inputs = [blob for blob in self._inputs if blob in used or self._states_free_axes()]
+        shapes = self._declared_shapes(inputs, list(names))
 
-        def declared(blob: str, name: str) -> onnx.ValueInfoProto:
-            shape: list[int | str] = list(self._net.blobs[blob].shape)
-            if has_batch and blob in batched:
-                shape[0] = "batch"
-            if blob in self._lists:
-                shape[2] = f"{blob}_count"
-            return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        def declared(name: str, value: str, blob: str) -> onnx.ValueInfoProto:
+            return onnx.helper.make_tensor_value_info(name, graph.types[value], shapes[blob])
 
         return onnx.helper.make_model_gen_version(
             onnx.helper.make_graph(
                 graph.nodes,
                 self._net.name or "net",
-                [declared(blob, blob) for blob in inputs],
-                [declared(blob, name) for blob, name in names.items()],
+                [declared(blob, blob, blob) for blob in inputs],
+                [declared(name, self._values[blob], blob) for blob, name in names.items()],
                 [onnx.numpy_helper.from_array(values, name) for name, values in constants.items()],
             ),
             opset_imports=[onnx.helper.make_opsetid("", _OPSET)],
             producer_name="doppio-caffe",
             producer_version=_caffe.__version__,
         )
+
+    def _states_free_axes(self) -> bool:
+        """Whether the Inputs say which extents may change, as an imported model's do."""
+        return any(given.fixed_axis or given.HasField("type") for given in self._inputs.values())
+
+    def _declared_shapes(self, inputs: list[str], outputs: list[str]) -> dict[str, _Extents]:
+        shapes: dict[str, _Extents] = {
+            blob: list(self._net.blobs[blob].shape) for blob in (*inputs, *outputs)
+        }
+        if self._states_free_axes():
+            shapes.update(
+                {blob: [None] * len(shapes[blob]) for blob in outputs if blob not in inputs}
+            )
+            for blob in inputs:
+                for axis in range(len(shapes[blob]))[: 1 if self._graph.holds_extents else None]:
+                    if axis not in self._inputs[blob].fixed_axis:
+                        shapes[blob][axis] = f"{blob}_{axis}"
+            return shapes
+        batched = [blob for blob in shapes if blob not in self._constants | self._lists]
+        if not self._graph.batch_is_fixed and self._share_first_axis(batched):
+            for blob in batched:
+                shapes[blob][0] = "batch"
+        for blob in self._lists.intersection(outputs):
+            shapes[blob][2] = f"{blob}_count"
+        return shapes
 
     def _share_first_axis(self, blobs: Iterable[str]) -> bool:
         firsts = {tuple(self._net.blobs[blob].shape)[:1] for blob in blobs}

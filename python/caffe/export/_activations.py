@@ -3,10 +3,10 @@
 import functools
 import math
 
-import onnx
+import numpy as np
 
 from ..proto import caffe_pb2
-from ._graph import Converter, Inexpressible, Step
+from ._graph import FLOAT, Converter, Inexpressible, Step
 
 
 def rectified(step: Step, x: str, negative_slope: float) -> str:
@@ -51,7 +51,7 @@ def _power(step: Step) -> str:
 
 def _threshold(step: Step) -> str:
     above = step.op("Greater", step.x, step.layer.threshold_param.threshold)
-    return step.op("Cast", above, to=onnx.TensorProto.FLOAT)
+    return step.cast(above, FLOAT)
 
 
 def _dropout(step: Step) -> str:
@@ -59,6 +59,20 @@ def _dropout(step: Step) -> str:
         raise Inexpressible("it is random in phase TRAIN")
     settings = step.layer.dropout_param
     return step.affine(step.x, 1 if settings.scale_train else 1 - settings.dropout_ratio)
+
+
+def _stochastic_depth(step: Step) -> str:
+    if step.layer.phase == caffe_pb2.TRAIN:
+        raise Inexpressible("it is random in phase TRAIN")
+    return step.x
+
+
+def _clip(step: Step) -> str:
+    settings = step.layer.clip_param
+    if step.graph.types[step.x] == FLOAT:
+        return step.op("Clip", step.x, settings.min, settings.max)
+    limits = np.clip([settings.min, settings.max], -(2**31), 2**31 - 1)
+    return step.op("Clip", step.x, *(step.like(step.x, limit) for limit in limits))
 
 
 def _eltwise(step: Step) -> str:
@@ -105,9 +119,7 @@ CONVERTERS: dict[str, Converter] = {
     "Axpy": _axpy,
     "Bias": lambda step: step.op("Add", step.x, _operand(step, step.layer.bias_param.axis)),
     "BNLL": lambda step: step.op("Softplus", step.x),
-    "Clip": lambda step: step.op(
-        "Clip", step.x, step.layer.clip_param.min, step.layer.clip_param.max
-    ),
+    "Clip": _clip,
     "Dropout": _dropout,
     "Eltwise": _eltwise,
     "ELU": lambda step: step.op("Elu", step.x, alpha=step.layer.elu_param.alpha),
@@ -119,6 +131,7 @@ CONVERTERS: dict[str, Converter] = {
     "ReLU6": _relu6,
     "Scale": _scale,
     "Sigmoid": lambda step: step.op("Sigmoid", step.x),
+    "StochasticDepth": _stochastic_depth,
     "Swish": _swish,
     "TanH": lambda step: step.op("Tanh", step.x),
     "Threshold": _threshold,

@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-import onnx
 
 from ..proto import caffe_pb2
-from ._graph import Converter, Inexpressible, Step
+from ._graph import FLOAT, Converter, Inexpressible, Step
 
-_FLOAT = onnx.TensorProto.FLOAT
 _COLUMNS = 7
 
 
@@ -86,7 +84,7 @@ def _listed(step: Step, boxes: str, scores: str, labels: list[int], places: str)
     boxes = step.reshape(boxes, [0, -1, 4])
     boxes = step.op("GatherND", boxes, step.op("Unsqueeze", places, column), batch_dims=1)
     count = step.op("Squeeze", step.op("Shape", scores, end=1))
-    images = step.reshape(step.op("Range", 0, step.op("Cast", count, to=_FLOAT), 1), [-1, 1])
+    images = step.reshape(step.op("Range", 0, step.cast(count, FLOAT), 1), [-1, 1])
     fields = [
         step.op("Expand", images, step.op("Shape", scores)),
         step.op("Gather", labels, places),

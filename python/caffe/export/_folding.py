@@ -1,6 +1,5 @@
 """Folds a factor and an offset for each channel into the node that comes before them."""
 
-import collections
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +70,7 @@ def _affine_of(graph: Graph, node: onnx.NodeProto, host: _Host) -> _Affine | Non
 
 def fold_affine_nodes(graph: Graph) -> None:
     """Leaves a node as it is if anything else reads its input."""
-    readers = collections.Counter(name for node in graph.nodes for name in node.input)
+    readers = graph.count_readers()
     hosts: dict[str, _Host] = {}
     kept = []
     for node in graph.nodes:

@@ -1,10 +1,8 @@
-"""Normalisations and reductions."""
+"""Normalisations."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
-import onnx
 
 from .._typing import Floats
 from ..proto import caffe_pb2
@@ -75,47 +73,50 @@ def _normalize(step: Step) -> str:
     return step.op("Mul", unit, step.per_channel(step.params[0]))
 
 
-def _reduction(step: Step) -> str:
-    settings = step.layer.reduction_param
-    kind = {
-        settings.SUM: "ReduceSum",
-        settings.ASUM: "ReduceL1",
-        settings.SUMSQ: "ReduceSumSquare",
-        settings.MEAN: "ReduceMean",
-    }[settings.operation]
-    axes = step.integers(range(step.axis(settings.axis), len(step.shape)))
-    return step.affine(step.op(kind, step.x, axes, keepdims=0), settings.coeff)
+def _with_factor_and_offset(step: Step, y: str, params: Iterable[Floats]) -> str:
+    for kind, values in zip(("Mul", "Add"), params, strict=False):
+        y = step.op(kind, y, values)
+    return y
 
 
-def _arg_max(step: Step) -> str:
-    settings = step.layer.argmax_param
-    has_axis = settings.HasField("axis")
-    x = step.x if has_axis else step.reshape(step.x, [0, 1, math.prod(step.shape[1:])])
-    axis = step.axis(settings.axis) if has_axis else 2
-    # Of equal values Caffe takes the last, and TopK the first: so it gets them in reverse.
-    last = (step.shape[axis] if has_axis else math.prod(step.shape[1:])) - 1
-    reverse = map(step.integers, ([last], [-last - 2], [axis], [-1]))
-    values, positions = step.node(
-        "TopK", 2, step.op("Slice", x, *reverse), step.integers([settings.top_k]), axis=axis
-    )
-    if has_axis and settings.out_max_val:
-        return values
-    y = step.op("Sub", last, step.op("Cast", positions, to=onnx.TensorProto.FLOAT))
-    if has_axis:
-        return y
-    y = step.op("Concat", y, values, axis=1) if settings.out_max_val else y
-    return step.reshape(y, [0, *step.top_shapes[0][1:]])
+def _layer_norm(step: Step) -> str:
+    settings = step.layer.layer_norm_param
+    axis = step.axis(settings.axis)
+    params = [values.reshape(step.shape[axis:]) for values in step.params]
+    if step.layer.type == "LayerNorm" and params:
+        return step.op("LayerNormalization", step.x, *params, axis=axis, epsilon=settings.eps)
+    axes, y = range(axis, len(step.shape)), step.x
+    if step.layer.type == "LayerNorm":
+        y = step.op("Sub", y, _mean(step, y, axes))
+    energy = step.affine(_mean(step, step.op("Mul", y, y), axes), 1, settings.eps)
+    return _with_factor_and_offset(step, step.op("Div", y, step.op("Sqrt", energy)), params)
+
+
+def _group_norm(step: Step) -> str:
+    settings = step.layer.group_norm_param
+    if step.layer.type == "InstanceNorm" and step.params and len(step.shape) > 2:
+        return step.op("InstanceNormalization", step.x, *step.params, epsilon=settings.eps)
+    count = settings.group if step.layer.type == "GroupNorm" else step.shape[1]
+    groups, unit = step.reshape(step.x, [0, count, -1]), (np.ones(count), np.zeros(count))
+    y = step.op("InstanceNormalization", groups, *unit, epsilon=settings.eps)
+    y = step.op("Reshape", y, step.op("Shape", step.x))
+    return _with_factor_and_offset(step, y, map(step.per_channel, step.params))
+
+
+def _softmax(step: Step) -> str:
+    return step.op(step.layer.type, step.x, axis=step.axis(step.layer.softmax_param.axis))
 
 
 CONVERTERS: dict[str, Converter] = {
-    "ArgMax": _arg_max,
     "BatchNorm": _batch_norm,
     "BN": _bn,
+    "GroupNorm": _group_norm,
+    "InstanceNorm": _group_norm,
+    "LayerNorm": _layer_norm,
+    "LogSoftmax": _softmax,
     "LRN": _lrn,
     "MVN": _mvn,
     "Normalize": _normalize,
-    "Reduction": _reduction,
-    "Softmax": lambda step: step.op(
-        "Softmax", step.x, axis=step.axis(step.layer.softmax_param.axis)
-    ),
+    "RMSNorm": _layer_norm,
+    "Softmax": _softmax,
 }

@@ -1,48 +1,84 @@
 """Layers that move values about, or resample them."""
 
+import itertools
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import onnx
 
-from ._graph import Converter, Inexpressible, Step
+from ._arithmetic import of_one_type
+from ._graph import INT64, Converter, Inexpressible, Step
+
+_BEYOND_ANY_EXTENT = 2**63 - 1
 
 
 def _concat(step: Step) -> str:
     settings = step.layer.concat_param
     axis = settings.concat_dim if settings.HasField("concat_dim") else settings.axis
-    return step.op("Concat", *step.bottoms, axis=step.axis(axis))
+    return step.op("Concat", *of_one_type(step, step.bottoms), axis=step.axis(axis))
 
 
 def _slice(step: Step) -> list[str]:
     settings = step.layer.slice_param
     axis = step.axis(settings.slice_dim if settings.HasField("slice_dim") else settings.axis)
-    extents = [shape[axis] for shape in step.top_shapes]
-    return step.node("Split", len(extents), step.x, step.integers(extents), axis=axis)
+    count = len(step.top_shapes)
+    if not settings.slice_point:
+        return step.node("Split", count, step.x, axis=axis, num_outputs=count)
+    return [
+        step.op("Slice", step.x, *map(step.integers, ([start], [end], [axis])))
+        for start, end in itertools.pairwise([0, *settings.slice_point, _BEYOND_ANY_EXTENT])
+    ]
 
 
-def _to_top_shape(step: Step, keeps_batch: bool) -> str:
-    top = step.top_shapes[0]
-    if keeps_batch and top and top[:1] == step.shape[:1]:
-        return step.reshape(step.x, [0, *top[1:]])
-    step.graph.batch_is_fixed = True
-    return step.reshape(step.x, top)
+def _with_axes_replaced(step: Step, first: int, end: int, extents: Sequence[int]) -> str:
+    """The axes before `first`, and those from `end` on, keep whatever extents they have."""
+    keeps_batch = first > 0 or list(extents[:1]) in ([0], [-1])
+    step.graph.batch_is_fixed |= not keeps_batch or step.top_shapes[0][:1] != step.shape[:1]
+    shape = step.integers([0] * first + list(extents))
+    if end < len(step.shape):
+        shape = step.op("Concat", shape, step.op("Shape", step.x, start=end), axis=0)
+    return step.op("Reshape", step.x, shape)
 
 
 def _reshape(step: Step) -> str:
     settings = step.layer.reshape_param
-    first = settings.axis + len(step.shape) + 1 if settings.axis < 0 else settings.axis
-    return _to_top_shape(step, first > 0 or settings.shape.dim[:1] in ([0], [-1]))
+    if len(step.bottoms) == 2 or (settings.allow_zero and 0 in settings.shape.dim):
+        shape = step.lists((settings.shape.dim, INT64))
+        return step.op("Reshape", step.x, *shape, allowzero=int(settings.allow_zero))
+    rank = len(step.shape)
+    first = settings.axis + rank + 1 if settings.axis < 0 else settings.axis
+    end = rank if settings.num_axes == -1 else first + settings.num_axes
+    return _with_axes_replaced(step, first, end, settings.shape.dim)
 
 
 def _flatten(step: Step) -> str:
-    return _to_top_shape(step, step.layer.flatten_param.axis % len(step.shape) > 0)
+    settings, rank = step.layer.flatten_param, len(step.shape)
+    return _with_axes_replaced(step, settings.axis % rank, settings.end_axis % rank + 1, [-1])
+
+
+def _reversed(step: Step, x: str, axes: Iterable[int]) -> str:
+    for axis in axes:
+        x = step.op("Slice", x, *map(step.integers, ([-1], [-_BEYOND_ANY_EXTENT], [axis], [-1])))
+    return x
+
+
+def _flip(step: Step) -> str:
+    settings = step.layer.flip_param
+    axes = itertools.compress((2, 3), (settings.flip_height, settings.flip_width))
+    return _reversed(step, step.x, axes)
+
+
+def _crop_center(step: Step) -> str:
+    margins = list(step.layer.crop_center_param.crop_size)
+    step.graph.batch_is_fixed |= margins[0] > 0
+    ends = [-margin or _BEYOND_ANY_EXTENT for margin in margins]
+    return step.op("Slice", step.x, step.integers(margins), step.integers(ends))
 
 
 def _permute(step: Step) -> str:
     stated = list(step.layer.permute_param.order)
     order = stated + [axis for axis in range(len(step.shape)) if axis not in stated]
-    step.graph.batch_is_fixed |= order[0] != 0
+    step.graph.batch_is_fixed |= order[:1] != [0]
     return step.op("Transpose", step.x, perm=order)
 
 
@@ -53,6 +89,8 @@ def _shuffle_channel(step: Step) -> str:
 
 
 def _tile(step: Step) -> str:
+    if len(step.bottoms) == 2:
+        return step.op("Tile", step.x, step.cast(step.bottoms[1], INT64))
     repeats = [1] * len(step.shape)
     repeats[step.axis(step.layer.tile_param.axis)] = step.layer.tile_param.tiles
     return step.op("Tile", step.x, step.integers(repeats))
@@ -100,7 +138,7 @@ def _unpool(step: Step) -> str:
     zeros = step.op(
         "ConstantOfShape", step.op("Concat", planes, step.integers([math.prod(top[2:])]), axis=0)
     )
-    positions = step.op("Cast", mask, to=onnx.TensorProto.INT64)
+    positions = step.cast(mask, INT64)
     scattered = step.op("ScatterElements", zeros, positions, values, axis=2)
     return step.reshape(scattered, [0, *top[1:]])
 
@@ -122,11 +160,14 @@ def _upsample(step: Step) -> str:
 CONVERTERS: dict[str, Converter] = {
     "Concat": _concat,
     "Crop": _crop,
+    "CropCenter": _crop_center,
     "Flatten": _flatten,
+    "Flip": _flip,
     "Interp": _interp,
     "MergeCrop": _merge_crop,
     "Permute": _permute,
     "Reshape": _reshape,
+    "Reverse": lambda step: _reversed(step, step.x, [step.layer.reverse_param.axis]),
     "ShuffleChannel": _shuffle_channel,
     "Silence": lambda step: [],
     "Slice": _slice,

@@ -52,9 +52,7 @@ MarkedObject VocObjectOf(const pugi::xml_node& object, const ClassMap& classes) 
           is_difficult};
 }
 
-Marking ParseVoc(const std::string& xml, const std::optional<ClassMap>& classes) {
-  if (!classes) throw FileError("names its classes, so it needs a label map");
-  pugi::xml_document document;
+pugi::xml_node ParseVocRoot(const std::string& xml, pugi::xml_document& document) {
   const pugi::xml_parse_result parsed =
       document.load_buffer(xml.data(), xml.size(), pugi::parse_default | pugi::parse_trim_pcdata);
   if (parsed.status != pugi::status_ok) {
@@ -64,6 +62,13 @@ Marking ParseVoc(const std::string& xml, const std::optional<ClassMap>& classes)
   }
   const pugi::xml_node root = document.child("annotation");
   if (root.empty()) throw FileError("is not an <annotation>, as VOC's files are");
+  return root;
+}
+
+Marking ParseVoc(const std::string& xml, const std::optional<ClassMap>& classes) {
+  if (!classes) throw FileError("names its classes, so it needs a label map");
+  pugi::xml_document document;
+  const pugi::xml_node root = ParseVocRoot(xml, document);
   const auto side = [size = root.child("size")](const char* name) {
     return size.child(name).text().empty() ? 0 : static_cast<int>(XmlNumber(size, name));
   };
@@ -168,6 +173,19 @@ AnnotatedDatum RecordOf(const Marking& marking, ImageSize size,
 }
 
 }  // namespace
+
+std::vector<std::string> ReadVocClasses(const std::string& path) {
+  const std::string xml = ReadFile(path);
+  RejectImpostor(path, xml);
+  pugi::xml_document document;
+  const pugi::xml_node root = WithContext(path, [&] { return ParseVocRoot(xml, document); });
+  std::vector<std::string> names;
+  for (const pugi::xml_node& object : root.children("object")) {
+    names.emplace_back(object.child_value("name"));
+    if (names.back().empty()) throw FileError("{}: object {} has no <name>", path, names.size());
+  }
+  return names;
+}
 
 AnnotatedDatum AnnotationReader::Read(AnnotationFormat format, const std::string& path,
                                       const std::string& image_path, ImageSize size) {

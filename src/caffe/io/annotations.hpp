@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "caffe/io/class_map.hpp"
 #include "caffe/io/coco_file.hpp"
@@ -18,6 +19,9 @@ enum class AnnotationFormat {
   kCorners,  ///< Lines of label, left, top, right and bottom, in pixels.
   kYolo,     ///< Lines of class from 0, centre x and y, width and height, as shares of the image.
 };
+
+/// The class of each object in one of VOC's files. Throws FileError, naming it.
+std::vector<std::string> ReadVocClasses(const std::string& path);
 
 /// Thread-safe. Every function throws FileError, naming the annotation file.
 class AnnotationReader {

@@ -41,9 +41,9 @@ Datum Rendering::Shown() const {
 }
 
 Preparer::Preparer(const TransformationParameter& settings, Phase phase,
-                   SmallPictures small_pictures)
+                   SmallPictures small_pictures, const BlobProto* mean)
     : settings_(settings),
-      transformer_(settings, phase),
+      transformer_(settings, phase, mean),
       placer_(settings, phase, small_pictures),
       fill_(InPictureOrder(
           settings, settings.pad_value().empty() ? settings.mean_value() : settings.pad_value())),

@@ -25,9 +25,9 @@ struct Rendering {
 /// the mixing. Every random choice follows from the key. Errors name the picture. Thread-safe.
 class Preparer {
  public:
-  /// Throws ConfigError for settings that cannot be right.
+  /// Throws ConfigError for settings that cannot be right. `mean` is as for Mean.
   Preparer(const TransformationParameter& settings, Phase phase,
-           SmallPictures small_pictures = SmallPictures::kRefused);
+           SmallPictures small_pictures = SmallPictures::kRefused, const BlobProto* mean = nullptr);
 
   /// How encoded datums are to be decoded.
   Colour colour() const { return transformer_.colour(); }

@@ -112,6 +112,15 @@ void ReadBinaryProto(const std::string& path, pb::Message& message) {
   }
 }
 
+std::string CompactText(const pb::Message& message) {
+  pb::TextFormat::Printer printer;
+  printer.SetUseShortRepeatedPrimitives(true);
+  printer.SetUseUtf8StringEscaping(true);
+  std::string text;
+  if (!printer.PrintToString(message, &text)) throw FileError("a message has no form as text");
+  return text;
+}
+
 void WriteTextProto(const pb::Message& message, const std::string& path) {
   std::string text;
   if (!pb::TextFormat::PrintToString(message, &text)) {

@@ -29,6 +29,7 @@ using HeaderLength = std::uint64_t;
 constexpr HeaderLength kMaxHeaderBytes = 100'000'000;
 /// Up to here a JSON number, which is a double, holds every whole number.
 constexpr double kMaxHeaderSize = 0x1p53;
+constexpr const char* kMetadataEntry = "__metadata__";
 
 struct ElementType {
   std::string_view name;
@@ -109,8 +110,13 @@ void SetHeaderSizes(const Shape& sizes, Value& list) {
 }
 
 /// Padded so that the payload is aligned.
-std::string HeaderOf(const NamedTensors& tensors, const std::string& path) {
+std::string HeaderOf(const NamedTensors& tensors, const Metadata& metadata,
+                     const std::string& path) {
   Struct header;
+  for (const auto& [key, text] : metadata) {
+    Struct& entry = *(*header.mutable_fields())[kMetadataEntry].mutable_struct_value();
+    (*entry.mutable_fields())[key].set_string_value(text);
+  }
   Index offset = 0;
   for (const auto& [name, blob] : tensors) {
     auto& entry = *(*header.mutable_fields())[name].mutable_struct_value()->mutable_fields();
@@ -146,7 +152,12 @@ SafetensorsReader::SafetensorsReader(const std::string& path)
     throw FileError("{}: is truncated or damaged, or is not a safetensors file", path);
   }
   for (const auto& field : header.fields()) {
-    if (field.first == "__metadata__") continue;
+    if (field.first == kMetadataEntry) {
+      for (const auto& item : field.second.struct_value().fields()) {
+        metadata_[item.first] = item.second.string_value();
+      }
+      continue;
+    }
     entries_[field.first] = WithContext(fmt::format(R"({}: tensor "{}")", path, field.first), [&] {
       return ParseHeaderEntry(field.second, payload, size);
     });
@@ -179,8 +190,9 @@ std::string SafetensorsReader::ReadBytes(Index offset, Index count) {
   return bytes;
 }
 
-void WriteSafetensors(const NamedTensors& tensors, const std::string& path) {
-  const std::string header = HeaderOf(tensors, path);
+void WriteSafetensors(const NamedTensors& tensors, const Metadata& metadata,
+                      const std::string& path) {
+  const std::string header = HeaderOf(tensors, metadata, path);
   const HeaderLength length = header.size();
   std::string contents(reinterpret_cast<const char*>(&length), sizeof(length));
   contents += header;

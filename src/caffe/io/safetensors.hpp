@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "caffe/base/shape.hpp"
+#include "caffe/io/description.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe::io {
@@ -31,6 +32,7 @@ class SafetensorsReader {
   explicit SafetensorsReader(const std::string& path);
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
+  const Metadata& metadata() const { return metadata_; }
   /// One of the entries. Throws ConfigError, which does not name the file, unless its type is F64,
   /// F32, F16 or BF16 and it fits in a blob.
   BlobProto Read(const std::string& name);
@@ -41,9 +43,11 @@ class SafetensorsReader {
   std::string path_;
   std::ifstream file_;
   std::map<std::string, Entry> entries_;
+  Metadata metadata_;
 };
 
 /// Writes each `data` as F32. The file appears whole and durably, or not at all.
-void WriteSafetensors(const NamedTensors& tensors, const std::string& path);
+void WriteSafetensors(const NamedTensors& tensors, const Metadata& metadata,
+                      const std::string& path);
 
 }  // namespace caffe::io

@@ -51,7 +51,7 @@ std::vector<float> InPictureOrder(const TransformationParameter& settings,
   return ordered;
 }
 
-Mean::Mean(const TransformationParameter& settings)
+Mean::Mean(const TransformationParameter& settings, const BlobProto* contents)
     : file_(settings.mean_file()), values_(InPictureOrder(settings, settings.mean_value())) {
   if (!is_image()) {
     if (values_.empty()) values_ = {0};
@@ -60,8 +60,9 @@ Mean::Mean(const TransformationParameter& settings)
   if (!values_.empty()) {
     throw ConfigError("transform_param has both mean_file and mean_value. Keep one of them.");
   }
-  BlobProto blob;
-  ReadBinaryProto(file_, blob);
+  BlobProto read;
+  if (contents == nullptr) ReadBinaryProto(file_, read);
+  const BlobProto& blob = contents == nullptr ? read : *contents;
   values_.assign(blob.data().begin(), blob.data().end());
   for (const double value : blob.double_data()) values_.push_back(static_cast<float>(value));
   const Shape stated = caffe::ShapeOf(blob);
@@ -91,8 +92,9 @@ const float* Mean::At(Index channel, Index y, Index x) const {
   return &values_[values_.size() == 1 ? 0 : channel];
 }
 
-Transformer::Transformer(const TransformationParameter& settings, Phase phase)
-    : mean_(settings),
+Transformer::Transformer(const TransformationParameter& settings, Phase phase,
+                         const BlobProto* mean)
+    : mean_(settings, mean),
       factors_(InPictureOrder(settings, settings.std_value())),
       gives_rgb_(settings.bgr2rgb()),
       crop_height_(std::max(settings.crop_size(), settings.crop_h())),

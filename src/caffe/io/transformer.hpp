@@ -16,7 +16,8 @@ namespace caffe::io {
 /// nothing.
 class Mean {
  public:
-  explicit Mean(const TransformationParameter& settings);
+  /// `contents`, if given, stand in for those of the `mean_file`.
+  explicit Mean(const TransformationParameter& settings, const BlobProto* contents = nullptr);
 
   bool is_image() const { return !file_.empty(); }
   /// Channels x height x width, if it is an image.
@@ -52,7 +53,9 @@ class Transformer {
     bool is_mirrored;
   };
 
-  Transformer(const TransformationParameter& settings, Phase phase);
+  /// `mean` is as for Mean.
+  Transformer(const TransformationParameter& settings, Phase phase,
+              const BlobProto* mean = nullptr);
 
   /// How encoded datums are to be decoded.
   Colour colour() const { return colour_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/description.hpp"
 #include "caffe/io/hdf5.hpp"
 #include "caffe/io/packed_values.hpp"
 #include "caffe/io/wire_format.hpp"
@@ -140,6 +141,7 @@ void WriteWeightsHdf5(const NetParameter& weights, const std::string& path, bool
   Hdf5Group::WriteFile(path, [&](Hdf5Group& root) {
     WriteLayerGroups(weights, false, root);
     if (with_diff) WriteLayerGroups(weights, true, root);
+    for (const auto& [key, text] : MetadataOf(weights.description())) root.WriteString(key, text);
   });
 }
 

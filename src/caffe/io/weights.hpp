@@ -18,7 +18,8 @@ NetParameter ReadWeights(const std::string& path);
 inline bool IsOmitted(const BlobProto& blob) { return blob.ByteSizeLong() == 0; }
 
 /// Writes blob i of layer L as the dataset /data/L/i, and with `with_diff` also /diff/L/i. Omitted
-/// blobs are skipped. The file appears whole and durably, or not at all.
+/// blobs are skipped. The description becomes a string at the top for each key of its Metadata.
+/// The file appears whole and durably, or not at all.
 void WriteWeightsHdf5(const NetParameter& weights, const std::string& path, bool with_diff = false);
 
 }  // namespace caffe::io

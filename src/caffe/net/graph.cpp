@@ -151,6 +151,7 @@ NetGraph BuildGraph(NetParameter definition, const NetParts& parts, const std::s
   NetGraph graph;
   graph.name = definition.name();
   graph.source = source;
+  graph.description = definition.description();
   graph.phase = definition.state().phase();
   GraphBuilder builder(parts, graph);
   for (const LayerParameter& settings : definition.layer()) {

@@ -77,6 +77,8 @@ struct NetGraph {
   /// The file that errors name; may be empty.
   std::string source;
   Phase phase = TEST;
+  /// Goes into the files of its weights.
+  ModelDescription description;
 
   std::vector<Node> nodes;
   std::vector<std::string> layer_names;

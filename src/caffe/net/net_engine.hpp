@@ -36,6 +36,7 @@ class NetEngine {
   /// Names, wiring, `params.learnable` with their multipliers, and `loss_terms`.
   const NetGraph& graph() const { return graph_; }
   LayerSpan all_layers() const { return graph_.all_layers(); }
+  void Describe(ModelDescription description) { graph_.description = std::move(description); }
 
   /// Enqueue a pass, and never wait for the device. Clear `ctx.backward_follows` for a Forward that
   /// only infers: it then keeps nothing for a Backward.

@@ -239,13 +239,14 @@ void ShareWeights(const NetGraph& owner, const NetGraph& graph) {
 NetParameter SaveWeights(const NetGraph& graph, bool with_diff) {
   NetParameter weights;
   weights.set_name(graph.name);
+  if (graph.description.ByteSizeLong() > 0) *weights.mutable_description() = graph.description;
   for (const Node& node : graph.nodes) node.layer->ToProto(weights.add_layer(), with_diff);
   return weights;
 }
 
 void SaveWeightsFile(const NetGraph& graph, const std::string& path) {
   if (io::IsSafetensorsPath(path)) {
-    io::WriteSafetensors(TensorsOfNet(graph), path);
+    io::WriteSafetensors(TensorsOfNet(graph), io::MetadataOf(graph.description), path);
   } else {
     io::WriteBinaryProto(SaveWeights(graph, false), path);
   }

@@ -27,7 +27,7 @@ void MarkSharedWeights(const NetGraph& owner, FilledParams& net);
 /// Makes `graph` use the parameter data, but not the diffs, of the layers that `owner` has too.
 void ShareWeights(const NetGraph& owner, const NetGraph& graph);
 
-/// The net's name and every layer's settings and parameters.
+/// The net's name and description, and every layer's settings and parameters.
 NetParameter SaveWeights(const NetGraph& graph, bool with_diff);
 /// A float net's parameters as a .caffemodel, unless the file is named *.safetensors.
 void SaveWeightsFile(const NetGraph& graph, const std::string& path);

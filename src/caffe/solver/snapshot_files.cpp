@@ -17,6 +17,7 @@
 #include "caffe/io/hdf5.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/replaced_files.hpp"
+#include "caffe/io/safetensors.hpp"
 #include "caffe/io/weights.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/solver/latest_snapshot.hpp"
@@ -43,6 +44,12 @@ SnapshotPaths SnapshotPathsOf(const SolverParameter& settings, int iteration) {
   const char* const suffix = SnapshotsAreHdf5(settings) ? ".h5" : "";
   return {stem + ".caffemodel" + suffix, stem + ".solverstate" + suffix,
           stem + "_ema.caffemodel" + suffix};
+}
+
+std::string BestWeightsPathOf(const SolverParameter& settings) {
+  if (settings.has_snapshot_best_file()) return settings.snapshot_best_file();
+  return fmt::format("{}_best.caffemodel{}", settings.snapshot_prefix(),
+                     SnapshotsAreHdf5(settings) ? ".h5" : "");
 }
 
 void CheckFitsBinarySnapshots(const SolverParameter& settings, const NetGraph& graph) {
@@ -149,6 +156,14 @@ void CheckSnapshotsWritable(const SolverParameter& settings, const NetGraph& gra
   }
   WithContext(fmt::format("snapshot_prefix \"{}\"", settings.snapshot_prefix()),
               [&] { CheckWritable(SnapshotPathsOf(settings, settings.max_iter()).state); });
+  if (!settings.has_snapshot_best_file()) return;
+  WithContext("snapshot_best_file", [&] {
+    if (io::IsSafetensorsPath(settings.snapshot_best_file())) {
+      throw FileError(
+          "snapshots are in Caffe's formats, which `caffe export` turns to safetensors");
+    }
+    CheckWritable(settings.snapshot_best_file());
+  });
 }
 
 SnapshotWriter::OwnFile::OwnFile(const std::string& name) {
@@ -224,8 +239,7 @@ void SnapshotWriter::WriteTestedWeights(const std::string& path) const {
 }
 
 void SnapshotWriter::WriteBest() {
-  const std::string path = fmt::format("{}_best.caffemodel{}", settings_.snapshot_prefix(),
-                                       SnapshotsAreHdf5(settings_) ? ".h5" : "");
+  const std::string path = BestWeightsPathOf(settings_);
   LOG(INFO) << "Saving the best weights so far to " << path;
   PendingPath file(path);
   WithContext(path, [&] { WriteTestedWeights(file.temporary()); });

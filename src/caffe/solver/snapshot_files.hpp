@@ -34,7 +34,8 @@ class SnapshotWriter {
   /// One that succeeds keeps that pair aside, as io::CommitKeepingReplaced does, and is the latest.
   /// Only then are the snapshots beyond `snapshot_keep` deleted.
   void Write(SolverState state);
-  /// Writes the weights that tests use as PREFIX_best.caffemodel. Another run's is kept aside.
+  /// Writes the weights that tests use as PREFIX_best.caffemodel, or as `snapshot_best_file`.
+  /// Another run's is kept aside.
   void WriteBest();
   /// What has been written so far counts as an earlier run's.
   void StartNewRun();

@@ -5,6 +5,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/host_mode.hpp"
+#include "caffe/model/describe.hpp"
 #include "caffe/solver/epochs.hpp"
 #include "caffe/solver/overrider.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
@@ -40,13 +41,19 @@ Solver<Dtype>::Solver(const SolverParameter& param, const string& type)
   if (param_.random_seed() >= 0) {
     Caffe::set_random_seed(static_cast<unsigned int>(param_.random_seed() + Caffe::solver_rank()));
   }
-  for (const NetDefinition& definition : ReadSolverNets(param_)) {
+  const std::vector<NetDefinition> definitions = ReadSolverNets(param_);
+  for (const NetDefinition& definition : definitions) {
     const auto net = boost::make_shared<Net<Dtype>>(definition.net, definition.source);
     if (net_) {
       test_nets_.push_back(net);
     } else {
       net_ = net;
     }
+  }
+  if (Caffe::root_solver()) {
+    const NetGraph& tested = (test_nets_.empty() ? net_ : test_nets_[0])->engine().graph();
+    net_->engine().Describe(
+        DescribeTraining(definitions[0].net, definitions[test_nets_.empty() ? 0 : 1].net, tested));
   }
   const Index epoch = IterationsPerEpoch(param_, net_->engine().graph(), Caffe::solver_count());
   param_ = WithLengthsInIterations(std::move(param_), epoch);

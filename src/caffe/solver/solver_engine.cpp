@@ -139,9 +139,9 @@ void SolverEngine::Solve() {
     if (is_root()) WarnIfNothingLearns(training_net().graph(), settings_);
     LOG_IF(INFO, is_root()) << "Solving " << training_net().graph().name;
     LOG_IF(INFO, is_root()) << "Learning Rate Policy: " << settings_.lr_policy();
-    const bool has_given_up = RunIterations(settings_.max_iter() - iteration_, true);
+    RunIterations(settings_.max_iter() - iteration_);
     if (settings_.snapshot_after_train()) SnapshotUnlessSaved();
-    const bool is_complete = !was_stopped_ && !has_given_up;
+    const bool is_complete = !was_stopped_ && !has_given_up_;
     if (is_complete) Conclude();
     if (was_stopped_ && snapshots_when_interrupted_) SnapshotUnlessSaved();
     Settle();
@@ -171,12 +171,15 @@ void SolverEngine::Conclude() {
 }
 
 void SolverEngine::Step(int iterations) {
-  Train(settings_.snapshot() > 0 || settings_.snapshot_best(),
-        [&] { RunIterations(iterations, false); });
+  Train(settings_.snapshot() > 0 || settings_.snapshot_best(), [&] { RunIterations(iterations); });
   ReleasePrefixIfDone();
 }
 
-bool SolverEngine::RunIterations(int iterations, bool may_give_up) {
+void SolverEngine::RunIterations(int iterations) {
+  if (has_given_up_) {
+    LOG_IF(WARNING, is_root()) << "No step is taken: early_stopping_patience has ended this run.";
+    return;
+  }
   team_.Prepare(CurrentContext(), iteration_, iterations);
   RequireSameRate();
   if (is_root() && iteration_ == 0) WarnIfWeightsAreZero(training_net().graph());
@@ -186,13 +189,12 @@ bool SolverEngine::RunIterations(int iterations, bool may_give_up) {
     timed_from_iteration_ = iteration_;
     timed_from_ = std::chrono::steady_clock::now();
   }
-  bool gives_up = false;
   for (int done = 0; done < iterations && !was_stopped_; ++done) {
     Context ctx = CurrentContext();
     if (IsDue(settings_.test_interval()) && (iteration_ > 0 || settings_.test_initialization())) {
       TestAll(ctx);
-      gives_up = may_give_up && monitor_.has_lost_patience();
-      if (was_stopped_ || gives_up) break;
+      has_given_up_ = monitor_.has_lost_patience();
+      if (was_stopped_ || has_given_up_) break;
     }
     RunIteration(ctx);
     ReportProgress();
@@ -203,14 +205,13 @@ bool SolverEngine::RunIterations(int iterations, bool may_give_up) {
     if (action == SolverAction::SNAPSHOT) SnapshotTogether();
     was_stopped_ = action == SolverAction::STOP;
   }
-  if (gives_up) {
+  if (has_given_up_) {
     LOG_IF(INFO, is_root()) << fmt::format("Iteration {}, no improvement in {} tests", iteration_,
                                            settings_.early_stopping_patience());
     // A run that is given more patience begins with these tests again.
     RewindTestNets();
   }
   Settle();
-  return gives_up;
 }
 
 void SolverEngine::RunIteration(Context& ctx) {
@@ -432,6 +433,7 @@ void SolverEngine::Restore(const std::string& path) {
     monitor_.Restore(state);
     files_.StartNewRun();
     iteration_ = state.iter();
+    has_given_up_ = false;
     stage_ = Stage::kNotBegun;
     before_tests_.clear();
     has_unsaved_work_ = false;

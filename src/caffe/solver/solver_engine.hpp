@@ -72,6 +72,8 @@ class SolverEngine {
   SolverAction::Enum RequestedAction() const;
   /// Whether the last Step or Solve ended on request.
   bool was_stopped() const { return was_stopped_; }
+  /// Whether `early_stopping_patience` has ended the run. No iteration follows until a Restore.
+  bool has_given_up() const { return has_given_up_; }
 
   const SolverParameter& settings() const { return settings_; }
   int iteration() const { return iteration_; }
@@ -102,8 +104,7 @@ class SolverEngine {
   void SaveLastWholeIteration();
   void RewindTestNets();
 
-  /// Returns whether it has stopped early for want of improvement, which only `may_give_up` allows.
-  bool RunIterations(int iterations, bool may_give_up);
+  void RunIterations(int iterations);
   void RunIteration(Context& ctx);
   void ApplyUpdate(const Context& ctx);
   /// Collects the losses, and brings to rank 0 what a snapshot needs of the others.
@@ -142,6 +143,7 @@ class SolverEngine {
   int iteration_ = 0;
   int saved_iteration_ = -1;
   bool was_stopped_ = false;
+  bool has_given_up_ = false;
 
   PrefixClaim prefix_;
   /// Keeps other machines out between turns too, in a run that ends with its process.

@@ -132,6 +132,9 @@ void CheckMonitorSettings(const SolverParameter& settings) {
       (settings.has_monitor() || settings.has_monitor_mode() || settings.has_monitor_min_delta())) {
     throw ConfigError("the monitor settings have no effect without {}", kReaders);
   }
+  if (settings.has_snapshot_best_file() && !settings.snapshot_best()) {
+    throw ConfigError("snapshot_best_file has no effect without snapshot_best: true");
+  }
   const std::string& mode = settings.monitor_mode();
   if (settings.has_monitor_mode() && mode != "min" && mode != "max") {
     throw ConfigError(R"(monitor_mode is "{}", but must be "min" or "max")", mode);

@@ -1,10 +1,11 @@
-#include "text_escapes.hpp"
+#include "caffe/base/text_escapes.hpp"
 
 #include <fmt/format.h>
 
 #include <boost/locale/utf.hpp>
+#include <cmath>
 
-namespace caffe::tools {
+namespace caffe {
 
 std::string AsUtf8(std::string_view text, std::string_view mark) {
   namespace utf = boost::locale::utf;
@@ -38,4 +39,18 @@ std::string AsField(std::string_view text) {
   return field;
 }
 
-}  // namespace caffe::tools
+std::string JsonNumber(double value) {
+  return std::isfinite(value) ? fmt::format("{:.9g}", value) : "null";
+}
+
+std::string JsonString(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : AsUtf8(text)) {
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    const bool is_control = static_cast<unsigned char>(letter) < ' ';
+    quoted += is_control ? fmt::format("\\u{:04x}", int{letter}) : std::string(1, letter);
+  }
+  return quoted + '"';
+}
+
+}  // namespace caffe
