@@ -28,10 +28,13 @@ _SETTINGS_FIELD = {
     if field.message_type is not None and field.name.endswith("_param")
 } | {
     "ConvolutionDepthwise": "convolution_param",
+    "CTCGreedyDecoder": "ctc_decoder_param",
     "Deconvolution": "convolution_param",
     "DepthwiseConvolution": "convolution_param",
+    "GRU": "recurrent_param",
     "LSTM": "recurrent_param",
     "RNN": "recurrent_param",
+    "WarpCTCLoss": "ctc_loss_param",
 }
 
 # The fields that take Pooling's settings when they have a value for each axis.

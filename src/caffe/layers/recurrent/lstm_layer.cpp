@@ -1,4 +1,5 @@
 #include "caffe/layers/recurrent/recurrent_layer.hpp"
+#include "caffe/layers/recurrent/sequence_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -20,7 +21,8 @@ class LstmLayer final : public RecurrentLayer {
   Tensor OutputGradient(Context& /*ctx*/, const Tensor& dy) override { return dy; }
 };
 
-CAFFE_REGISTER_LAYER(LSTM, LstmLayer);
+[[maybe_unused]] const bool kLSTMRegistered =
+    RegisterBuiltinLayer("LSTM", MakeUnlessDirected<LstmLayer>);
 
 }  // namespace
 }  // namespace caffe

@@ -3,8 +3,6 @@
 #include <bit>
 
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/conv/conv.hpp"
-#include "caffe/ops/gemm/gemm.hpp"
 #include "caffe/ops/map/sum_rows.hpp"
 
 namespace caffe {
@@ -37,17 +35,10 @@ void CheckSequence(const Shape& x, const Shape& cont) {
   }
 }
 
-void CheckFeatures(std::string_view which, const Shape& shape, int axis, const Variable& weights) {
-  if (shape.count(axis) != weights.shape()[1]) {
-    throw ConfigError("the {} ({}) has {} features, but the weights were made for {}", which, shape,
-                      shape.count(axis), weights.shape()[1]);
-  }
-}
-
 }  // namespace
 
 RecurrentLayer::RecurrentLayer(LayerBase& owner, ops::Cell cell)
-    : BuiltinLayer(owner, RecurrentTraits(ExposedStates(owner, cell))),
+    : ProjectingLayer(owner, RecurrentTraits(ExposedStates(owner, cell))),
       cell_(cell),
       hidden_(settings().recurrent_param().num_output()),
       gate_width_(ops::GatesOf(cell) * hidden_),
@@ -86,9 +77,9 @@ void RecurrentLayer::CheckShapes(Blobs bottom) const {
 void RecurrentLayer::Reshape(Blobs bottom, Blobs top) {
   CheckShapes(bottom);
   const Shape& x = bottom[kSequenceBottom].shape();
-  CheckFeatures("first bottom", x, 2, param(kInputWeights));
+  CheckFeatures("first bottom", x, 2, kInputWeights);
   if (has_static_) {
-    CheckFeatures("static input", bottom[kStaticBottom].shape(), 1, param(kStaticWeights));
+    CheckFeatures("static input", bottom[kStaticBottom].shape(), 1, kStaticWeights);
   }
   if (x[1] != streams_) carried_over_.clear();
   streams_ = x[1];
@@ -216,34 +207,6 @@ void RecurrentLayer::DeclareWeights(Index outputs, Index inputs) {
 
 void RecurrentLayer::DeclareBias(Index outputs) {
   DeclareParam({outputs}, settings().recurrent_param().bias_filler());
-}
-
-void RecurrentLayer::Project(Context& ctx, int weights, const Tensor& x, const Tensor& bias,
-                             const Tensor& y) const {
-  const Shape& matrix = param(weights).shape();
-  const ops::ConvProblem product{
-      .batch = y.count() / matrix[0], .in_channels = matrix[1], .out_channels = matrix[0]};
-  ops::Convolve(ctx, product, x, param(weights).data().Read(ctx, Activations(ctx)), y,
-                {.shift = bias});
-}
-
-void RecurrentLayer::ProjectBack(Context& ctx, int weights, const Tensor& dy,
-                                 const Tensor& dx) const {
-  const Shape& matrix = param(weights).shape();
-  ops::Gemm(ctx, {.m = dy.count() / matrix[0], .n = matrix[1], .k = matrix[0]}, dy,
-            param(weights).data().Read(ctx, Activations(ctx)), {dx});
-}
-
-void RecurrentLayer::LearnWeights(Context& ctx, int weights, const Tensor& x,
-                                  const Tensor& dy) const {
-  if (!learns(weights)) return;
-  const Shape& matrix = param(weights).shape();
-  ops::Gemm(ctx, {.m = matrix[0], .n = matrix[1], .k = dy.count() / matrix[0], .transpose_a = true},
-            dy, x, param(weights).diff().Accumulate(ctx));
-}
-
-void RecurrentLayer::LearnBias(Context& ctx, int bias, const Tensor& dy) const {
-  if (learns(bias)) ops::SumRows(ctx, dy, param(bias).diff().Accumulate(ctx));
 }
 
 }  // namespace caffe

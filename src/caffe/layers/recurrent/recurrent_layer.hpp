@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/recurrent/projecting_layer.hpp"
 #include "caffe/ops/recurrent/recurrence.hpp"
 
 namespace caffe {
 
-/// What RNN and LSTM share: for each of T steps of N streams, the gates are
+/// What Caffe's RNN and LSTM share: for each of T steps of N streams, the gates are
 ///
 ///     z[t] = W_x x[t] + b + W_static static + cont[t] * W_h h[t - 1]
 ///
@@ -18,7 +18,7 @@ namespace caffe {
 /// the initial states (1 x N x H each). Tops: the output (T x N x H), and with `expose_hidden` the
 /// final states. Without it, states carry over from one forward pass to the next. No gradient
 /// passes through exposed states. Parameters: W_x, b, W_static if there is a static input, W_h.
-class RecurrentLayer : public BuiltinLayer {
+class RecurrentLayer : public ProjectingLayer {
  public:
   void SetUp(Blobs bottom, Blobs top) override;
   void Reshape(Blobs bottom, Blobs top) final;
@@ -42,19 +42,9 @@ class RecurrentLayer : public BuiltinLayer {
   /// Returns the gradient of h.
   virtual Tensor OutputGradient(Context& ctx, const Tensor& dy) = 0;
 
-  static Format Activations(const Context& ctx) { return RowMajor(ctx.activation_type()); }
-
   /// Declares the next parameter: a matrix of `outputs` rows, or a bias.
   void DeclareWeights(Index outputs, Index inputs);
   void DeclareBias(Index outputs);
-
-  /// y = W x + bias for each row of x, where W is parameter `weights`. The bias is optional.
-  void Project(Context& ctx, int weights, const Tensor& x, const Tensor& bias,
-               const Tensor& y) const;
-  /// Its gradients. Those of parameters are added, if they learn.
-  void ProjectBack(Context& ctx, int weights, const Tensor& dy, const Tensor& dx) const;
-  void LearnWeights(Context& ctx, int weights, const Tensor& x, const Tensor& dy) const;
-  void LearnBias(Context& ctx, int bias, const Tensor& dy) const;
 
   Index hidden() const { return hidden_; }
   int recurrent_weights() const { return has_static_ ? 3 : 2; }

@@ -1,4 +1,5 @@
 #include "caffe/layers/recurrent/recurrent_layer.hpp"
+#include "caffe/layers/recurrent/sequence_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -44,7 +45,8 @@ class RnnLayer final : public RecurrentLayer {
   }
 };
 
-CAFFE_REGISTER_LAYER(RNN, RnnLayer);
+[[maybe_unused]] const bool kRNNRegistered =
+    RegisterBuiltinLayer("RNN", MakeUnlessDirected<RnnLayer>);
 
 }  // namespace
 }  // namespace caffe

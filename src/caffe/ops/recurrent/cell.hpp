@@ -15,9 +15,30 @@ enum class Cell {
   /// With z = (i, f, o, g): c = cont * sigmoid(f) * previous_c + sigmoid(i) * tanh(g), and
   /// h = sigmoid(o) * tanh(c).
   kLstm,
+  kRelu,  ///< h = max(z, 0).
+  /// With z = (u, r, m, x): the candidate is n = tanh(x + sigmoid(r) * m), and
+  /// h = c = sigmoid(u) * cont * previous_c + (1 - sigmoid(u)) * n. The last state enters m, not x.
+  kGru,
+  /// With z = (u, r, n): as kGru, but sigmoid(r) scales the last state before its product enters n.
+  /// A step has two products, so this is for a Recurrence only: see reset_first.hpp.
+  kResetFirstGru,
 };
 
-constexpr Index GatesOf(Cell cell) { return cell == Cell::kLstm ? 4 : 1; }
+constexpr Index GatesOf(Cell cell) {
+  if (cell == Cell::kResetFirstGru) return 3;
+  return cell == Cell::kLstm || cell == Cell::kGru ? 4 : 1;
+}
+
+/// A GRU's c is its h, never rounded to 16 bits.
+constexpr bool HasC(Cell cell) { return GatesOf(cell) > 1; }
+
+/// Bounds on magnitudes; 0 is none.
+struct CellLimits {
+  /// On what enters each nonlinearity of a gate. The gates are then kept as they were before that.
+  double clip = 0;
+  /// On the gradient of z.
+  double gradient_clip = 0;
+};
 
 /// The gates before their nonlinearities: z = input + cont * recurrent + constant.
 /// Only `input` is required.
@@ -29,12 +50,13 @@ struct GateTerms {
   Tensor cont;
 };
 
-/// What a step leaves for its gradient. Only an LSTM cell has a c.
+/// What a step leaves for its gradient. Not every cell has a c.
 struct CellState {
   /// After their nonlinearities. Optional in the step, and may be the same memory as its input.
   Tensor gates;
   Tensor previous_c;
   Tensor c;  ///< If no gradient follows, may be the same memory as `previous_c`.
+  CellLimits limits;
 };
 
 /// The gradients that enter and leave a step.
@@ -43,13 +65,14 @@ struct StepGradients {
   /// Optional; added to dh, times `cont_later`: what the next step's gates pass back.
   Tensor dh_later;
   Tensor cont_later;
-  Tensor cont;  ///< As in GateTerms.
-  Tensor dc;    ///< Optional, and may be the same memory as `dprevious_c`.
-  Tensor dz;    ///< Written, as is the next.
+  Tensor cont;        ///< As in GateTerms.
+  Tensor dc;          ///< Optional, and may be the same memory as `dprevious_c`.
+  Tensor dc_outside;  ///< Optional; added to dc.
+  Tensor dz;          ///< Written, as is the next.
   Tensor dprevious_c;
 };
 
-/// The h of a tanh cell may be the same memory as the input.
+/// The h of a cell with one gate may be the same memory as the input.
 void StepCell(Context& ctx, Cell cell, const GateTerms& z, const CellState& state, const Tensor& h);
 void StepCellGradient(Context& ctx, Cell cell, const CellState& state,
                       const StepGradients& gradients);

@@ -4,10 +4,10 @@ namespace caffe::ops {
 namespace {
 
 constexpr std::string_view kCellFile = "ops/recurrent/cell.cl";
-constexpr Kernel<Index, Divisor, In, In, In, In, Out, In, Out, Out> kStepCell{kCellFile,
-                                                                              "step_cell"};
-constexpr Kernel<Index, Divisor, In, In, In, In, In, In, In, In, Out, Out> kStepCellGradient{
-    kCellFile, "step_cell_gradient"};
+constexpr Kernel<Index, Divisor, Real, In, In, In, In, Out, In, Out, Out> kStepCell{kCellFile,
+                                                                                    "step_cell"};
+constexpr Kernel<Index, Divisor, Real, Real, In, In, In, In, In, In, In, In, In, Out, Out>
+    kStepCellGradient{kCellFile, "step_cell_gradient"};
 constexpr Kernel<Index, Divisor, In, In, Out> kContinueStates{kCellFile, "continue_states"};
 
 Specialization CellSpecialization(Cell cell, const Tensor& h) {
@@ -20,8 +20,8 @@ void StepCell(Context& ctx, Cell cell, const GateTerms& z, const CellState& stat
               const Tensor& h) {
   if (ctx.on_host()) return host::StepCell(cell, z, state, h);
   ctx.Launch(kStepCell, CellSpecialization(cell, h), Grid::Items(h.count()), h.count(),
-             HiddenSize(h), z.input, z.recurrent, z.constant, z.cont, state.gates, state.previous_c,
-             state.c, h);
+             HiddenSize(h), state.limits.clip, z.input, z.recurrent, z.constant, z.cont,
+             state.gates, state.previous_c, state.c, h);
 }
 
 void StepCellGradient(Context& ctx, Cell cell, const CellState& state,
@@ -29,8 +29,9 @@ void StepCellGradient(Context& ctx, Cell cell, const CellState& state,
   if (ctx.on_host()) return host::StepCellGradient(cell, state, gradients);
   const Tensor& dh = gradients.dh;
   ctx.Launch(kStepCellGradient, CellSpecialization(cell, dh), Grid::Items(dh.count()), dh.count(),
-             HiddenSize(dh), state.gates, state.previous_c, state.c, dh, gradients.dh_later,
-             gradients.cont_later, gradients.cont, gradients.dc, gradients.dz,
+             HiddenSize(dh), state.limits.clip, state.limits.gradient_clip, state.gates,
+             state.previous_c, state.c, dh, gradients.dh_later, gradients.cont_later,
+             gradients.cont, gradients.dc, gradients.dc_outside, gradients.dz,
              gradients.dprevious_c);
 }
 

@@ -38,8 +38,8 @@ constexpr Kernel<Index, Plain<Stretch>, In, Out> kOpenMail{kSequenceOperandsFile
 constexpr std::string_view kSequenceFile = "ops/recurrent/sequence.cl";
 constexpr Kernel<SweepArguments, Index, In, Out, Out, Out> kSweepForward{kSequenceFile,
                                                                          "sweep_forward"};
-constexpr Kernel<SweepArguments, In, In, In, Out, Out> kSweepBackward{kSequenceFile,
-                                                                      "sweep_backward"};
+constexpr Kernel<SweepArguments, In, In, In, In, Out, Out> kSweepBackward{kSequenceFile,
+                                                                          "sweep_backward"};
 
 constexpr Index kWordsOfFragment = SequenceTiling::kFragmentBytes / 4;
 
@@ -59,7 +59,8 @@ FusedRecurrence::FusedRecurrence(const Context& ctx, const Recurrence& recurrenc
 std::optional<FusedRecurrence> FusedRecurrence::IfFaster(const Context& ctx,
                                                          const Recurrence& recurrence,
                                                          Sweep sweep) {
-  if (ctx.on_host()) return std::nullopt;
+  const CellLimits& limits = recurrence.limits;
+  if (ctx.on_host() || limits.clip > 0 || limits.gradient_clip > 0) return std::nullopt;
   const KernelName kernel =
       sweep == Sweep::kForward ? KernelName(kSweepForward) : KernelName(kSweepBackward);
   for (const SequenceTiling& tiling : RankSequenceTilings(ctx, recurrence, sweep)) {
@@ -123,14 +124,14 @@ void FusedRecurrence::Forward(const Trajectory& trajectory) const {
   });
 }
 
-void FusedRecurrence::Backward(const Trajectory& trajectory, const Tensor& dh,
-                               const Tensor& dz) const {
-  const Specialization specialization =
-      SpecializeSweep(MovesInPairs(recurrence_.hidden(), {dh, trajectory.gates, trajectory.c, dz}));
-  const Tensor dc = trajectory.c ? ctx_.AllocateLike(trajectory.CBefore(0)) : Tensor();
+void FusedRecurrence::Backward(const Trajectory& trajectory, const Tensor& dh, const Tensor& dz,
+                               const GradientsOfC& dc) const {
+  const Tensor carried = dc.Carrier(ctx_, trajectory);
+  const Specialization specialization = SpecializeSweep(MovesInPairs(
+      recurrence_.hidden(), {dh, trajectory.gates, trajectory.c, dc.outside, carried, dz}));
   ForEachLaunch({}, [&](const Grid& grid, const SweepArguments& shared) {
     ctx_.Launch(kSweepBackward, specialization, grid, shared, trajectory.gates, trajectory.c, dh,
-                dc, dz);
+                dc.outside, carried, dz);
   });
 }
 

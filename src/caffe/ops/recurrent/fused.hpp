@@ -22,7 +22,8 @@ class FusedRecurrence {
 
   /// Recur and RecurGradient, each for its own Sweep.
   void Forward(const Trajectory& trajectory) const;
-  void Backward(const Trajectory& trajectory, const Tensor& dh, const Tensor& dz) const;
+  void Backward(const Trajectory& trajectory, const Tensor& dh, const Tensor& dz,
+                const GradientsOfC& dc = {}) const;
 
  private:
   /// Calls `launch` with the grid and the shared arguments of each launch.

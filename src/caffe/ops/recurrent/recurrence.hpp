@@ -14,6 +14,7 @@ struct Recurrence {
   Tensor weights;   ///< W: GatesOf(cell) * H rows of H, in the type of h.
   Tensor cont;      ///< T x N.
   Tensor constant;  ///< Optional: the gates of one step. The gradient does not read it.
+  CellLimits limits;
 
   Index steps() const { return cont.shape()[0]; }
   Index streams() const { return cont.shape()[1]; }
@@ -35,21 +36,36 @@ struct Trajectory {
   Tensor CBefore(Index t) const { return c ? c.Slice(is_kept ? t : 0, 1) : Tensor(); }
 };
 
+/// What enters and leaves a backward sweep by way of c. Both are optional.
+struct GradientsOfC {
+  Tensor outside;  ///< T x N x H: what reaches each step's c from outside the recurrence.
+  Tensor initial;  ///< 1 x N x H. Written, unless there are no steps.
+
+  /// Where the gradient of c passes from step to step, if there is a c.
+  Tensor Carrier(const Context& ctx, const Trajectory& trajectory) const;
+};
+
 void Recur(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory);
 
 /// Writes the gradient of z at every step. `dh` is what reaches h from outside the recurrence.
 void RecurGradient(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory,
-                   const Tensor& dh, const Tensor& dz);
+                   const Tensor& dh, const Tensor& dz, const GradientsOfC& dc = {});
 
 /// The same two with a product and then the cells for each step: the host's reference. On a device
-/// they take double, and steps so large that their launches cost little beside them.
+/// they take double, limits, and steps so large that their launches cost little beside them.
 void RecurBySeparateProducts(Context& ctx, const Recurrence& recurrence,
                              const Trajectory& trajectory);
 void RecurGradientBySeparateProducts(Context& ctx, const Recurrence& recurrence,
                                      const Trajectory& trajectory, const Tensor& dh,
-                                     const Tensor& dz);
+                                     const Tensor& dz, const GradientsOfC& dc = {});
 
-/// The gradient of W, as one product over all steps. It is `real`.
+/// What the first step's gates pass back to the initial h, if its `cont` is 1. There is such a
+/// step.
+void RecurInitialGradient(Context& ctx, const Recurrence& recurrence, const Tensor& dz,
+                          const Tensor& dinitial_h);
+
+/// The gradient of W, as one product over all steps. It is `real`. For Cell::kGru it lacks
+/// the last gate's rows, which are zeros in W.
 void RecurWeightGradient(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory,
                          const Tensor& dz, const Destination& dweights);
 

@@ -205,7 +205,8 @@ INLINE void differentiate_units(float2* gates, float cont, float2 previous_c, fl
 // `dc` carries the gradient of c from one launch to the next.
 kernel GROUP_SIZE(THREADS, 1, 1) void sweep_backward(SWEEP_PARAMETERS, READS(store_t, gates),
                                                      READS(float, c), READS(store_t, dh),
-                                                     WRITES(float, dc), WRITES(store_t, dz)) {
+                                                     READS(float, dc_outside), WRITES(float, dc),
+                                                     WRITES(store_t, dz)) {
   local uint4 staged[STAGED * THREADS + 1];
   local float4 board[SUMS * THREADS];
   multiplier_t multiplier;
@@ -229,6 +230,7 @@ kernel GROUP_SIZE(THREADS, 1, 1) void sweep_backward(SWEEP_PARAMETERS, READS(sto
     FOR_BOTH(j) {
       FOR_EACH_GATE(k) kept[j][k] = LOAD_PAIR(gates, GATE(t, j, k), j);
       incoming[j] = LOAD_PAIR(dh, STATE(t, j), j);
+      if (HAS_C && dc_outside) dcells[j] += LOAD_FLOATS(dc_outside, STATE(t, j), j);
       previous_cells[j] = HAS_C ? LOAD_FLOATS(c, STATE(t, j), j) : (float2)0;
       cont[j] = LOAD_CONT(t, j);
     }
