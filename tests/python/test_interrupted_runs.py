@@ -44,10 +44,11 @@ class Flaky(caffe.Layer):
         bottom[0].diff[...] = top[0].diff
 
 
-def store_samples(damaged=None):
+def store_samples(damaged=None, mislabelled=None):
     with lmdb.open("db") as database, database.begin(write=True) as records:
         for i in range(23):
-            datum = caffe.io.array_to_datum(np.full((1, 1, 3), i * i % 17, np.uint8), i % 2)
+            label = 9 if i == mislabelled else i % 2
+            datum = caffe.io.array_to_datum(np.full((1, 1, 3), i * i % 17, np.uint8), label)
             records.put(b"%02d" % i, b"\xff" if i == damaged else datum.SerializeToString())
 
 
@@ -100,6 +101,44 @@ def test_an_error_in_a_layer_saves_the_last_whole_iteration(anywhere, place, mon
     assert snapshot_of(4) == middle
     solver.solve()
     assert snapshot_of(7) == end
+
+
+# No layer brings a value to the host, which therefore runs ahead of a device.
+CLASSIFIER = (
+    STATEFUL[: STATEFUL.index('layer { name: "copy"')]
+    + layer(
+        "InnerProduct",
+        "h",
+        "y",
+        'inner_product_param { num_output: 2 weight_filler { type: "xavier" } }',
+    )
+    + layer("SoftmaxWithLoss", "y label", "loss")
+)
+
+
+@pytest.mark.parametrize("damaged", [None, 15])
+@pytest.mark.parametrize("bad", [1, 4])
+def test_a_bad_label_leaves_no_trace_in_the_snapshot(anywhere, bad, damaged):
+    """A damaged record fails a later iteration, before a device has told of the label."""
+    settings = (
+        'max_iter: 9 type: "Adam" momentum: 0.9 ema_decay: 0.5 average_loss: 3 random_seed: 2 '
+    )
+    store_samples()
+    caffe.get_solver(write_run(settings + f"snapshot: {bad}", CLASSIFIER, rate=0.01)).solve()
+    middle, end = snapshot_of(bad), snapshot_of(9)
+    for name in glob.glob("run_iter_*"):
+        os.remove(name)
+
+    store_samples(damaged, mislabelled=2 * bad)
+    solver = caffe.get_solver(write_run(settings, CLASSIFIER, rate=0.01))
+    with pytest.raises(caffe.Error, match="label 9 is not in"):
+        solver.solve()
+    assert glob.glob("*.solverstate") == [f"run_iter_{bad}.solverstate"]
+    assert (solver.iter, snapshot_of(bad)) == (bad, middle)
+    del solver
+    store_samples()
+    caffe.get_solver("solver.prototxt").solve(f"run_iter_{bad}.solverstate")
+    assert snapshot_of(9) == end
 
 
 def test_an_error_in_a_callback_of_step_saves_it_too():

@@ -167,6 +167,21 @@ def test_bad_data_on_one_rank_saves_the_last_whole_iteration_of_all():
     assert pathlib.Path("run_iter_2.solverstate").read_bytes() == unbroken
 
 
+@needs_pocl
+def test_a_bad_label_on_one_device_reaches_no_replica():
+    spec, words = classifier(2), [*TRAIN, "-gpu", "0,1"]
+    write_solver(spec, "max_iter: 2")
+    log_of(words, **TWO_DEVICES)
+    unbroken = saved_weights(2)
+    os.remove("run_iter_2.caffemodel")
+    with lmdb.open("db") as database, database.begin(write=True) as records:
+        datum = caffe.io.array_to_datum(np.zeros((1, 3, 3), np.uint8), 7)
+        records.put(b"00000009", datum.SerializeToString())
+    write_solver(spec, "max_iter: 6")
+    assert "label 7 is not in" in log_of(words, status=1, **TWO_DEVICES)
+    np.testing.assert_array_equal(saved_weights(2), unbroken)
+
+
 @needs_mpi
 def test_a_rank_that_mpi_leaves_alone_is_an_error():
     write_solver(classifier(2))

@@ -1,7 +1,10 @@
 #include "caffe/solver/iteration_undo.hpp"
 
+#include <utility>
+
 #include "caffe/core/transfer.hpp"
 #include "caffe/layers/recurrent/recurrent_layer.hpp"
+#include "caffe/ops/update/unseen_faults.hpp"
 
 namespace caffe {
 namespace {
@@ -49,50 +52,62 @@ void IterationUndo::PlaceStatistics(const Context& ctx) {
   }
 }
 
-void IterationUndo::Mark(const Context& ctx) {
-  Context scoped = ctx;
-  scoped.scope = "undo";
-  positions_.clear();
-  carried_states_.clear();
-  copies_.clear();
+template <typename Visit>
+void IterationUndo::ForEachState(const Visit& visit) const {
+  for (Variable* statistic : statistics_) visit(statistic->data());
   for (const Node& node : graph_.nodes) {
-    BuiltinLayer* const layer = node.layer->builtin();
-    if (auto* const recurrent = dynamic_cast<RecurrentLayer*>(layer)) {
-      const std::span<Variable> states = recurrent->carried_over();
-      for (size_t i = 0; i < states.size(); ++i) {
-        carried_states_.push_back({recurrent, i, states[i].data().Snapshot(scoped)});
-      }
-    } else if (layer != nullptr) {
-      positions_.push_back({layer, layer->SaveProgress()});
+    if (auto* const recurrent = dynamic_cast<RecurrentLayer*>(node.layer->builtin())) {
+      for (Variable& state : recurrent->carried_over()) visit(state.data());
     }
   }
-  for (Variable* values : host_statistics_) {
-    copies_.push_back({&values->data(), values->data().Snapshot(Context::Host(ctx.real_type()))});
-  }
-
-  if (arena_.device() != ctx.device()) PlaceStatistics(scoped);
-  for (Variable* statistic : statistics_) {
-    Array& values = statistic->data();
-    // One leaves the arena if it is reshaped or shared anew, or if the update rule takes it.
-    const Tensor present = values.Read(scoped);
-    if (arena_ && present.memory() == arena_.memory()) {
-      copies_.push_back(
-          {&values, earlier_arena_.Slice(present.offset() - arena_.offset(), present.count())});
-    } else {
-      copies_.push_back({&values, values.Snapshot(scoped)});
-    }
-  }
-  if (arena_) Transfer(scoped, arena_, earlier_arena_);
 }
 
-void IterationUndo::Undo(const Context& ctx) {
-  for (const auto& [layer, counters] : positions_) {
+void IterationUndo::Mark(const Context& ctx, int iteration, bool earlier_are_good) {
+  if (earlier_are_good) positions_.clear();
+  std::vector<Position> positions;
+  for (const Node& node : graph_.nodes) {
+    BuiltinLayer* const layer = node.layer->builtin();
+    if (layer != nullptr && dynamic_cast<RecurrentLayer*>(layer) == nullptr) {
+      positions.push_back({layer, layer->SaveProgress()});
+    }
+  }
+  positions_[iteration] = std::move(positions);
+  earlier_on_host_.clear();
+  for (Variable* values : host_statistics_) {
+    earlier_on_host_.push_back(values->data().Snapshot(Context::Host(ctx.real_type())));
+  }
+
+  Context scoped = ctx;
+  scoped.scope = "undo";
+  if (arena_.device() != ctx.device()) PlaceStatistics(scoped);
+  size_t number = 0;
+  ForEachState([&](const Array& values) {
+    if (number == earlier_.size()) earlier_.emplace_back();
+    Tensor& earlier = earlier_[number++];
+    const Tensor present = values.Read(scoped);
+    // One leaves the arena if it is reshaped or shared anew, or if the update rule takes it.
+    if (arena_ && present.memory() == arena_.memory()) {
+      earlier = earlier_arena_.Slice(present.offset() - arena_.offset(), present.count());
+      return;
+    }
+    const bool fits = earlier && earlier.device() == ctx.device() &&
+                      earlier.shape() == present.shape() &&
+                      earlier.memory() != earlier_arena_.memory();
+    if (!fits) earlier = ctx.AllocateLike(present);
+    ops::CopyUnlessFaulted(scoped, /*heeds_faults=*/fits && !earlier_are_good, present, earlier);
+  });
+  if (arena_) ops::CopyUnlessFaulted(scoped, !earlier_are_good, arena_, earlier_arena_);
+}
+
+void IterationUndo::Undo(const Context& ctx, int iteration) {
+  for (const auto& [layer, counters] : positions_.at(iteration)) {
     if (layer->SaveProgress() != counters) layer->RestoreProgress(counters);
   }
-  for (const auto& [layer, index, earlier] : carried_states_) {
-    PutBack(ctx, earlier, layer->carried_over()[index].data());
+  size_t number = 0;
+  ForEachState([&](Array& values) { PutBack(ctx, earlier_.at(number++), values); });
+  for (size_t i = 0; i < host_statistics_.size(); ++i) {
+    PutBack(ctx, earlier_on_host_[i], host_statistics_[i]->data());
   }
-  for (const auto& [values, earlier] : copies_) PutBack(ctx, earlier, *values);
 }
 
 }  // namespace caffe

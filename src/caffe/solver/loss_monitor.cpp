@@ -52,12 +52,13 @@ bool LossMonitor::is_due() const {
 }
 
 void LossMonitor::Collect() {
-  const std::vector<int> iterations = std::exchange(pending_iterations_, {});
-  if (iterations.empty()) return;
-  const Index count = std::ssize(iterations);
+  if (pending_iterations_.empty()) return;
+  const Index count = std::ssize(pending_iterations_);
   const Context host = Context::Host(pending_.type());
   const Tensor losses = host.Allocate({count}, pending_.type());
+  // If this throws a kernel's fault, the losses before it are still wanted.
   Transfer(Context(pending_.device(), pending_.type()), pending_.Slice(0, count), losses);
+  const std::vector<int> iterations = std::exchange(pending_iterations_, {});
 
   const auto now = std::chrono::steady_clock::now();
   const double pace = kTimeBetweenCollections / (now - std::exchange(last_collected_, now));
@@ -80,7 +81,7 @@ void LossMonitor::Collect() {
 }
 
 void LossMonitor::Forget(int iteration) {
-  std::erase(pending_iterations_, iteration);
+  std::erase_if(pending_iterations_, [&](int pending) { return pending >= iteration; });
   if (std::exchange(newest_iteration_, -1) != iteration) return;
   recent_.pop_back();
   if (evicted_) recent_.push_front(*evicted_);

@@ -30,7 +30,8 @@ class LossMonitor {
   /// Waits for the recorded losses. For one that is not finite, runs its iteration again and throws
   /// DivergenceError, naming the iteration and the first bad blob.
   void Collect();
-  /// Drops the loss of the last iteration, if that is `iteration`, which will be run again.
+  /// Drops the losses from `iteration` on, which will be run again. Only the last can have been
+  /// collected.
   void Forget(int iteration);
 
   /// The mean of the last losses collected.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/transfer.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
@@ -66,9 +68,27 @@ void Optimizer::Update(const Context& ctx, int iteration, double rate, const Ten
   }
   ops::UpdateSettings update = SettingsFor(iteration, rate);
   update.loss = loss;
+  if (loss && !ctx.on_host()) {
+    if (first_skipped_.device() != ctx.device()) {
+      first_skipped_ = ctx.Allocate({1}, DataType::kInt32);
+      Fill(scoped, first_skipped_, 0);
+    }
+    update.first_skipped = first_skipped_;
+    update.number = Index{iteration} + 1;
+  }
   update.average_share = average_.TakeShare();
   for (const ops::ParameterBlock& block : blocks) ops::Update(scoped, update, block, verdict);
   arenas_.Close();
+  // The first update also starts the average. One without blocks leaves no word of a skip.
+  can_skip_ = !blocks.empty();
+}
+
+std::optional<int> Optimizer::TakeFirstSkipped() {
+  const Tensor record = std::exchange(first_skipped_, {});
+  if (!record) return std::nullopt;
+  std::int32_t number = 0;
+  record.device()->Read(*record.memory(), 0, std::as_writable_bytes(std::span(&number, 1)));
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
 std::vector<Trainee> Optimizer::Trainees() {
@@ -168,6 +188,7 @@ void Optimizer::Restore(const SolverState& state) {
     }
   }
   average_.Restore(state);
+  can_skip_ = false;
   SetLossScale(state.has_loss_scale() ? state.loss_scale() : kFirstLossScale,
                state.steps_at_loss_scale());
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "caffe/net/net_engine.hpp"
@@ -10,7 +11,8 @@
 namespace caffe {
 
 /// Turns a net's loss into new parameters: the backward pass under fp16's loss scale, then the
-/// update rule with its history. Nothing here waits for the device but Save and loss_scale.
+/// update rule with its history. Nothing here waits for the device but Save, loss_scale and
+/// TakeFirstSkipped.
 class Optimizer {
  public:
   /// `settings` are checked. They and `net` outlive the optimizer.
@@ -20,8 +22,13 @@ class Optimizer {
   void Backward(Context& ctx);
   /// Updates the parameters from their diffs, at the schedule's `rate`. In fp16, the gradients of a
   /// Backward that overflowed change nothing but the loss scale. Nor does a `loss`, if one is
-  /// given, that is not finite change the parameters.
+  /// given, that is not finite change the parameters; and with one, nothing changes while a
+  /// kernel's fault is waiting to be seen.
   void Update(const Context& ctx, int iteration, double rate, const Tensor& loss = {});
+  /// Whether the next Update can be taken back to nothing if a fault makes it skip.
+  bool can_skip() const { return can_skip_; }
+  /// The first iteration whose Update a fault has made skip, since the last call. Waits.
+  std::optional<int> TakeFirstSkipped();
 
   /// What Update passes to the op.
   ops::UpdateSettings SettingsFor(int iteration, double rate) const;
@@ -56,6 +63,9 @@ class Optimizer {
   Array loss_scale_{DataType::kFloat};
   bool diffs_are_scaled_ = false;
   bool keep_update_ = true;
+  /// As ops::UpdateSettings takes it, counting iterations from 1.
+  Tensor first_skipped_;
+  bool can_skip_ = false;
 };
 
 }  // namespace caffe

@@ -97,28 +97,41 @@ void SolverEngine::Train(bool writes, const std::function<void()>& work) {
       stage_ = Stage::kNotBegun;
       throw;
     } catch (const std::exception&) {
-      SaveLastWholeIteration();
-      throw;
+      std::rethrow_exception(SaveLastWholeIteration(std::current_exception()));
     }
   });
 }
 
-void SolverEngine::SaveLastWholeIteration() {
+void SolverEngine::AwaitFaults(const Context& ctx) {
+  if (!ctx.on_host()) ctx.device()->Finish();
+}
+
+std::exception_ptr SolverEngine::SaveLastWholeIteration(std::exception_ptr error) {
   const Stage stage = std::exchange(stage_, Stage::kNotBegun);
-  if (stage == Stage::kUpdate || !team_.has_failed_in_step()) return;
+  if (stage == Stage::kUpdate || !team_.has_failed_in_step()) return error;
   const bool is_wanted = snapshots_when_interrupted_ || settings_.snapshot() > 0 ||
                          (settings_.snapshot_after_train() && !settings_.snapshot_prefix().empty());
   try {
-    if (stage == Stage::kPasses) undo_.Undo(CurrentContext());
+    const Context ctx = CurrentContext();
+    try {
+      AwaitFaults(ctx);
+    } catch (const ConfigError&) {
+      error = std::current_exception();
+    }
+    const std::optional<int> skipped = optimizer_.TakeFirstSkipped();
+    const bool goes_back = skipped && undo_.Reaches(*skipped);
+    if (goes_back) iteration_ = *skipped;
+    if (goes_back || stage == Stage::kPasses) undo_.Undo(ctx, iteration_);
     losses_.Forget(iteration_);
     RewindTestNets();
     Regroup();
-    if (is_wanted && has_unsaved_work_) team_.Attempt([&] { Snapshot(); });
+    if (is_wanted && iteration_ != unsaved_from_) team_.Attempt([&] { Snapshot(); });
     // The end of any rank may end them all.
     team_.Agree(SolverAction::NONE);
-  } catch (const std::exception& error) {
-    LOG(WARNING) << "The last whole iteration was not saved: " << error.what();
+  } catch (const std::exception& obstacle) {
+    LOG(WARNING) << "The last whole iteration was not saved: " << obstacle.what();
   }
+  return error;
 }
 
 void SolverEngine::RewindTestNets() {
@@ -154,7 +167,7 @@ void SolverEngine::Solve() {
 void SolverEngine::Conclude() {
   Context ctx = CurrentContext();
   if (IsDue(settings_.display())) {
-    undo_.Mark(ctx);
+    undo_.Mark(ctx, iteration_, /*earlier_are_good=*/!losses_.unchecked_loss());
     stage_ = Stage::kPasses;
     team_.Attempt([&] { losses_.RunForward(ctx, iteration_, 0, 1); });
     team_.Agree(SolverAction::NONE);
@@ -219,7 +232,7 @@ void SolverEngine::RunIteration(Context& ctx) {
   const bool displays = IsDue(settings_.display());
   if (settings_.debug_info()) net.set_debug_info(displays && is_root());
   net.ClearParamDiffs();
-  undo_.Mark(ctx);
+  undo_.Mark(ctx, iteration_, /*earlier_are_good=*/!losses_.unchecked_loss());
   stage_ = Stage::kPasses;
   team_.Attempt(hooks_.on_start);
   const auto backward = [&] { team_.Attempt([&] { optimizer_.Backward(ctx); }); };
@@ -227,8 +240,11 @@ void SolverEngine::RunIteration(Context& ctx) {
     team_.Attempt([&] { losses_.RunForward(ctx, iteration_, pass, settings_.iter_size()); });
     pass + 1 < settings_.iter_size() ? backward() : team_.AverageGradients(ctx, backward);
   }
+  // The other ranks' devices would not know to skip their updates. The gradients are here already.
+  if (!team_.is_alone()) team_.Attempt([&] { AwaitFaults(ctx); });
   team_.Agree(SolverAction::NONE);
-  if (displays || losses_.is_due() || schedule_.follows_loss()) losses_.Collect();
+  const bool can_run_ahead = optimizer_.can_skip() && undo_.can_reach_far();
+  if (displays || losses_.is_due() || schedule_.follows_loss() || !can_run_ahead) losses_.Collect();
   if (schedule_.follows_loss()) schedule_.ObserveLoss(iteration_, team_.MeanOf(losses_.smoothed()));
   if (displays) Display(ctx);
   hooks_.on_gradients_ready();
@@ -261,7 +277,6 @@ void SolverEngine::ApplyUpdate(const Context& ctx) {
   ++iteration_;
   stage_ = Stage::kNotBegun;
   before_tests_.clear();
-  has_unsaved_work_ = true;
 }
 
 SolverAction::Enum SolverEngine::RequestedAction() const {
@@ -399,7 +414,7 @@ void SolverEngine::Snapshot() {
   if (!is_root()) return;
   const PrefixClaim::Turn turn = ClaimPrefix();
   losses_.Collect();
-  has_unsaved_work_ = false;
+  unsaved_from_ = iteration_;
   for (TrainingListener* listener : listeners_) listener->BeforeSnapshot();
   // The last update can have diverged without any loss showing it yet.
   RequireFiniteParameters(training_net().graph(), iteration_);
@@ -436,7 +451,7 @@ void SolverEngine::Restore(const std::string& path) {
     has_given_up_ = false;
     stage_ = Stage::kNotBegun;
     before_tests_.clear();
-    has_unsaved_work_ = false;
+    unsaved_from_ = iteration_;
     timed_from_.reset();
     if (is_root()) WarnIfRanksDiffer(state, ranks_);
     Settle();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -100,8 +101,11 @@ class SolverEngine {
   void ReleasePrefixIfDone();
   /// Calls `work` as the whole of a Step or a Solve, which has the prefix if it `writes` there.
   void Train(bool writes, const std::function<void()>& work);
-  /// While an exception is handled: goes back to the end of the last iteration, and snapshots that.
-  void SaveLastWholeIteration();
+  /// After `error`: goes back to the end of the last good iteration, and snapshots that. Returns
+  /// the first error, which may be a kernel's that had not been seen yet.
+  std::exception_ptr SaveLastWholeIteration(std::exception_ptr error);
+  /// Has a kernel's fault thrown now.
+  static void AwaitFaults(const Context& ctx);
   void RewindTestNets();
 
   void RunIterations(int iterations);
@@ -149,8 +153,8 @@ class SolverEngine {
   /// Keeps other machines out between turns too, in a run that ends with its process.
   std::shared_ptr<io::WriterLock> process_lock_;
   bool snapshots_when_interrupted_ = false;
-  /// Whether there has been an update since the start, or the last Restore or try at a snapshot.
-  bool has_unsaved_work_ = false;
+  /// The iteration of the start, or of the last Restore or try at a snapshot.
+  int unsaved_from_ = 0;
   /// How far the present iteration has come.
   enum class Stage { kNotBegun, kPasses, kUpdate } stage_ = Stage::kNotBegun;
   IterationUndo undo_{training_net().graph()};

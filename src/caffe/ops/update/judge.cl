@@ -39,7 +39,9 @@ kernel GROUP_SIZE(GROUP, 1, 1) void judge_gradients(
     global real* scale = loss_scale + loss_scale_offset;
     global real* steps = scale + 1;
     factor /= *scale;
-    if (!isfinite(norm)) {
+    if (*faults != 0) {
+      if (!isfinite(norm)) factor = -1;
+    } else if (!isfinite(norm)) {
       if (*scale <= min_scale) report_fault(faults, site, *scale);
       factor = -1;
       *scale = fmax(*scale / 2, min_scale);

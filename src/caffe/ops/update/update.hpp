@@ -65,6 +65,10 @@ struct UpdateSettings {
   bool keep_update = false;
   /// Optional, one real. Unless it is finite, the step is zero and the history is left alone.
   Tensor loss;
+  /// Optional, on a device: one integer. With it, nothing changes if a kernel has reported a fault
+  /// that the host has not seen yet. The first such update replaces a 0 there with its `number`.
+  Tensor first_skipped;
+  Index number = 0;
 };
 
 /// One parameter's place in a ParameterBlock.
@@ -112,7 +116,8 @@ constexpr Index kLossScalePatience = 2000;
 
 /// Measures all gradients and returns one real, the factor for Update: it undoes the loss scale
 /// and, unless `max_norm` is negative, brings the gradients' L2 norm down to that. If they have
-/// overflowed under a loss scale, the factor is negative. Advances `loss_scale`, which is optional.
+/// overflowed under a loss scale, the factor is negative. Advances `loss_scale`, which is optional,
+/// unless a kernel has reported a fault that the host has not seen yet.
 Tensor JudgeGradients(const Context& ctx, std::span<const ParameterBlock> blocks, double max_norm,
                       const Tensor& loss_scale);
 

@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "caffe/ops/update/group_size.hpp"
+#include "caffe/ops/update/unseen_faults.hpp"
 #include "caffe/ops/update/update.hpp"
 
 namespace caffe::ops {
@@ -17,8 +18,8 @@ struct UpdateTile {
 
 constexpr Index kUpdateTileElements = 4096;
 
-constexpr Kernel<In, Real, Real, Real, Real, Real, Real, Real, Real, Index, Index, In, In, In, Out,
-                 Out, Out, Out, Out, Out>
+constexpr Kernel<In, Real, Real, Real, Real, Real, Real, Real, Real, Index, Index, In, In,
+                 UnseenFaults, Index, Out, In, Out, Out, Out, Out, Out, Out>
     kUpdateParameters{"ops/update/update.cl", "update_parameters"};
 constexpr Kernel<In, Real, Real, Real, Real, Real, Real, In, In, In, In, In, Out> kMeasureTiles{
     "ops/update/trust.cl", "measure_tiles"};
@@ -124,7 +125,8 @@ void Update(const Context& ctx, const UpdateSettings& settings, const ParameterB
       settings.momentum, settings.momentum2, settings.delta, settings.correction,
       settings.average_share, settings.gradient_factor, settings.weight_decay,
       static_cast<Index>(settings.decay_is_l1), static_cast<Index>(settings.keep_update), verdict,
-      settings.loss, trusts, block.values, block.gradients, block.history[0], block.history[1],
+      settings.loss, {settings.first_skipped.device()}, settings.number, settings.first_skipped,
+      trusts, block.values, block.gradients, block.history[0], block.history[1],
       block.history[kAverageSlot], block.narrow_values);
 }
 
