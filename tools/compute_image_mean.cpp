@@ -3,8 +3,8 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/database.hpp"
 #include "caffe/io/datum.hpp"
+#include "caffe/io/input_files.hpp"
 #include "caffe/io/proto_files.hpp"
-#include "own_input.hpp"
 #include "run_tool.hpp"
 #include "terminal_progress.hpp"
 
@@ -69,7 +69,7 @@ void ComputeImageMean(const Arguments& arguments) {
   if (arguments.empty() || arguments.size() > 2) throw UsageError("expected one or two arguments");
   const bool saves = arguments.size() == 2;
   if (saves) {
-    RequireNotInput(arguments[1], arguments[0]);
+    io::RequireNotInput(arguments[1], arguments[0]);
     CheckWritable(arguments[1]);
   }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "caffe/base/error.hpp"
+#include "caffe/io/input_files.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/upgrade.hpp"
-#include "own_input.hpp"
 #include "run_tool.hpp"
 
 namespace caffe::tools {
@@ -12,7 +12,7 @@ namespace caffe::tools {
 template <typename Proto, auto kRead, bool (*kUpgrade)(Proto&), auto kWrite>
 void UpgradeFile(const Arguments& arguments) {
   if (arguments.size() != 2) throw UsageError("expected two arguments");
-  RequireNotInput(arguments[1], arguments[0]);
+  io::RequireNotInput(arguments[1], arguments[0]);
   Proto proto;
   kRead(arguments[0], proto);
   const bool changed = WithContext(arguments[0], [&] { return kUpgrade(proto); });

@@ -63,6 +63,18 @@ def test_a_summary_has_one_line_for_each_layer():
     assert lines[8].startswith(r"a\tb\n\x01 ")
 
 
+def test_a_timing_has_one_line_for_each_step_and_its_files_are_json():
+    softmaxes = "".join(layer("Softmax", "x", name) for name in NAMES)
+    write_file("net.prototxt", f'name: "{NAMES[0]}" ' + source("x", 1, 2) + softmaxes)
+    words = ["-iterations", "1", "-json", "t.json", "-trace", "trace.json", "-minloglevel", "2"]
+    lines = command("time", "-model", "net.prototxt", *words).stdout.split("\n")
+    names = [line.split(" ")[0] for line in lines]
+    assert names[2:7] == [r"caf\xe9", r"caf\xc3", r"\xed\xa0\x80", "a\u2028b", r"a\tb\n\x01"]
+    assert json.loads(contents("t.json"))["net"] == r"caf\xe9"
+    events = json.loads(contents("trace.json"))["traceEvents"]
+    assert {r"caf\xe9", "a\tb\n\1"} <= {event["args"]["step"] for event in events}
+
+
 def test_a_prediction_has_three_fields():
     net_of(source("x", 1, 1, 1, 1) + layer("Scale", "x", "y")).save("w.caffemodel")
     Image.new("L", (1, 1), 7).save("a\tb\n.png")

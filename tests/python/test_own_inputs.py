@@ -1,13 +1,15 @@
 """No tool writes over what it reads."""
 
 import os
+import shutil
 
 import pytest
+from PIL import Image
 
 import caffe
-from checkout import TOOLS, error_of, needs_tools, run
+from checkout import ROOT, TOOLS, error_of, needs_tools, run
 from line_runs import LINE, contents, files_here, write_run
-from net_text import net_of, write_file
+from net_text import layer, net_of, write_file
 from training_runs import classifier, write_solver
 
 pytestmark = needs_tools
@@ -68,3 +70,42 @@ def test_a_database_is_an_input_but_its_folder_takes_other_files():
     assert contents("db/data.mdb") == before
     for _ in range(2):
         run(TOOLS / "compute_image_mean", "db", "db/mean.binaryproto")
+
+
+WINDOWS = "# 0\na.png\n3 4 4\n2\n1 1 0 0 2 2\n0 0 1 1 3 3\n"
+ROOTED = 'source: "list" root_folder: "in/" batch_size: 2'
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "listing"),
+    [
+        ("ImageData", f"image_data_param {{ {ROOTED} }}", "a.png 0"),
+        ("ImageData", 'image_data_param { source: "." }', ""),
+        ("ImageMaskData", f"image_data_param {{ {ROOTED} }}", "photo.jpg a.png"),
+        (
+            "WindowData",
+            f"window_data_param {{ {ROOTED} }} transform_param {{ crop_size: 2 }}",
+            WINDOWS,
+        ),
+        ("HDF5Data", 'hdf5_data_param { source: "list" batch_size: 1 }', "in/a.png"),
+    ],
+)
+def test_the_files_in_a_list_are_inputs(kind, settings, listing):
+    os.mkdir("in")
+    Image.new("RGB", (4, 4)).save("in/a.png")
+    write_file("list", listing)
+    write_file("net.prototxt", layer(kind, "", "data label", settings))
+    before = files_here()
+    for words in ("draw -output", "time -json"):
+        assert REFUSAL in error_of(*words.split(), "./in/a.png", "-model", "net.prototxt")
+    assert files_here() == before
+
+
+def test_a_net_does_not_replace_the_rows_that_it_reads():
+    shutil.copy(ROOT / "tests/robustness/tiny.h5", "rows.h5")
+    settings = f'hdf5_data_param {{ source: "{write_file("list", "rows.h5")}" batch_size: 1 }}'
+    writer = layer(
+        "HDF5Output", "data label", "", 'hdf5_output_param { file_name: "./rows.h5" }', "w"
+    )
+    with pytest.raises(caffe.Error, match=REFUSAL):
+        net_of(layer("HDF5Data", "", "data label", settings) + writer)

@@ -1,6 +1,6 @@
 #include "output_flags.hpp"
 
-#include "../own_input.hpp"
+#include "caffe/io/input_files.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
 #include "model_flags.hpp"
@@ -12,10 +12,16 @@ namespace {
 
 /// -metrics needs no such care: it takes only a file of metrics, which no command that has it
 /// reads.
-void RequireOutputsSpare(const std::string& input) {
+std::vector<std::string> NamedOutputs() {
+  std::vector<std::string> outputs;
   for (const char* flag : {"output", "json", "trace"}) {
-    RequireNotInput(gflags::GetCommandLineFlagInfoOrDie(flag).current_value, input);
+    outputs.push_back(gflags::GetCommandLineFlagInfoOrDie(flag).current_value);
   }
+  return outputs;
+}
+
+void RequireOutputsSpare(const std::string& input) {
+  for (const std::string& output : NamedOutputs()) io::RequireNotInput(output, input);
 }
 
 }  // namespace
@@ -28,14 +34,9 @@ void RequireOutputsSpareArguments(const std::vector<std::string>& plugins) {
 }
 
 void RequireOutputsSpareDataOf(const NetParameter& model) {
+  for (const std::string& output : NamedOutputs()) io::RequireNotInputOf(output, model);
   for (const LayerParameter& layer : model.layer()) {
-    for (const std::string& path :
-         {layer.data_param().source(), layer.image_data_param().source(),
-          layer.window_data_param().source(), layer.hdf5_data_param().source(),
-          layer.infogain_loss_param().source(), layer.transform_param().mean_file(),
-          layer.hdf5_output_param().file_name()}) {
-      RequireOutputsSpare(path);
-    }
+    RequireOutputsSpare(layer.hdf5_output_param().file_name());
   }
 }
 

@@ -15,7 +15,7 @@ namespace caffe::tools {
 /// For the files that the flags and the operands name.
 void RequireOutputsSpareArguments(const std::vector<std::string>& plugins);
 
-/// For the databases, lists and means of the layers.
+/// For the files that the layers read, listed ones too, or write.
 void RequireOutputsSpareDataOf(const NetParameter& model);
 
 }  // namespace caffe::tools

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <optional>
 
-#include "../own_input.hpp"
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
+#include "caffe/io/input_files.hpp"
 #include "caffe/io/picture_folder.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "command.hpp"
@@ -36,7 +36,7 @@ std::vector<std::string> NamedPictures() {
     if (found.empty()) throw FileError("{}: has no pictures, nor have its subfolders", operand);
     paths.insert(paths.end(), found.begin(), found.end());
   }
-  for (const std::string& path : paths) RequireNotInput(FLAGS_json, path);
+  for (const std::string& path : paths) io::RequireNotInput(FLAGS_json, path);
   return paths;
 }
 

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "caffe/base/error.hpp"
+#include "caffe/base/text_escapes.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -80,7 +81,7 @@ void PrintStepTable(const Measurement& measurement) {
   size_t width = std::string_view("total").size();
   const auto list = [&](const std::string& name) {
     if (listed.insert(name).second) rows.push_back(name);
-    width = std::max(width, name.size());
+    width = std::max(width, AsField(name).size());
   };
   std::ranges::for_each(measurement.steps, list);
   for (const Costs* costs : {&forward, &backward}) {
@@ -93,7 +94,7 @@ void PrintStepTable(const Measurement& measurement) {
     const Cost& there = forward[name];
     const Cost& back = backward[name];
     if (there.launches + back.launches + host[name].launches == 0) continue;
-    fmt::print("{:<{}}{}{}{}  {}{}{}\n", name, width, there.Columns(), back.Columns(),
+    fmt::print("{:<{}}{}{}{}  {}{}{}\n", AsField(name), width, there.Columns(), back.Columns(),
                host_column(host[name]), fmt::join(there.algorithms, ", "),
                back.algorithms.empty() ? "" : " | ", fmt::join(back.algorithms, ", "));
   }
@@ -120,7 +121,7 @@ void PrintKernelTable(const TracedPass& pass) {
 }
 
 void Set(Struct& object, const std::string& key, std::string_view text) {
-  (*object.mutable_fields())[key].set_string_value(std::string(text));
+  (*object.mutable_fields())[key].set_string_value(AsUtf8(text));
 }
 
 void Set(Struct& object, const std::string& key, std::optional<double> number) {

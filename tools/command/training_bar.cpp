@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "caffe/base/text_escapes.hpp"
+
 namespace caffe::tools {
 
 TrainingBar::TrainingBar(const SolverEngine& engine)
@@ -33,7 +35,7 @@ void TrainingBar::OnReport(const TrainingReport& report) {
   if (report.test_net ? *report.test_net != 0 : has_tested_) return;
   const auto output = std::ranges::find(report.outputs, 0.0, &Score::loss_weight);
   if (output == report.outputs.end()) return;
-  accuracy_ = fmt::format("  {:.12} {:.3g}", output->name, output->value);
+  accuracy_ = fmt::format("  {:.12} {:.3g}", AsField(output->name), output->value);
   has_tested_ = report.test_net.has_value();
 }
 

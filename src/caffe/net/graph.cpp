@@ -9,6 +9,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
+#include "caffe/io/input_files.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/data/paired_layers.hpp"
@@ -132,6 +133,7 @@ void ResolveLayers(NetParameter& definition) {
   InsertSplits(definition);
   for (LayerParameter& settings : *definition.mutable_layer()) {
     if (!settings.has_phase()) settings.set_phase(definition.state().phase());
+    io::RequireNotInputOf(settings.hdf5_output_param().file_name(), definition);
   }
 }
 

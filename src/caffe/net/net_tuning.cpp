@@ -6,6 +6,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/progress_bar.hpp"
+#include "caffe/base/text_escapes.hpp"
 #include "caffe/ops/conv/tuning/tuner.hpp"
 #include "caffe/tuning/acceptance.hpp"
 #include "caffe/tuning/gpu_family.hpp"
@@ -193,8 +194,8 @@ TuningReport TuneNet(NetEngine& net, Context ctx, double seconds,
     report.untuned_ms = TimeTuningPasses(net, ctx, [&] { records = recorder.records(); });
   }
   for (const auto& [task, scope, uses] : records) {
-    report.rows.push_back(
-        {scope, task.ToString(), uses, ops::TuneConvolution(*ctx.device(), task, {.depth = 0})});
+    report.rows.push_back({AsField(scope), task.ToString(), uses,
+                           ops::TuneConvolution(*ctx.device(), task, {.depth = 0})});
   }
   SearchInRounds(*ctx.device(), records, std::min(seconds, kLongestBudget), poll, report.rows);
   RevokeWhatSlowsThePass(net, ctx, records, report.rows);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "caffe/base/text_escapes.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/verify/net_run.hpp"
@@ -51,7 +52,7 @@ class LayerByLayerComparison {
     host_.Forward({layer, layer});
     device_.Forward({layer, layer});
     for (const int top : graph_.nodes[layer].top_ids) {
-      CompareAndHandOver(layer, fmt::format("top \"{}\"", graph_.blob_names[top]),
+      CompareAndHandOver(layer, fmt::format("top \"{}\"", AsField(graph_.blob_names[top])),
                          graph_.blob(top).data(), host_.graph().blob(top).data());
     }
     CompareParams(layer, &Variable::data, "after the forward pass, parameter", 0);
@@ -77,9 +78,9 @@ class LayerByLayerComparison {
     for (int i = 0; i < std::ssize(node.bottom_ids); ++i) {
       const int bottom = node.bottom_ids[i];
       if (!graph_.bottom_need_backward[layer][i]) continue;
-      CompareAndHandOver(layer,
-                         fmt::format("the gradient of bottom \"{}\"", graph_.blob_names[bottom]),
-                         graph_.blob(bottom).diff(), host_.graph().blob(bottom).diff());
+      CompareAndHandOver(
+          layer, fmt::format("the gradient of bottom \"{}\"", AsField(graph_.blob_names[bottom])),
+          graph_.blob(bottom).diff(), host_.graph().blob(bottom).diff());
     }
     return true;
   }
@@ -107,8 +108,8 @@ class LayerByLayerComparison {
     const double error = RelativeError(found, expected, std::max(scale, least_scale_));
     finding_.error = std::max(finding_.error, error);
     if (error <= tolerance_) return;
-    finding_.failure =
-        fmt::format("{}: {} {}", graph_.PlaceOf(layer), what, Describe(found, expected, error));
+    finding_.failure = fmt::format("{}: {} {}", AsField(graph_.PlaceOf(layer)), what,
+                                   Describe(found, expected, error));
   }
 
   std::string Describe(const Array& found, const Array& expected, double error) const {
@@ -163,11 +164,11 @@ struct PassResult {
 std::vector<PassResult> ResultsOfPass(const NetGraph& graph, bool with_gradients) {
   std::vector<PassResult> results;
   for (const int blob : ContinuousOutputs(graph)) {
-    results.push_back({fmt::format("blob \"{}\"", graph.blob_names[blob]),
+    results.push_back({fmt::format("blob \"{}\"", AsField(graph.blob_names[blob])),
                        HostValuesOf(graph.blob(blob).data())});
   }
   for (int layer = graph.num_layers() - 1; layer >= 0 && with_gradients; --layer) {
-    PassResult result{graph.PlaceOf(layer) + ": the gradient of its parameters", {}, true};
+    PassResult result{AsField(graph.PlaceOf(layer)) + ": the gradient of its parameters", {}, true};
     for (int i = 0; i < graph.nodes[layer].layer->num_params(); ++i) {
       const std::vector values = HostValuesOf(graph.nodes[layer].layer->param(i).variable().diff());
       result.values.insert(result.values.end(), values.begin(), values.end());
@@ -280,7 +281,7 @@ Finding CompareNetWithHost(const NetMaker& make_net, const Context& ctx,
     LayerByLayerComparison comparison(device, host, ctx, finding);
     int steps = 0;
     const auto announce = [&](int layer) {
-      if (report) report(steps++ / kParts / layers, graph.layer_names[layer]);
+      if (report) report(steps++ / kParts / layers, AsField(graph.layer_names[layer]));
     };
     for (int layer = 0; layer < layers; ++layer) {
       announce(layer);
