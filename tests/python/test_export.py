@@ -80,6 +80,8 @@ CASES = [
     case("MVN", "across_channels: true normalize_variance: false"),
     case("Normalize", "across_spatial: false channel_shared: false eps: 0.1", name="norm"),
     case("Normalize"),
+    case("Normalize", "normalize_type: 'L1'", name="normalize"),
+    case("Normalize", "normalize_type: 'L2'", (2, 5), name="normalize"),
     case("Softmax"),
     case("Softmax", "axis: -2"),
     case("Scale", "bias_term: true axis: -3 num_axes: 2"),

@@ -38,6 +38,15 @@ MISTAKES = [
     ("Convolution", "x", FILTERS % 'weight_filler { type: "gaussian" max: 2 }', '"uniform"'),
     ("Scale", "x", "scale_param { bias_filler { value: 1 } }", "without bias_term"),
     ("Scale", "x z", "scale_param { axis: 0 filler { value: 2 } }", "second bottom"),
+    ("Scale", "x z", "scale_param { axis: 0 num_axes: 2 }", "num_axes is 2, but has no effect"),
+    ("Bias", "x label", "bias_param { axis: 0 num_axes: -1 }", "num_axes is -1"),
+    ("RNN", "x z", "recurrent_param { num_output: 1 clip: 1 }", "needs a direction"),
+    ("GRU", "x", "recurrent_param { num_output: 1 activation: RELU }", "for type RNN"),
+    ("GRU", "x", "recurrent_param { num_output: 1 expose_hidden: true }", "whole sequences"),
+    ("GRU", "x", "recurrent_param { num_output: 1 clip: 0 }", "above 0"),
+    ("SoftmaxWithLoss", "x label", "loss_param { pre_fixed_normalizer: 8 }", "needs normalization"),
+    ("SoftmaxWithLoss", "x label", "loss_param { weight_by_label_freqs: true }", "class_weighting"),
+    ("FocalLoss", "x label", "focal_loss_param { beta: 2 }", "beta has no effect"),
 ]
 
 
@@ -72,8 +81,20 @@ def test_leftovers_that_ask_for_nothing_pass(kind, settings):
 
 def test_what_caffe_is_known_to_ignore_gets_a_warning():
     lrn = layer("LRN", "x", "y", "lrn_param { norm_region: WITHIN_CHANNEL k: 2 }")
-    printed = command("summary", "-model", write_file("net.prototxt", INPUTS + lrn)).stderr
+    filters = layer("Convolution", "x", "w", FILTERS % 'weight_filler { type: "msra" std: 2 }')
+    model = write_file("net.prototxt", INPUTS + lrn + filters)
+    printed = command("time", "-model", model, "-iterations", "1").stderr
     assert "lrn_param.k has no effect" in printed
+    assert "weight_filler.std has no effect" in printed
+
+
+@pytest.mark.parametrize("num_axes", [4, -1])
+def test_num_axes_may_describe_a_second_bottom(num_axes):
+    net = net_of(
+        INPUTS + layer("Bias", "x z", "y", f"bias_param {{ axis: 0 num_axes: {num_axes} }}")
+    )
+    x, z = draw(2, 2, 1, 1), draw(2, 2, 1, 1)
+    assert_close(output_of(net, x=x, z=z), x + z)
 
 
 @pytest.mark.parametrize("region", ["k: -2", "norm_region: WITHIN_CHANNEL alpha: -9"])
@@ -94,6 +115,7 @@ def test_lrn_takes_whole_powers_of_a_negative_base(anywhere, region):
     [
         ({"stepsize": 10, "gamma": 0.1}, 'stepsize has no effect with lr_policy "fixed"'),
         ({"lr_policy": "step", "stepsize": 9, "stepvalue": [5]}, 'choose "multistep"'),
+        ({"gamma": 0.1}, 'gamma has no effect with lr_policy "fixed"'),
         ({"power": 0.5}, "power has no effect"),
         ({"lr_policy": "poly", "max_iter": 9}, "needs a power"),
         ({"lr_policy": "inv", "power": 1}, "needs a gamma"),
@@ -156,7 +178,7 @@ def test_the_settings_of_a_built_solver_read_as_a_message():
     assert caffe.get_solver(changed).param.base_lr == 0.5
 
 
-STEPS = 'lr_policy: "multistep" stepvalue: '
+STEPS = 'lr_policy: "multistep" gamma: 0.1 stepvalue: '
 
 
 @pytest.mark.parametrize(
@@ -164,7 +186,7 @@ STEPS = 'lr_policy: "multistep" stepvalue: '
     [
         (STEPS + "[2, 4]", STEPS + "[2, 50]", 0.1),
         (STEPS + "50", STEPS + "[1, 2, 3]", 0.001),
-        ('lr_policy: "step" stepsize: 2', STEPS + "50", 1),
+        ('lr_policy: "step" gamma: 0.1 stepsize: 2', STEPS + "50", 1),
         ('lr_policy: "fixed"', STEPS + "[2, 6]", 0.01),
     ],
 )
@@ -173,7 +195,7 @@ def test_a_resumed_schedule_follows_the_solver_file(first, second, rate):
     ones = "dummy_data_param { shape { dim: [1, 1] } data_filler { value: 1 } }"
     weight = "loss_weight: 1 inner_product_param { num_output: 1 bias_term: false }"
     net = layer("DummyData", "", "x", ones) + layer("InnerProduct", "x", "y", weight)
-    common = f'net_param {{ {net} }} base_lr: 1 gamma: 0.1 max_iter: 99 snapshot_prefix: "run" '
+    common = f'net_param {{ {net} }} base_lr: 1 max_iter: 99 snapshot_prefix: "run" '
     solver = caffe.get_solver(write_file("first.prototxt", common + first))
     solver.step(6)
     solver.snapshot()

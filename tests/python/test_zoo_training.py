@@ -169,3 +169,59 @@ def test_mobilenet_ssd_takes_steps():
         (loss,), change = take_a_step(solver)
         assert 0 < loss < np.inf
         assert change.any()
+
+
+class GeneratedDetection(caffe.Layer):
+    """Stands in for Faster R-CNN's reader and its two layers of targets."""
+
+    def results(self, bottom):
+        random = np.random.default_rng(0)
+        if self.param_str == "input-data":
+            return random.normal(size=(1, 3, 64, 80)), [[64, 80, 1]], [[8, 8, 50, 40, 3]]
+        if self.param_str == "rpn-data":
+            height, width = bottom[0].shape[2:]
+            boxes = random.uniform(size=(1, 36, height, width))
+            return (
+                random.integers(-1, 2, (1, 1, 9 * height, width)),
+                boxes,
+                boxes > 0.5,
+                boxes / 256,
+            )
+        regions = np.resize(bottom[0].data, (4, 5))
+        boxes = random.uniform(size=(4, 84))
+        return regions, random.integers(21, size=4), boxes, boxes > 0.9, boxes > 0.9
+
+    def reshape(self, bottom, top):
+        for blob, values in zip(top, self.results(bottom), strict=True):
+            blob.reshape(*np.shape(values))
+
+    def forward(self, bottom, top):
+        for blob, values in zip(top, self.results(bottom), strict=True):
+            blob.data[...] = values
+
+    def backward(self, top, propagate_down, bottom):
+        pass
+
+
+def test_faster_rcnn_takes_steps():
+    text = (ZOO / "faster_rcnn_vgg16/train.prototxt").read_text()
+    net = text_format.Parse(text, caffe_pb2.NetParameter())
+    for layer in net.layer:
+        if layer.name == "proposal":
+            layer.type = "Proposal"
+            layer.ClearField("python_param")
+        elif layer.type == "Python":
+            stand_in = {"module": __name__, "layer": "GeneratedDetection", "param_str": layer.name}
+            layer.python_param.CopyFrom(caffe_pb2.PythonParameter(**stand_in))
+        elif layer.name in ("fc6", "fc7"):
+            layer.inner_product_param.num_output = 32
+    solver = make_solver("faster_rcnn", net)
+    randomize(solver.net)
+    # The first four convolutions are frozen.
+    watched = [solver.net.params[name][0] for name in ("conv3_1", "rpn_bbox_pred", "bbox_pred")]
+    for _ in range(2):
+        before = [weights.data.copy() for weights in watched]
+        losses, _ = take_a_step(solver)
+        assert len(losses) == 4
+        assert all(0 < loss < np.inf for loss in losses)
+        assert all((new.data != old).any() for new, old in zip(watched, before, strict=True))

@@ -16,7 +16,7 @@ struct ScheduleCase {
 
 TEST(ScheduleTest, GivesEachPolicysRates) {
   const ScheduleCase cases[] = {
-      {"lr_policy: 'fixed' gamma: 0.5", {8, 8, 8}},
+      {"lr_policy: 'fixed'", {8, 8, 8}},
       {"lr_policy: 'step' gamma: 0.5 stepsize: 2", {8, 8, 4, 4, 2}},
       {"lr_policy: 'multistep' gamma: 0.5 stepvalue: [1, 4]", {8, 4, 4, 4, 2, 2}},
       {"lr_policy: 'multistep' gamma: 0.5 stepvalue: [1, 1, 1]", {8, 4, 2, 1, 1}},

@@ -31,6 +31,7 @@ TEST(VerifyCasesTest, EveryLayerTypeThatComputesHasOne) {
       "ImageData",     "Input",          "MemoryData",   "Parameter",
       "Python",        "Silence",        "WindowData",   "AnnotatedData",
       "ImageMaskData", "DenseImageData", "ImageSegData", "ImageLabelmapData"};
+  covered.emplace("ContinuationIndicator");
   for (const verify::NetCase& net_case : verify::LayerCases()) {
     covered.emplace(net_case.layers.at(0).type);
   }

@@ -44,11 +44,20 @@ std::optional<Index> IndexRangeOf(const Node& node, int bottom) {
   if (HasTypeAmong(node, {"ConnectedComponent"})) return kFlags;
   if (bottom == 2 && HasTypeAmong(node, {"Proposal"})) return kFlags;  // Never a negative size.
   if (bottom == 1 && HasTypeAmong(node, {"BatchReindex"})) return node.bottoms[0]->shape(0);
-  if (bottom == 1 && HasTypeAmong(node, {"Accuracy", "ConfusionMatrix", "DiceLoss", "FocalLoss",
-                                         "HingeLoss", "InfogainLoss", "MeanIoU",
-                                         "MultinomialLogisticLoss", "SoftmaxWithLoss"})) {
+  if (bottom == 1 &&
+      HasTypeAmong(node, {"Accuracy", "ConfusionMatrix", "DiceLoss", "FocalLoss", "HingeLoss",
+                          "InfogainLoss", "MeanIoU", "LabelSpecificAdd", "MultinomialLogisticLoss",
+                          "SoftmaxWithLoss", "SoftmaxWithLossOHEM"})) {
     return node.bottoms[0]->count() / std::max(node.bottoms[1]->count(), 1);
   }
+  if (bottom == 1 &&
+      HasTypeAmong(node, {"CTCGreedyDecoder", "CtcLoss", "LabelsequenceAccuracy", "WarpCTCLoss"})) {
+    return node.bottoms[0]->shape(2);
+  }
+  if (bottom == 1 && HasTypeAmong(node, {"CenterLoss"})) return layer->param(0).shape()[0];
+  if (bottom == 1 && layer->settings().recurrent_param().sequence_lengths())
+    return node.bottoms[0]->shape(0) + 1;
+  if (bottom == 0 && HasTypeAmong(node, {"BoxAnnotatorOHEM"})) return kFlags;
   // A layer without any gradient says nothing by that, and Interp reads only a shape.
   const int first = layer->traits().first_bottom_without_gradient;
   if (first == 0 || bottom < first || HasTypeAmong(node, {"Interp"})) return std::nullopt;

@@ -65,7 +65,19 @@ def _mvn(step: Step) -> str:
     return step.op("Div", y, step.affine(deviation, 1, settings.eps))
 
 
+def _unit_norm(step: Step) -> str:
+    if len(step.top_shapes) > 1:
+        raise Inexpressible("its second top, the norm, is not exported")
+    is_euclidean = step.layer.normalize_param.normalize_type == "L2"
+    kind = "ReduceSumSquare" if is_euclidean else "ReduceL1"
+    total = step.affine(step.op(kind, step.x, step.integers([1])), 1, 1e-6)
+    y = step.op("Div", step.x, step.op("Sqrt", total) if is_euclidean else total)
+    return step.reshape(y, [0] * len(step.shape) + [1] * (4 - len(step.shape)))
+
+
 def _normalize(step: Step) -> str:
+    if step.layer.HasField("normalize_param"):
+        return _unit_norm(step)
     settings = step.layer.norm_param
     axes = range(1, len(step.shape) if settings.across_spatial else 2)
     energy = step.op("ReduceSumSquare", step.x, step.integers(axes))

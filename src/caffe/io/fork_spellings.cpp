@@ -1,10 +1,12 @@
 #include "caffe/io/fork_spellings.hpp"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/variable.hpp"
+#include "caffe/io/layer_types.hpp"
 
 namespace caffe::io {
 namespace {
@@ -38,6 +40,80 @@ bool TranslateSampledDropout(LayerParameter& layer) {
   layer.mutable_dropout_param()->clear_sample_weights_test();
   layer.set_phase(TRAIN);
   return true;
+}
+
+void TranslateTranspose(LayerParameter& layer) {
+  for (const int axis : layer.transpose_param().dim()) {
+    if (axis < 0)
+      throw ConfigError(R"(layer "{}": dim is {}, but axes count from 0.)", layer.name(), axis);
+    layer.mutable_permute_param()->add_order(axis);
+  }
+  layer.clear_transpose_param();
+  layer.set_type("Permute");
+}
+
+/// A Crop without settings lines its bottoms up.
+void TranslateAutoCrop(LayerParameter& layer) {
+  if (layer.has_crop_param()) {
+    throw ConfigError(R"(layer "{}": AutoCrop finds its own offsets. crop_param is for type Crop.)",
+                      layer.name());
+  }
+  layer.set_type("Crop");
+}
+
+/// The mask has the positions that the kernel and the stride led to.
+void TranslateUnpooling(LayerParameter& layer) {
+  const UnpoolingParameter& given = layer.unpooling_param();
+  const bool has_pair = given.has_unpool_h() && given.has_unpool_w();
+  const bool has_part = given.has_unpool_h() || given.has_unpool_w();
+  if (layer.bottom_size() != 2 || (given.has_unpool_size() ? has_part : !has_pair)) {
+    throw ConfigError(
+        R"(layer "{}": unpooling needs the pooling's mask as a second bottom, and either )"
+        "unpool_size or both unpool_h and unpool_w.",
+        layer.name());
+  }
+  UpsampleParameter& size = *layer.mutable_upsample_param();
+  size.set_upsample_h(has_pair ? given.unpool_h() : given.unpool_size());
+  size.set_upsample_w(has_pair ? given.unpool_w() : given.unpool_size());
+  layer.clear_unpooling_param();
+  layer.set_type("Upsample");
+}
+
+/// Types that are other names for those of built-in layers.
+constexpr std::pair<std::string_view, void (*)(LayerParameter&)> kTranslatedTypes[] = {
+    {"AutoCrop", TranslateAutoCrop},
+    {"Transpose", TranslateTranspose},
+    {"Unpooling", TranslateUnpooling},
+};
+
+[[maybe_unused]] const bool kTranslatedTypesDeclared = [] {
+  for (const auto& [type, translate] : kTranslatedTypes) DeclareLayerType(std::string(type));
+  return true;
+}();
+
+bool TranslateType(LayerParameter& layer) {
+  for (const auto& [type, translate] : kTranslatedTypes) {
+    if (layer.type() != type) continue;
+    translate(layer);
+    return true;
+  }
+  return false;
+}
+
+/// A Normalize without settings is SSD's, unless the net shows that it is for NormFace's fork.
+bool MarkUnitNorms(NetParameter& net) {
+  const auto is_of_fork = [](const LayerParameter& layer) {
+    return layer.has_normalize_param() || layer.inner_product_param().normalize();
+  };
+  if (std::ranges::none_of(net.layer(), is_of_fork)) return false;
+  bool changed = false;
+  for (LayerParameter& layer : *net.mutable_layer()) {
+    if (layer.type() != "Normalize" || layer.has_norm_param() || layer.has_normalize_param())
+      continue;
+    layer.mutable_normalize_param();
+    changed = true;
+  }
+  return changed;
 }
 
 /// NVCaffe stores the statistics themselves, and never reads the blob that BVLC divides them by.
@@ -134,7 +210,9 @@ bool ShowBatchesToEvaluators(NetParameter& net) {
 bool TranslateForkSpellings(NetParameter& net) {
   bool changed = TranslateScaledBatchNorms(net);
   changed = ShowBatchesToEvaluators(net) || changed;
+  changed = MarkUnitNorms(net) || changed;
   for (LayerParameter& layer : *net.mutable_layer()) {
+    changed = TranslateType(layer) || changed;
     changed = TranslateHoles(layer) || changed;
     changed = TranslateSampledDropout(layer) || changed;
   }

@@ -122,7 +122,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Mul", {"operand_param"}},
     {"MultiBoxLoss", {"multibox_loss_param", "loss_param.normalization", "loss_param.normalize"}},
     {"NonMaxSuppression", {"non_max_suppression_param"}},
-    {"Normalize", {"norm_param"}},
+    {"Normalize", {"norm_param", "normalize_param"}},
     {"PReLU", {"prelu_param"}},
     {"PSROIPooling", {"psroi_pooling_param"}},
     {"Pad", {"pad_param"}},
@@ -178,7 +178,7 @@ struct IdleSetting {
   std::string_view path;
   std::string_view remedy;
   bool (*is_idle)(const LayerParameter&) = [](const LayerParameter&) { return true; };
-  /// The conformance suite holds Doppio to ignoring it, as Caffe does. So it is only a warning.
+  /// Published nets or the conformance suite need it ignored, as Caffe does. So it is a warning.
   bool is_ignored_by_caffe = false;
 };
 
@@ -227,6 +227,13 @@ bool IsUnfusedConvolution(const LayerParameter& layer) {
 
 bool HasUpsampleSize(const LayerParameter& layer) {
   return layer.upsample_param().has_upsample_h();
+}
+
+constexpr std::string_view kNeedsDirection =
+    "It needs a direction, and then there is no cont bottom";
+
+bool TakesCont(const LayerParameter& layer) {
+  return layer.type() != "GRU" && !layer.recurrent_param().has_direction();
 }
 
 // clang-format off
@@ -304,6 +311,24 @@ const IdleSetting kIdleSettings[] = {
     {"", "loss_param.soft_labels", kOnlyCrossEntropy, IsNoCrossEntropy},
     {"", "loss_param.ignore_label", "Soft labels name no class. Give zeros for a prediction that is not to count",
      [](const LayerParameter& layer) { return layer.loss_param().soft_labels(); }},
+    {"", "loss_param.weight_by_label_freqs", "It must be true, beside class_weighting",
+     [](const LayerParameter& layer) { return layer.loss_param().weight_by_label_freqs() == layer.loss_param().class_weighting().empty(); }},
+    {"", "loss_param.pre_fixed_normalizer", "It needs normalization: PRE_FIXED",
+     [](const LayerParameter& layer) { return layer.loss_param().normalization() != LossParameter::PRE_FIXED; }},
+    {"SmoothL1LossOHEM", "loss_param.ignore_label", "Give weights of 0 for a box that is not to count"},
+    {"FocalLoss", "focal_loss_param.beta", "Only gamma and alpha shape the loss"},
+    {"", "recurrent_param.sequence_lengths", kNeedsDirection, TakesCont},
+    {"", "recurrent_param.activation", kNeedsDirection, TakesCont},
+    {"", "recurrent_param.clip", kNeedsDirection, TakesCont},
+    {"", "recurrent_param.activation", "It is for type RNN",
+     [](const LayerParameter& layer) { return layer.type() != "RNN"; }},
+    {"", "recurrent_param.linear_before_reset", "It is for type GRU",
+     [](const LayerParameter& layer) { return layer.type() != "GRU"; }},
+    {"", "recurrent_param.expose_hidden", "A layer over whole sequences takes and gives the states that its bottoms and tops ask for",
+     [](const LayerParameter& layer) { return !TakesCont(layer); }},
+    {"ROIPooling", "roi_pooling_param.pad_ratio", "It is for type ROIAlign"},
+    {"Normalize", "normalize_param.bp_norm", "It is for a second top", 
+     [](const LayerParameter& layer) { return layer.top_size() == 1; }, true},
     {"ReLU6", "relu_param.negative_slope", "It belongs in relu6_param",
      [](const LayerParameter& layer) { return layer.has_relu6_param(); }},
     {"Affinity", "affinity_param.offset", "It has more values than there are bottoms",
@@ -329,6 +354,8 @@ const IdleSetting kIdleSettings[] = {
     {"EuclideanLoss", "loss_param.normalization", "The divisor is twice the batch size; loss_weight gives another",
      [](const LayerParameter& layer) { return layer.loss_param().normalization() != LossParameter::BATCH_SIZE; },
      true},
+    {"", "recurrent_param.debug_info", "There is no unrolled net. The net's own debug_info logs this layer's blobs",
+     [](const LayerParameter&) { return true; }, true},
     {"", "loss_param.normalize", "normalization overrules it",
      [](const LayerParameter& layer) { return layer.loss_param().has_normalization(); },
      true},
@@ -363,6 +390,10 @@ constexpr SettingRange kSettingRanges[] = {
     {"loss_param.label_smoothing", 0, 1, "from 0 to 1"},
     {"loss_param.class_weighting", 0, kLargestSetting, "finite and at least 0"},
     {"focal_loss_param.gamma", 0, kLargestSetting, "finite and at least 0"},
+    {"focal_loss_param.alpha", 0, kLargestSetting, "finite and at least 0"},
+    {"recurrent_param.clip", std::numeric_limits<float>::min(), kLargestSetting,
+     "finite and above 0"},
+    {"lstm_param.clipping_threshold", 0, kLargestSetting, "finite and at least 0"},
     {"dice_loss_param.smooth", 1e-12F, kLargestSetting, "finite and at least 1e-12"},
     {"bn_param.momentum", 0, 1, "from 0 to 1"},
     {"dropout_param.dropout_ratio", 0, 1, "from 0 to 1"},
@@ -405,15 +436,10 @@ constexpr SettingRange kSettingRanges[] = {
     {"transform_param.noise_param.jpeg", -1, 100, "from -1 to 100"},
 };
 
-/// The types of filler that take a field. GoogLeNet and its descendants give xavier and msra a
-/// `std`, which those types work out for themselves.
+/// The types of filler that take a field.
 constexpr std::pair<std::string_view, NameList> kFillersOfFields[] = {
-    {"value", {"constant"}},
-    {"min", {"uniform"}},
-    {"max", {"uniform"}},
-    {"mean", {"gaussian"}},
-    {"std", {"gaussian", "xavier", "msra"}},
-    {"variance_norm", {"xavier", "msra"}},
+    {"value", {"constant"}}, {"min", {"uniform"}},  {"max", {"uniform"}},
+    {"mean", {"gaussian"}},  {"std", {"gaussian"}}, {"variance_norm", {"xavier", "msra"}},
 };
 
 /// The fields that are set, without `engine`, which never changes a result.
@@ -533,13 +559,20 @@ class LayerSettingsCheck {
     throw ConfigError("{} is {:g}, but must be {}", path, value, range->in_words);
   }
 
-  static void CheckFillerFields(const std::string& path, const FillerParameter& filler) {
+  void CheckFillerFields(const std::string& path, const FillerParameter& filler) const {
     for (const SettingsField* field : StatedFields(filler)) {
       for (const auto& [name, types] : kFillersOfFields) {
         if (name != field->name() || std::ranges::count(types, filler.type()) > 0) continue;
         if (filler.has_type() && RepeatsDefault(filler, *field)) continue;
-        throw ConfigError(R"({}.{} has no effect on a filler of type "{}". It is for type: "{}".)",
-                          path, name, filler.type(), types[0]);
+        const std::string problem =
+            fmt::format(R"({}.{} has no effect on a filler of type "{}". It is for type: "{}".)",
+                        path, name, filler.type(), types[0]);
+        // GoogLeNet and its descendants state one in every layer.
+        const bool is_published =
+            name == "std" && (filler.type() == "xavier" || filler.type() == "msra");
+        if (!is_published) throw ConfigError("{}", problem);
+        LOG_FIRST_N(WARNING, 1) << "Layer \"" << layer_.name() << "\": " << problem
+                                << " Further such layers are not listed.";
       }
     }
   }

@@ -43,7 +43,6 @@ void Schedule::Check(const SolverParameter& settings) {
   const bool is_geometric = policy == "step" || policy == "multistep" || policy == "exp";
   if (is_geometric) require(settings.gamma() >= 0, "a gamma of at least 0");
 
-  // A gamma alone asks for no change of rate, and published solvers keep one under any policy.
   const auto refuse = [&](bool is_idle, std::string_view field, std::string_view readers) {
     if (!is_idle) return;
     throw ConfigError("{} has no effect with lr_policy \"{}\". Remove it, or choose {}", field,
@@ -52,6 +51,8 @@ void Schedule::Check(const SolverParameter& settings) {
   refuse(settings.stepsize() != 0 && policy != "step" && policy != "sigmoid", "stepsize",
          R"("step" or "sigmoid")");
   refuse(!settings.stepvalue().empty() && policy != "multistep", "stepvalue", R"("multistep")");
+  const bool reads_gamma = is_curve || is_geometric || policy == "plateau";
+  refuse(settings.gamma() != 0 && !reads_gamma, "gamma", R"("step", "multistep" or "exp")");
   refuse(settings.power() != 0 && !reads_power, "power", R"("poly" or "inv")");
   refuse(settings.has_plateau_patience() && policy != "plateau", "plateau_patience",
          R"("plateau")");

@@ -14,6 +14,7 @@ constexpr std::string_view kCaseMatches =
     "0.1,0.7,0.3,0.9,0.55,0.65,0.95,0.9 "
     "1x1x3x8=0,1,0,0.1,0.22,0.52,0.63,0,1,2,0,0.35,0.1,0.8,0.6,0,1,1,0,0.12,0.6,0.25,0.8,0";
 constexpr std::string_view kCaseSequence = "4x2x8 4x2=0,0,1,1,1,0,1,1";
+constexpr std::string_view kCaseReadings = "6x2x4 2x3=1,1,2,3,0,0";
 constexpr std::string_view kCaseFilters =
     "convolution_param { num_output: 8 kernel_size: 3 pad: 1 }";
 
@@ -82,6 +83,13 @@ std::span<const NetCase> LayerCases() {
       {kCaseSequence, {{"LSTM", "recurrent_param { num_output: 8 }"}}},
       {kCaseSequence, {{"RNN", "recurrent_param { num_output: 8 }"}}},
       {"3x17x8 3x17=0,1,1,1,1 17x8", {{"LSTM", "recurrent_param { num_output: 19 }"}}},
+      {"4x2x8 2=4,2", {{"GRU", "recurrent_param { num_output: 8 direction: BIDIRECTIONAL sequence_lengths: true linear_before_reset: true }", "> y h"}}},
+      {"4x2x8 1x2x8", {{"GRU", "recurrent_param { num_output: 8 }"}}},
+      {"4x2x8", {{"Lstm", "lstm_param { num_output: 8 }"}}},
+      {kCaseReadings, {{"CtcLoss"}}},
+      {kCaseReadings, {{"WarpCTCLoss", "ctc_loss_param { blank_index: -1 }"}}},
+      {"6x2x4", {{"CTCGreedyDecoder"}}},
+      {"1x2x2=0,1,1,0 1x1=1", {{"LabelsequenceAccuracy"}}},
       {"1x2x8 1x2x32 1x2=0,1", {{"LSTMUnit", "", "> c h"}}},
       {"12<5", {{"Embed", "embed_param { input_dim: 5 num_output: 8 }"}}},
       {"300=260,4,4,7", {{"Embed", "embed_param { input_dim: 300 num_output: 8 }"}}},
@@ -123,6 +131,16 @@ std::span<const NetCase> LayerCases() {
       {"1x1x2x7=0,1,0.75,0.1,0.2,0.5,0.6,0,1,0.5,0.6,0.6,0.9,0.9 1x1x1x8=0,1,0,0.1,0.2,0.5,0.7,0",
        {{"DetectionEvaluate", "detection_evaluate_param { num_classes: 2 }"}}},
       {"1x2x7x6+ 1x4x7x6 1x3=112,96,1", {{"Proposal", "proposal_param { ratio: 1 scale: 2 }"}}},
+      {kCaseImage, {{"Reverse", "reverse_param { axis: 2 }"}}},
+      {kCaseImage, {{"Flip"}}},
+      {kCaseImage, {{"CropCenter", "crop_center_param { crop_size: [0, 0, 2, 1] }"}}},
+      {kCaseImage, {{"Normalize", "normalize_param { bp_norm: true }", "> y norm"}}},
+      {kCaseScores, {{"CenterLoss", "center_loss_param { num_output: 8 }"}}},
+      {kCaseScores, {{"LabelSpecificAdd", "label_specific_add_param { bias: 2 }"}}},
+      {kCaseScores, {{"SoftmaxWithLossOHEM", "", "> y p each"}}},
+      {"6x8 6x8", {{"SmoothL1LossOHEM", "", "> y each"}}},
+      {"4x5=0 4x1 4x1<3 4x2", {{"BoxAnnotatorOHEM", "box_annotator_ohem_param { roi_per_img: 2 }", "> y z"}}},
+      {kCaseRegions, {{"ROIAlign", "roi_align_param { pooled_h: 2 pooled_w: 2 }"}}},
       {kCaseRegions, {{"ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"}}},
       {kCaseRegions, {{"PSROIPooling", "psroi_pooling_param { spatial_scale: 1 output_dim: 2 group_size: 2 }"}}},
       {"6x8 6x8", {{"SmoothL1Loss"}}},

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "caffe/base/error.hpp"
+#include "caffe/base/shape.hpp"
 
 namespace caffe {
 
@@ -22,6 +23,12 @@ inline std::span<const float> PositiveSettings(std::string_view name, const auto
 inline double OverlapSetting(std::string_view name, double value) {
   if (value >= 0) return value;
   throw ConfigError("{} is {:g}, but must not be negative", name, value);
+}
+
+inline void RequireRegions(const Shape& regions) {
+  if (regions.rank() >= 2 && regions.count(1) == 5) return;
+  throw ConfigError("the regions are {}, but must be rows of 5: image, left, top, right and bottom",
+                    regions);
 }
 
 }  // namespace caffe

@@ -13,10 +13,7 @@ class RegionPoolingLayer : public BuiltinLayer {
   void Reshape(Blobs bottom, Blobs top) final {
     const Shape& regions = bottom[1].shape();
     RequirePlanes(bottom[0].shape(), "the first bottom");
-    if (regions.rank() < 2 || regions.count(1) != 5) {
-      throw ConfigError(
-          "the regions are {}, but must be rows of 5: image, left, top, right and bottom", regions);
-    }
+    RequireRegions(regions);
     top[0].Reshape({regions[0], ChannelsFor(bottom[0].shape()[1]), grid_.rows, grid_.columns});
   }
 

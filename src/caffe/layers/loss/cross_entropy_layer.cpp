@@ -53,7 +53,8 @@ ops::CrossEntropyTerms CrossEntropyLayer::TermsOf(const Context& ctx, const Tens
           .weights = weights_ ? weights_->Read(ctx) : Tensor(),
           .are_soft = given_.soft_labels(),
           .smoothing = given_.label_smoothing(),
-          .gamma = settings().type() == "FocalLoss" ? settings().focal_loss_param().gamma() : 0};
+          .gamma = settings().type() == "FocalLoss" ? settings().focal_loss_param().gamma() : 0,
+          .alpha = settings().focal_loss_param().alpha()};
 }
 
 void CrossEntropyLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {

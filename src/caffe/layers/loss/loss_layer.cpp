@@ -1,6 +1,18 @@
 #include "caffe/layers/loss/loss_layer.hpp"
 
+#include <cmath>
+
 namespace caffe {
+namespace {
+
+Index PreFixedDivisor(float given) {
+  if (given >= 1 && given <= 0x1p31F && given == std::trunc(given))
+    return static_cast<Index>(given);
+  throw ConfigError("pre_fixed_normalizer is {:g}, but must be a whole number from 1 to 2^31",
+                    given);
+}
+
+}  // namespace
 
 ops::Fibers SamplesOf(const Shape& shape) {
   if (shape.rank() == 0) throw ConfigError("a bottom is a scalar, but needs an axis of samples");
@@ -92,6 +104,8 @@ std::optional<Index> LossLayer::Normalization(Index samples, Index labels,
       return samples;
     case LossParameter::NONE:
       return 1;
+    case LossParameter::PRE_FIXED:
+      return PreFixedDivisor(loss.pre_fixed_normalizer());
     case LossParameter::VALID:
       break;
   }

@@ -76,8 +76,8 @@ class SoftmaxLossBase : public LossLayer {
   void Reshape(Blobs bottom, Blobs top) override;
 
  protected:
-  SoftmaxLossBase(LayerBase& owner, Arity bottoms, int axis)
-      : LossLayer(owner, bottoms, {1, 2}), axis_(axis) {}
+  SoftmaxLossBase(LayerBase& owner, Arity bottoms, int axis, int most_tops = 2)
+      : LossLayer(owner, bottoms, {1, most_tops}), axis_(axis) {}
 
   /// Reshape, for a layer that checks its labels itself.
   void ReshapeWithoutLabels(Blobs bottom, Blobs top);

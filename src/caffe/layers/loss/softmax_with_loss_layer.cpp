@@ -5,11 +5,19 @@
 namespace caffe {
 namespace {
 
-/// loss = -sum(log(softmax(x)[label])), normalised as `loss_param` says.
+/// loss = -sum(log(softmax(x)[label])), normalised as `loss_param` says. As
+/// SoftmaxWithLossOHEM it takes a third top, for the term of each label.
 class SoftmaxWithLossLayer final : public SoftmaxLossBase {
  public:
   explicit SoftmaxWithLossLayer(LayerBase& owner)
-      : SoftmaxLossBase(owner, Arity::Exactly(2), owner.layer_param().softmax_param().axis()) {}
+      : SoftmaxLossBase(owner, Arity::Exactly(2), owner.layer_param().softmax_param().axis(),
+                        /*most_tops=*/owner.layer_param().type() == "SoftmaxWithLossOHEM" ? 3 : 2) {
+  }
+
+  void Reshape(Blobs bottom, Blobs top) override {
+    SoftmaxLossBase::Reshape(bottom, top);
+    if (top.size() > 2) top[2].Reshape(bottom[1].shape());
+  }
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const Array& data = bottom[0].data();
@@ -18,7 +26,8 @@ class SoftmaxWithLossLayer final : public SoftmaxLossBase {
     const Tensor x = ctx.backward_follows ? data.Snapshot(ctx, format) : data.Read(ctx, format);
     const ops::Classified scores = WithLabels(ctx, ops::SoftmaxFibers(x, axis()), x, bottom);
     const Tensor normalizers = ops::SoftmaxNormalizers(ctx, scores.fibers, x);
-    ops::SoftmaxLoss(ctx, scores, normalizers, NormalizedInto(ctx, top[0]));
+    ops::SoftmaxLoss(ctx, scores, normalizers, NormalizedInto(ctx, top[0]),
+                     top.size() > 2 ? top[2].data().Write(ctx) : Tensor());
     if (top.size() > 1) {
       ops::Softmax(ctx, scores.fibers, x,
                    top[1].data().Write(ctx, {format.layout, ctx.real_type()}));
@@ -46,6 +55,7 @@ std::unique_ptr<BuiltinLayer> MakeSoftmaxWithLoss(LayerBase& owner) {
 
 [[maybe_unused]] const bool kSoftmaxWithLossRegistered =
     RegisterBuiltinLayer("SoftmaxWithLoss", MakeSoftmaxWithLoss);
+CAFFE_REGISTER_LAYER(SoftmaxWithLossOHEM, SoftmaxWithLossLayer);
 
 }  // namespace
 }  // namespace caffe

@@ -20,6 +20,7 @@ class BiasLayer final : public LoweredLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     axes_ = BroadcastAxes(bottom[0].shape(), given_.axis(), offsets(bottom).shape());
+    if (bottom.size() == 2) CheckAxesOfSecondBottom(bottom[0].shape(), axes_, given_.num_axes());
     top[0].Reshape(bottom[0].shape());
   }
 

@@ -29,4 +29,15 @@ graph::AxisSpan BroadcastAxes(const Shape& shape, int axis, const Shape& operand
   return {first, last};
 }
 
+void CheckAxesOfSecondBottom(const Shape& shape, graph::AxisSpan covered, int num_axes) {
+  const int rank = covered.last - covered.first;
+  const bool reaches_end = num_axes == -1 && covered.last == shape.rank();
+  if (num_axes == 1 || num_axes == rank || reaches_end) return;
+  throw ConfigError(
+      "num_axes is {}, but has no effect: the second bottom takes the parameter's place, and has "
+      "{} "
+      "axes. Remove num_axes, or reshape that bottom",
+      num_axes, rank);
+}
+
 }  // namespace caffe

@@ -15,4 +15,8 @@ Shape BroadcastOperandShape(const Shape& shape, int axis, int num_axes);
 /// from `axis` on.
 graph::AxisSpan BroadcastAxes(const Shape& shape, int axis, const Shape& operand);
 
+/// Throws ConfigError if a `num_axes` other than the default contradicts the axes of `shape` that a
+/// second bottom has `covered`.
+void CheckAxesOfSecondBottom(const Shape& shape, graph::AxisSpan covered, int num_axes);
+
 }  // namespace caffe

@@ -24,6 +24,7 @@ class ScaleLayer final : public LoweredLayer {
   void Reshape(Blobs bottom, Blobs top) override {
     const Shape& shape = factors(bottom).shape();
     axes_ = BroadcastAxes(bottom[0].shape(), given_.axis(), shape);
+    if (bottom.size() == 2) CheckAxesOfSecondBottom(bottom[0].shape(), axes_, given_.num_axes());
     if (given_.bias_term() && offsets().count() != shape.count()) {
       throw ConfigError("the second bottom is now {}, but the bias was made for {}", shape,
                         offsets().shape());

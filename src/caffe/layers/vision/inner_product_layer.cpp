@@ -5,6 +5,7 @@ namespace {
 
 /// top[n, k] = bias[k] + the sum over i of weights[k, i] * bottom[n, i], where i runs over the
 /// bottom's axes from `axis` on. With `transpose` the weights are stored as weights[i, k].
+/// With `normalize`, those of each k are scaled to length 1 first.
 class InnerProductLayer final : public LinearLayer {
  public:
   explicit InnerProductLayer(LayerBase& owner)
@@ -30,6 +31,18 @@ class InnerProductLayer final : public LinearLayer {
           shape, shape.count(axis), axis, inputs);
     }
     top[0].Reshape(shape.Axes(0, axis).Append({settings_.num_output()}));
+  }
+
+  Values Lower(const Values& bottom, const Values& param) const override {
+    if (!settings_.normalize()) return LinearLayer::Lower(bottom, param);
+    constexpr double kLeastSquaredLength = 1e-6;
+    const Value weights = param[0];
+    const graph::AxisSpan outputs =
+        settings_.transpose() ? graph::AxisSpan{1, 2} : graph::AxisSpan{0, 1};
+    const Value lengths = Sqrt(graph::Sum(weights * weights, outputs) + kLeastSquaredLength);
+    Values normalized = param;
+    normalized[0] = weights / Broadcast(lengths, weights.shape(), outputs);
+    return LinearLayer::Lower(bottom, normalized);
   }
 
  private:

@@ -15,4 +15,10 @@ inline void RequirePlanes(const Shape& bottom, std::string_view role = "the bott
   }
 }
 
+/// With axes of 1 appended, as a fork's layer shapes its tops by num, channels, height and width.
+inline Shape WithFourAxes(Shape shape) {
+  while (shape.rank() < 4) shape.push_back(1);
+  return shape;
+}
+
 }  // namespace caffe

@@ -24,6 +24,9 @@ void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx);
 void CopyPermuted(Context& ctx, Towards towards, std::span<const int> order, const Tensor& permuted,
                   const Tensor& whole);
 
+/// y = x, with each of `axes` in the opposite order.
+void CopyReversed(Context& ctx, std::span<const int> axes, const Tensor& x, const Tensor& y);
+
 /// Channel j * groups + i of y = channel j of group i of x.
 void InterleaveChannels(Context& ctx, Index groups, const Tensor& x, const Tensor& y);
 

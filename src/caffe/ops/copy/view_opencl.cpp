@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -101,6 +102,21 @@ void CopyPermuted(Context& ctx, Towards towards, std::span<const int> order, con
   const Tensor same = whole.Reshaped(permuted.shape());
   if (towards == Towards::kWhole) return Transfer(ctx, permuted, same);
   Transfer(ctx, same, permuted);
+}
+
+void CopyReversed(Context& ctx, std::span<const int> axes, const Tensor& x, const Tensor& y) {
+  Shape is_reversed;
+  for (int axis = 0; axis < x.shape().rank(); ++axis)
+    is_reversed.push_back(std::ranges::count(axes, axis));
+  is_reversed = InMemoryOrder(is_reversed, x.layout());
+  const Shape extents = InMemoryOrder(x.shape(), x.layout());
+  View view;
+  for (int axis = extents.rank() - 1; axis >= 0; --axis) {
+    const Index stride = extents.count(axis + 1);
+    view.start += is_reversed[axis] * (extents[axis] - 1) * stride;
+    view.axes.push_back({extents[axis], is_reversed[axis] != 0 ? -stride : stride});
+  }
+  CopyView(ctx, Towards::kParts, view, y, x);
 }
 
 void InterleaveChannels(Context& ctx, Index groups, const Tensor& x, const Tensor& y) {

@@ -6,14 +6,14 @@
 #define CROSS_ENTROPY_PARAMETERS                                                            \
   CLASSIFIED_PARAMETERS, global const real *normalizers, index_t normalizers_offset,        \
       global const real *weights, index_t weights_offset, index_t are_soft, real smoothing, \
-      real gamma
+      real gamma, real alpha
 #define WEIGHT_OF(k) (weights ? weights[weights_offset + (k)] : 1)
 #define TARGET(i, k, label)                                                              \
   ((1 - smoothing) * (are_soft ? labels[labels_offset + (i)] : (real)((k) == (label))) + \
    smoothing / fibers.length)
 #define TERM(i, fiber, k, label)                                    \
   term_of(SCORE(i), normalizers + normalizers_offset + 2 * (fiber), \
-          WEIGHT_OF(k) * TARGET(i, k, label), gamma)
+          alpha * WEIGHT_OF(k) * TARGET(i, k, label), gamma)
 
 // One score's term, that term's derivative by log(p), and p.
 typedef struct {

@@ -19,6 +19,8 @@ struct CrossEntropyTerms {
   bool are_soft = false;
   double smoothing = 0;
   double gamma = 0;
+  /// A factor on every term.
+  double alpha = 1;
 
   /// Kernels receive CROSS_ENTROPY_PARAMETERS.
   void Bind(Arguments& arguments) const;

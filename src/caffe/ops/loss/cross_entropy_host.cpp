@@ -29,7 +29,7 @@ EntropyTerm EntropyTermOf(const CrossEntropyTerms& terms, Index fiber, Index k, 
       terms.are_soft ? terms.x.labels.values.host<const T>()[i] : static_cast<T>(k == label);
   const double target =
       (1 - terms.smoothing) * given + terms.smoothing / static_cast<double>(terms.x.fibers.length);
-  const double share = WeightOfClass<T>(terms, k) * target;
+  const double share = terms.alpha * WeightOfClass<T>(terms, k) * target;
   // A score of minus infinity rules its class out.
   if (share == 0 && !std::isnan(p)) return {0, 0, p};
   if (terms.gamma == 0) return {-share * log_p, -share, p};

@@ -17,6 +17,7 @@ void CrossEntropyTerms::Bind(Arguments& arguments) const {
   arguments.AddIndex(are_soft ? 1 : 0);
   arguments.AddReal(smoothing);
   arguments.AddReal(gamma);
+  arguments.AddReal(alpha);
 }
 
 void CrossEntropy(Context& ctx, const CrossEntropyTerms& terms, const Mean& loss) {

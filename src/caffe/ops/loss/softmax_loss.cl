@@ -12,15 +12,20 @@
 #define LARGEST_OF(fiber) normalizers[normalizers_offset + 2 * (fiber)]
 #define SCALE_OF(fiber) normalizers[normalizers_offset + 2 * (fiber) + 1]
 
-kernel void softmax_loss(SCORE_PARAMETERS, global int* faults, int site, TALLY_PARAMETERS) {
+kernel void softmax_loss(SCORE_PARAMETERS, global int* faults, int site, global real* each,
+                         index_t each_offset, TALLY_PARAMETERS) {
   real sum = 0, valid = 0;
   FOR_MY_TERMS (fiber) {
     const index_t label = checked_class_of(labels[labels_offset + fiber], rule, faults, site);
+    if (each) each[each_offset + fiber] = 0;
     if (label == NO_CLASS) continue;
     index_t outer = fiber;
     const index_t within = peel(&outer, inner);
     const real score = load(x, x_offset + (outer * classes.value + label) * inner.value + within);
-    sum -= at_least(score - LARGEST_OF(fiber) + log(SCALE_OF(fiber)), log((real)FLT_MIN));
+    const real term =
+        -at_least(score - LARGEST_OF(fiber) + log(SCALE_OF(fiber)), log((real)FLT_MIN));
+    if (each) each[each_offset + fiber] = term;
+    sum += term;
     valid += 1;
   }
   TALLY(sum, valid);

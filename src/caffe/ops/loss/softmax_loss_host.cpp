@@ -7,19 +7,23 @@
 namespace caffe::ops::host {
 
 void SoftmaxLoss(const Classified& x, const Tensor& normalizers, const Fault& fault,
-                 const Mean& loss) {
+                 const Mean& loss, const Tensor& each) {
   WithRealType(x.scores.type(), [&]<typename T>(T) {
     const double least = std::log(double{std::numeric_limits<float>::min()});
     const auto scores = x.scores.host<const T>();
     const auto labels = x.labels.values.host<const T>();
     const auto pairs = normalizers.host<const T>();
+    const auto terms = each.host<T>();
+    std::ranges::fill(terms, 0);
     double sum = 0;
     Index valid = 0;
     for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
       const Index label = x.labels.CheckedClassOf(labels[fiber], fault);
       if (label == Labels::kNone) continue;
       const double below_largest = scores[x.fibers.At(fiber, label)] - pairs[2 * fiber];
-      sum -= std::max(below_largest + std::log(pairs[2 * fiber + 1]), least);
+      const double term = -std::max(below_largest + std::log(pairs[2 * fiber + 1]), least);
+      if (!terms.empty()) terms[fiber] = static_cast<T>(term);
+      sum += term;
       ++valid;
     }
     loss.Store<T>(sum, valid);

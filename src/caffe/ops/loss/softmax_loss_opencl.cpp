@@ -4,8 +4,8 @@ namespace caffe::ops {
 namespace {
 
 constexpr std::string_view kSoftmaxLossFile = "ops/loss/softmax_loss.cl";
-constexpr Kernel<Divisor, Divisor, In, In, Labels, Fault, Tally> kSoftmaxLoss{kSoftmaxLossFile,
-                                                                              "softmax_loss"};
+constexpr Kernel<Divisor, Divisor, In, In, Labels, Fault, Out, Tally> kSoftmaxLoss{kSoftmaxLossFile,
+                                                                                   "softmax_loss"};
 constexpr Kernel<Divisor, Divisor, In, In, Labels, Index, TermWeight, Out> kSoftmaxLossGradient{
     kSoftmaxLossFile, "softmax_loss_gradient"};
 
@@ -25,12 +25,13 @@ struct ScoreVectors {
 
 }  // namespace
 
-void SoftmaxLoss(Context& ctx, const Classified& x, const Tensor& normalizers, const Mean& loss) {
+void SoftmaxLoss(Context& ctx, const Classified& x, const Tensor& normalizers, const Mean& loss,
+                 const Tensor& each) {
   const Fault fault = x.labels.OutOfRange(ctx);
-  if (ctx.on_host()) return host::SoftmaxLoss(x, normalizers, fault, loss);
+  if (ctx.on_host()) return host::SoftmaxLoss(x, normalizers, fault, loss, each);
   // With the gradient's specialisation, one program serves both.
   Tally::Run(ctx, kSoftmaxLoss, ScoreVectors(x, {}).specialization, x.fibers.count(), loss,
-             x.fibers.length, x.fibers.inner, x.scores, normalizers, x.labels, fault);
+             x.fibers.length, x.fibers.inner, x.scores, normalizers, x.labels, fault, each);
 }
 
 void SoftmaxLossGradient(Context& ctx, const Classified& x, const Tensor& normalizers,
