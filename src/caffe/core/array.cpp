@@ -1,5 +1,6 @@
 #include "caffe/core/array.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "caffe/base/error.hpp"
@@ -54,6 +55,26 @@ Destination Array::Accumulate(const Context& ctx, Format format) {
   // The home may have been written through a pointer taken earlier.
   if (is_zero() && !ctx.on_plain_host()) return {Write(ctx, format), false};
   return {Modify(ctx, format), true};
+}
+
+void Array::WriteExact(std::span<const double> values) {
+  WithRealType(type_, [&]<typename T>(T) {
+    const std::span<T> rounded = WriteHost().host<T>();
+    std::ranges::copy(values, rounded.begin());
+    storage_->set_unrounded(std::ranges::equal(values, rounded) ? values.first(0) : values);
+  });
+}
+
+std::vector<double> Array::ReadExact() const {
+  return WithRealType(type_, [&]<typename T>(T) {
+    const std::span<const T> rounded = ReadHost().host<const T>();
+    std::vector<double> values(rounded.begin(), rounded.end());
+    const std::span<const double> unrounded = storage_->unrounded();
+    for (size_t i = 0; i < std::min(values.size(), unrounded.size()); ++i) {
+      if (static_cast<T>(unrounded[i]) == rounded[i]) values[i] = unrounded[i];
+    }
+    return values;
+  });
 }
 
 Tensor Array::LendForReading() const {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "caffe/core/context.hpp"
 #include "caffe/core/tensor.hpp"
@@ -56,6 +58,11 @@ class Array {
   Tensor ReadHost() const { return Read(Context::Host(type_)); }
   Tensor WriteHost() { return Write(Context::Host(type_)); }
   Tensor ModifyHost() { return Modify(Context::Host(type_)); }
+
+  /// For integers that Dtype cannot hold. Every other reader sees them rounded, but ReadExact gives
+  /// them back for as long as those roundings stand.
+  void WriteExact(std::span<const double> values);
+  std::vector<double> ReadExact() const;
 
   /// ReadHost and ModifyHost, for a program that may keep the address.
   Tensor LendForReading() const;

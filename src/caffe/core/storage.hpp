@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "caffe/core/context.hpp"
@@ -48,6 +49,10 @@ class Storage : public std::enable_shared_from_this<Storage> {
   void MarkCurrent(const Tensor& place);
   /// Called when an array takes another storage.
   void NoteDeparture();
+
+  /// What Array::WriteExact had to round. Whoever writes or reads the values may call these.
+  std::span<const double> unrounded() const { return unrounded_; }
+  void set_unrounded(std::span<const double> all) { unrounded_.assign(all.begin(), all.end()); }
 
   /// For a Cell, which holds one tensor as it is, or none. Held gives nothing after Discard.
   void Hold(const Tensor& tensor);
@@ -94,6 +99,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   bool host_is_source_ = false;
   /// The one last written comes first.
   std::vector<Replica> replicas_;
+  std::vector<double> unrounded_;
   std::atomic<std::uint64_t> departures_ = 0;
   /// That of a recording which has touched the storage, and whose launches are still to come.
   const Journal* claimed_by_ = nullptr;

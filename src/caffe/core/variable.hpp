@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "caffe/core/array.hpp"
+#include "caffe/element_type.hpp"
 
 namespace caffe {
 
@@ -26,6 +27,16 @@ class Variable {
   /// Throws ConfigError for a negative extent, over kMaxAxes axes, or 2^31 elements or more.
   void Reshape(const Shape& shape);
 
+  /// These two are set by the layer whose top this is, when that is set up.
+  ElementType element_type() const { return element_type_; }
+  /// Whether the values follow from shapes alone. They are then there after each Reshape.
+  bool is_folded() const { return is_folded_; }
+  void Declare(ElementType element_type, bool is_folded) {
+    element_type_ = element_type;
+    is_folded_ = is_folded;
+  }
+  bool has_gradient() const { return element_type_ == ElementType::kReal && !is_folded_; }
+
   Array& data() { return data_; }
   Array& diff() { return diff_; }
   const Array& data() const { return data_; }
@@ -35,6 +46,8 @@ class Variable {
   Array data_;
   Array diff_;
   std::vector<int> int_shape_;
+  ElementType element_type_ = ElementType::kReal;
+  bool is_folded_ = false;
 };
 
 /// The shape that `proto` states, in either of its spellings.

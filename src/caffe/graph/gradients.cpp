@@ -1,6 +1,7 @@
 #include "caffe/graph/gradients.hpp"
 
 #include <algorithm>
+#include <numbers>
 #include <utility>
 
 #include "caffe/graph/op.hpp"
@@ -8,6 +9,16 @@
 
 namespace caffe::graph {
 namespace {
+
+/// For y = x ^ power.
+Value GradientOfPower(Value x, Value power, Value y, Value g, bool is_for_base) {
+  if (!is_for_base) return g * Select(Equal(x, 0), 0, y * Log(x));
+  const Node exponent = y.graph()[power.id()];
+  if (exponent.kind != Kind::kConstant) {
+    return g * Select(Equal(power, 0), 0, Pow(x, power - 1) * power);
+  }
+  return exponent.constant == 0 ? Value() : g * (Pow(x, exponent.constant - 1) * exponent.constant);
+}
 
 /// The gradient of argument `which` of y = primitive(x), from g, that of y.
 Value GradientOfArgument(Primitive primitive, const Values& x, Value y, Value g, size_t which) {
@@ -27,11 +38,14 @@ Value GradientOfArgument(Primitive primitive, const Values& x, Value y, Value g,
       return is_first ? Select(x[1] > x[0], 0, g) : Select(x[1] > x[0], g, 0);
     case Primitive::kMin:
       return is_first ? Select(x[1] < x[0], 0, g) : Select(x[1] < x[0], g, 0);
-    case Primitive::kPower: {
-      const double power = y.graph()[x[1].id()].constant;
-      return g * (Pow(x[0], power - 1) * power);
-    }
+    case Primitive::kPower:
+      return GradientOfPower(x[0], x[1], y, g, is_first);
+    case Primitive::kRemainder:
+      return is_first ? g : -g * Truncate(x[0] / x[1]);
     case Primitive::kGreater:
+    case Primitive::kEqual:
+    case Primitive::kFloor:
+    case Primitive::kRound:
       return {};
     case Primitive::kSelect:
       if (is_first) return {};
@@ -50,6 +64,14 @@ Value GradientOfArgument(Primitive primitive, const Values& x, Value y, Value g,
       return g / (x[0] + 1);
     case Primitive::kTanh:
       return g * (1 - y * y);
+    case Primitive::kErf:
+      return g * (Exp(-(x[0] * x[0])) * (2 * std::numbers::inv_sqrtpi));
+    case Primitive::kSin:
+      return g * Cos(x[0]);
+    case Primitive::kCos:
+      return -g * Sin(x[0]);
+    case Primitive::kAtan:
+      return g / (x[0] * x[0] + 1);
   }
   return {};
 }

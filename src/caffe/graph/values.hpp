@@ -26,6 +26,7 @@ inline Value operator-(Value a) { return a * -1; }
 /// Conditions are 1 or 0, and have no gradient. Their product is their conjunction.
 inline Value operator>(Argument a, Argument b) { return Apply(Primitive::kGreater, {a, b}); }
 inline Value operator<(Argument a, Argument b) { return b > a; }
+inline Value Equal(Argument a, Argument b) { return Apply(Primitive::kEqual, {a, b}); }
 inline Value Select(Value condition, Argument a, Argument b) {
   return Apply(Primitive::kSelect, {condition, a, b});
 }
@@ -33,7 +34,9 @@ inline Value Select(Value condition, Argument a, Argument b) {
 /// Of equal arguments, the first gets the gradient.
 inline Value Max(Argument a, Argument b) { return Apply(Primitive::kMax, {a, b}); }
 inline Value Min(Argument a, Argument b) { return Apply(Primitive::kMin, {a, b}); }
-inline Value Pow(Value x, double power) { return Apply(Primitive::kPower, {x, power}); }
+inline Value Pow(Argument x, Argument power) { return Apply(Primitive::kPower, {x, power}); }
+/// Has the sign of `a`.
+inline Value Remainder(Argument a, Argument b) { return Apply(Primitive::kRemainder, {a, b}); }
 /// The gradient at 0 is 0.
 inline Value Abs(Value x) { return Apply(Primitive::kAbs, {x}); }
 inline Value Sqrt(Value x) { return Apply(Primitive::kSqrt, {x}); }
@@ -42,6 +45,15 @@ inline Value Expm1(Value x) { return Apply(Primitive::kExpm1, {x}); }
 inline Value Log(Value x) { return Apply(Primitive::kLog, {x}); }
 inline Value Log1p(Value x) { return Apply(Primitive::kLog1p, {x}); }
 inline Value Tanh(Value x) { return Apply(Primitive::kTanh, {x}); }
+inline Value Erf(Value x) { return Apply(Primitive::kErf, {x}); }
+inline Value Sin(Value x) { return Apply(Primitive::kSin, {x}); }
+inline Value Cos(Value x) { return Apply(Primitive::kCos, {x}); }
+inline Value Atan(Value x) { return Apply(Primitive::kAtan, {x}); }
+/// These four have no gradient. Round takes ties to even.
+inline Value Floor(Value x) { return Apply(Primitive::kFloor, {x}); }
+inline Value Ceil(Value x) { return -Floor(-x); }
+inline Value Round(Value x) { return Apply(Primitive::kRound, {x}); }
+inline Value Truncate(Value x) { return Select(x < 0, Ceil(x), Floor(x)); }
 
 /// `y`, a function of `x` alone, with a derivative of its own instead of the derived one: one that
 /// is exact where that would overflow, or that needs only y, which the next layer keeps anyway.

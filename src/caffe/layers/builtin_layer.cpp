@@ -26,6 +26,18 @@ void BuiltinLayer::RunSetUp(Blobs bottom, Blobs top) {
         "bias_term.",
         num_params(), declared_params_);
   }
+  if (traits_.allows_in_place && bottom.size() > 0 && &bottom[0] == &top[0] &&
+      bottom[0].is_folded()) {
+    throw ConfigError("cannot work in place on a constant. Give its top a name of its own.");
+  }
+  for (int i = 0; i < top.size(); ++i) top[i].Declare(TypeOfTop(i, bottom), false);
+  is_folded_ = ChooseHowToRun(bottom, top);
+  for (int i = 0; i < top.size(); ++i) top[i].Declare(top[i].element_type(), is_folded_);
+}
+
+ElementType BuiltinLayer::TypeOfTop(int /*index*/, Blobs bottom) const {
+  const bool keeps = traits_.keeps_element_type || traits_.shares_bottom;
+  return keeps ? bottom[0].element_type() : ElementType::kReal;
 }
 
 void BuiltinLayer::RunReshape(Blobs bottom, Blobs top) {
@@ -35,7 +47,7 @@ void BuiltinLayer::RunReshape(Blobs bottom, Blobs top) {
     bottom_shapes_[i] = bottom[i].shape();
     DropSaved();
   }
-  Reshape(bottom, top);
+  Refit(bottom, top);
 }
 
 void BuiltinLayer::Backward(Context& /*ctx*/, Blobs /*top*/, Flags propagate_down,

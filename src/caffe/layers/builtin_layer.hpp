@@ -71,6 +71,12 @@ struct LayerTraits {
   bool honours_layouts = false;
   /// The layer is a user's, and so which settings it reads is its own affair.
   bool is_plugin = false;
+  /// The tops have the element type of the first bottom, as they have with `shares_bottom`.
+  bool keeps_element_type = false;
+  /// Bottoms from this one on hold settings, such as a shape, which the layer's Reshape reads.
+  int first_setting_bottom = INT_MAX;
+  /// Two passes over the same bottoms may give different tops.
+  bool is_random = false;
 };
 
 /// One thread at a time uses a layer. Its errors need not name it: the caller adds that.
@@ -95,6 +101,8 @@ class BuiltinLayer {
   const LayerTraits& traits() const { return traits_; }
   /// Null for a layer with a Forward and a Backward of its own.
   virtual LoweredLayer* lowered() { return nullptr; }
+  /// Whether Reshape gives the tops their values, so that passes leave the layer out.
+  bool is_folded() const { return is_folded_; }
 
   /// The counters that a snapshot needs for the layer to go on as it would have: random keys,
   /// positions in data. Empty for a layer that has none.
@@ -119,6 +127,13 @@ class BuiltinLayer {
   /// Checks the bottoms' shapes and shapes the tops. A top that aliases a bottom is shared here,
   /// and again in Forward.
   virtual void Reshape(Blobs bottom, Blobs top) = 0;
+  /// Called once. Throws ConfigError for bottoms of types that the layer does not take.
+  virtual ElementType TypeOfTop(int index, Blobs bottom) const;
+  /// Called once, when the tops have their types. Returns what is_folded is to say.
+  virtual bool ChooseHowToRun(Blobs /*bottom*/, Blobs /*top*/) { return false; }
+  /// What RunReshape does, for a class that wraps the Reshape of its subclasses.
+  virtual void Refit(Blobs bottom, Blobs top) { Reshape(bottom, top); }
+  LayerTraits& mutable_traits() { return traits_; }
 
   /// Declares the next parameter and fills it. One that the layer has already is checked instead.
   void DeclareParam(const Shape& shape, const FillerParameter& filler);
@@ -135,6 +150,7 @@ class BuiltinLayer {
  private:
   LayerBase& owner_;
   LayerTraits traits_;
+  bool is_folded_ = false;
   int declared_params_ = 0;
   std::vector<Cell> saved_;
   std::vector<Shape> bottom_shapes_;  ///< As of the last Reshape.

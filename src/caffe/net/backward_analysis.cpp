@@ -1,9 +1,17 @@
 #include "caffe/net/backward_analysis.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace caffe {
 namespace {
+
+bool HasGradient(const BlobBase* blob) { return blob->variable().has_gradient(); }
+
+/// False for a layer that gives only integers, bools or constants.
+bool PassesGradients(const Node& node) {
+  return node.tops.empty() || std::ranges::any_of(node.tops, HasGradient);
+}
 
 /// Marks what depends on a parameter that learns. `propagate_down` overrules that for a bottom.
 void MarkFromParameters(const NetParameter& definition, NetGraph& graph) {
@@ -26,8 +34,14 @@ void MarkFromParameters(const NetParameter& definition, NetGraph& graph) {
       node.layer->set_param_propagate_down(param, learns);
       needed = needed || learns;
     }
+    if (!PassesGradients(node)) {
+      needed = false;
+      wanted.assign(wanted.size(), false);
+    }
     graph.layer_need_backward.push_back(needed);
-    for (const int blob : node.top_ids) depends[blob] = depends[blob] || needed;
+    for (const int blob : node.top_ids) {
+      depends[blob] = (depends[blob] || needed) && graph.blob(blob).has_gradient();
+    }
   }
 }
 
@@ -59,11 +73,15 @@ void PruneFromLosses(NetGraph& graph) {
 
 void ForceBackward(NetGraph& graph) {
   for (int i = 0; i < graph.num_layers(); ++i) {
-    LayerBase& layer = *graph.nodes[i].layer;
+    const Node& node = graph.nodes[i];
+    if (!PassesGradients(node)) continue;
+    LayerBase& layer = *node.layer;
     graph.layer_need_backward[i] = true;
     std::vector<bool>& wanted = graph.bottom_need_backward[i];
     for (int bottom = 0; bottom < std::ssize(wanted); ++bottom) {
-      if (layer.AllowForceBackward(bottom)) wanted[bottom] = true;
+      if (layer.AllowForceBackward(bottom) && HasGradient(node.bottoms[bottom])) {
+        wanted[bottom] = true;
+      }
     }
     for (int param = 0; param < layer.num_params(); ++param) {
       layer.set_param_propagate_down(param, true);

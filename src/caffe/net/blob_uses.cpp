@@ -28,7 +28,9 @@ void BlobUses::Note(const NetGraph& graph, int layer) {
   const LayerTraits traits = builtin != nullptr ? builtin->traits() : LayerTraits();
   // A source need not write its tops on every pass, and a layer that no stage holds may keep
   // anything.
-  const bool keeps = node.bottoms.empty() || builtin == nullptr || traits.shapes_depend_on_data;
+  const bool is_folded = builtin != nullptr && builtin->is_folded();
+  const bool keeps =
+      node.bottoms.empty() || builtin == nullptr || traits.shapes_depend_on_data || is_folded;
   const bool runs_backward = graph.layer_need_backward[layer];
   const auto note = [&](int blob, bool is_read_in_backward) -> DataUse& {
     DataUse& data = data_[roots_[blob]];
@@ -37,7 +39,7 @@ void BlobUses::Note(const NetGraph& graph, int layer) {
       data.backward_reader = layer;
     return data;
   };
-  for (size_t i = 0; i < node.bottom_ids.size(); ++i) {
+  for (size_t i = 0; !is_folded && i < node.bottom_ids.size(); ++i) {
     const int blob = node.bottom_ids[i];
     note(blob, traits.backward_reads_bottoms).last_read = layer;
     if (runs_backward && graph.bottom_need_backward[layer][i]) last_gradient_writers_[blob] = layer;

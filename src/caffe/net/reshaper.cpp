@@ -6,7 +6,8 @@
 
 namespace caffe {
 
-Reshaper::Reshaper(const NetGraph& graph) : graph_(graph), shapes_(graph.num_layers()) {
+Reshaper::Reshaper(const NetGraph& graph)
+    : graph_(graph), shapes_(graph.num_layers()), versions_(graph.num_layers()) {
   for (int i = 0; i < graph.num_layers(); ++i) {
     const BuiltinLayer* layer = graph.nodes[i].layer->builtin();
     is_dynamic_.push_back(layer == nullptr || layer->traits().shapes_depend_on_data);
@@ -27,6 +28,7 @@ void Reshaper::ReshapeIfNeeded(int layer) {
 
 bool Reshaper::IsUpToDate(int layer) const {
   if (is_dynamic_[layer] || shapes_[layer].empty()) return false;
+  if (VersionOfValues(layer) != versions_[layer]) return false;
   auto shape = shapes_[layer].begin();
   const auto is_unchanged = [&](const BlobBase* blob) {
     return blob->variable().shape() == *shape++;
@@ -41,7 +43,22 @@ bool Reshaper::IsUpToDate(int layer) const {
           std::ranges::all_of(node.tops, shares_bottom));
 }
 
+std::uint64_t Reshaper::VersionOfValues(int layer) const {
+  const Node& node = graph_.nodes[layer];
+  std::uint64_t newest = 0;
+  const auto note = [&](const Variable& blob) { newest = std::max(newest, blob.data().version()); };
+  for (const BlobBase* blob : node.bottoms) {
+    if (blob->variable().is_folded()) note(blob->variable());
+  }
+  const BuiltinLayer* const builtin = node.layer->builtin();
+  for (int i = 0; builtin != nullptr && builtin->is_folded() && i < builtin->num_params(); ++i) {
+    note(builtin->param(i));
+  }
+  return newest;
+}
+
 void Reshaper::Record(int layer) {
+  versions_[layer] = VersionOfValues(layer);
   const Node& node = graph_.nodes[layer];
   for (const BlobBase* blob : node.bottoms) shapes_[layer].push_back(blob->variable().shape());
   for (const BlobBase* blob : node.tops) shapes_[layer].push_back(blob->variable().shape());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "caffe/net/graph.hpp"
@@ -22,11 +23,14 @@ class Reshaper {
  private:
   bool IsUpToDate(int layer) const;
   void Record(int layer);
+  /// Grows whenever values change that the layer's Reshape may read.
+  std::uint64_t VersionOfValues(int layer) const;
 
   const NetGraph& graph_;
   std::vector<bool> is_dynamic_;
   /// For each layer, those of its bottoms and then its tops. Empty after a failed Reshape.
   std::vector<std::vector<Shape>> shapes_;
+  std::vector<std::uint64_t> versions_;
 };
 
 }  // namespace caffe

@@ -8,7 +8,8 @@ namespace {
 /// Without `scale_train`, both are multiplied by 1 - dropout_ratio.
 class DropoutLayer final : public LoweredLayer {
  public:
-  explicit DropoutLayer(LayerBase& owner) : LoweredLayer(owner, {.allows_in_place = true}) {
+  explicit DropoutLayer(LayerBase& owner)
+      : LoweredLayer(owner, {.allows_in_place = true, .is_random = true}) {
     const DropoutParameter& given = settings().dropout_param();
     const bool has_effect = phase() == TRAIN || !given.scale_train();
     mask_ = {.ratio = has_effect ? given.dropout_ratio() : 0, .keeps_mean = given.scale_train()};

@@ -55,6 +55,7 @@ class ForwardLowering {
   ForwardLowering(LayerCalls calls, const LoweringRules& rules, graph::Graph& graph)
       : calls_(calls), rules_(rules), graph_(graph) {
     for (const LayerCall& call : calls) {
+      if (call.layer->is_folded()) continue;
       for (BlobBase* blob : call.bottoms) {
         const bool is_new = !data_.contains(blob->variable().data().identity());
         SharedData& data = Note(*blob);
@@ -72,6 +73,7 @@ class ForwardLowering {
   NodesOfLayers Run() {
     NodesOfLayers nodes;
     for (const LayerCall& call : calls_) {
+      if (call.layer->is_folded()) continue;
       graph_.set_layer(call.index);
       if (const LoweredLayer* layer = call.layer->lowered()) {
         nodes[call.index] = Lower(call, *layer);

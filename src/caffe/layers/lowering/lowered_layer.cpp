@@ -1,7 +1,10 @@
 #include "caffe/layers/lowering/lowered_layer.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "caffe/base/integers.hpp"
+#include "caffe/layers/lowering/exact_evaluation.hpp"
 #include "caffe/layers/lowering/stage.hpp"
 
 namespace caffe {
@@ -24,12 +27,62 @@ std::vector<Shape> ShapesOf(Blobs blobs) {
   return shapes;
 }
 
+template <typename Test>
+bool AnyBlob(LayerBase::BlobSpan blobs, const Test& test) {
+  return std::ranges::any_of(blobs, [&](const BlobBase* blob) { return test(blob->variable()); });
+}
+
+/// The same count, by adding or merging leading axes.
+Shape WithRank(const Shape& shape, int rank) {
+  if (rank == 0) return {};
+  Shape padded = shape;
+  while (padded.rank() < rank) padded = Shape{1}.Append(padded);
+  const int second = padded.rank() - rank + 1;
+  return Shape{padded.count(0, second)}.Append(padded.Axes(second, padded.rank()));
+}
+
 }  // namespace
 
 LoweredLayer::LoweredLayer(LayerBase& owner, const LayerTraits& traits)
     : BuiltinLayer(owner, WithLoweredTraits(traits)) {}
 
 LoweredLayer::~LoweredLayer() = default;
+
+bool LoweredLayer::ChooseHowToRun(Blobs bottom, Blobs top) {
+  const auto varies = [](const Variable& blob) { return !blob.is_folded(); };
+  const auto is_integer = [](const Variable& blob) { return IsInteger(blob.element_type()); };
+  const auto is_real = [](const Variable& blob) {
+    return blob.element_type() == ElementType::kReal;
+  };
+  const int operands = std::min(traits().first_setting_bottom, bottom.size());
+  if (bottom.size() == 0) return false;
+  if (AnyBlob(bottom.span().subspan(operands), varies)) {
+    mutable_traits().shapes_depend_on_data = true;
+  }
+  is_exact_ = !traits().shares_bottom && !AnyBlob(top.span(), is_real) &&
+              AnyBlob(bottom.span().first(std::max(operands, 1)), is_integer);
+  return num_params() == 0 && !traits().is_random && !AnyBlob(bottom.span(), varies);
+}
+
+void LoweredLayer::Refit(Blobs bottom, Blobs top) {
+  if (!traits().shapes_depend_on_data) {
+    ReshapeWithSettings(bottom, top);
+    if (is_folded() && !traits().shares_bottom) EvaluateExactly(*this, bottom, top);
+  } else if (has_provisional_tops_) {
+    for (int i = 0; i < top.size(); ++i) {
+      top[i].Reshape(WithRank(bottom[0].shape(), ProvisionalRank(bottom)));
+    }
+  }
+}
+
+void LoweredLayer::ReshapeWithSettings(Blobs bottom, Blobs top) {
+  setting_bottoms_.clear();
+  for (int i = traits().first_setting_bottom; i < bottom.size(); ++i) {
+    setting_bottoms_.push_back(bottom[i].data().ReadExact());
+  }
+  Reshape(bottom, top);
+  has_provisional_tops_ = false;
+}
 
 void LoweredLayer::Compile(const Context& ctx, Blobs bottom, Blobs top) {
   const LayerCall call = CallOf(*this, bottom, top, std::vector<bool>(bottom.size(), true));
@@ -49,11 +102,15 @@ void LoweredLayer::Compile(const Context& ctx, Blobs bottom, Blobs top) {
 }
 
 void LoweredLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
+  if (is_folded()) return;
+  if (traits().shapes_depend_on_data) ReshapeWithSettings(bottom, top);
+  if (is_exact_) return EvaluateExactly(*this, bottom, top);
   Compile(ctx, bottom, top);
   alone_->Forward(ctx);
 }
 
 void LoweredLayer::Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) {
+  if (is_folded() || is_exact_) return;
   if (alone_ == nullptr || ShapesOf(bottom) != alone_shapes_) {
     throw ConfigError("Backward needs a Forward before it, with the present shapes.");
   }

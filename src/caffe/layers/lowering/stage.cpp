@@ -1,6 +1,7 @@
 #include "caffe/layers/lowering/stage.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "caffe/graph/passes/fusion.hpp"
@@ -20,6 +21,12 @@ void AppendArray(const Array& array, std::vector<Index>& key) {
   key.push_back(reinterpret_cast<Index>(&array));
   key.push_back(array.shape().rank());
   key.insert(key.end(), array.shape().begin(), array.shape().end());
+}
+
+void AppendSettings(const LoweredLayer& layer, std::vector<Index>& key) {
+  for (const std::vector<double>& values : layer.setting_bottoms()) {
+    for (const double value : values) key.push_back(std::bit_cast<Index>(value));
+  }
 }
 
 /// The values that the blobs' own arrays hold for good, where a backward pass can read them.
@@ -55,6 +62,8 @@ void AppendKey(const Context& ctx, LayerCalls calls, std::vector<Index>& key) {
                          ctx.backward_follows ? 1 : 0});
   for (const LayerCall& call : calls) {
     key.push_back(call.index);
+    if (call.layer->is_folded()) continue;
+    if (const LoweredLayer* layer = call.layer->lowered()) AppendSettings(*layer, key);
     for (const LayerBase::BlobSpan blobs : {call.bottoms, call.tops}) {
       for (BlobBase* blob : blobs) {
         AppendArray(blob->variable().data(), key);

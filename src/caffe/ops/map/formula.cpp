@@ -12,9 +12,11 @@ struct PrimitiveInfo {
 };
 
 constexpr PrimitiveInfo kPrimitives[] = {
-    {"ADD", 2}, {"SUBTRACT", 2}, {"MULTIPLY", 2}, {"DIVIDE", 2}, {"MULTIPLY_ADD", 3}, {"MAX", 2},
-    {"MIN", 2}, {"POWER", 2},    {"GREATER", 2},  {"SELECT", 3}, {"ABS", 1},          {"SQRT", 1},
-    {"EXP", 1}, {"EXPM1", 1},    {"LOG", 1},      {"LOG1P", 1},  {"TANH", 1}};
+    {"ADD", 2},   {"SUBTRACT", 2}, {"MULTIPLY", 2}, {"DIVIDE", 2},    {"MULTIPLY_ADD", 3},
+    {"MAX", 2},   {"MIN", 2},      {"POWER", 2},    {"REMAINDER", 2}, {"GREATER", 2},
+    {"EQUAL", 2}, {"SELECT", 3},   {"ABS", 1},      {"SQRT", 1},      {"EXP", 1},
+    {"EXPM1", 1}, {"LOG", 1},      {"LOG1P", 1},    {"TANH", 1},      {"ERF", 1},
+    {"SIN", 1},   {"COS", 1},      {"ATAN", 1},     {"FLOOR", 1},     {"ROUND", 1}};
 
 /// Which terms must be worked out for `results`, given those that have a name already.
 std::vector<bool> TermsToCompute(const Formula& formula, const std::vector<std::string>& names,
@@ -69,6 +71,10 @@ void Evaluate(const PrimitiveCall<T>& call) {
       return each([=](Index i) { return a[i] > b[i] || std::isnan(b[i]) ? b[i] : a[i]; });
     case Primitive::kPower:
       return each([=](Index i) { return std::pow(a[i], b[i]); });
+    case Primitive::kRemainder:
+      return each([=](Index i) { return std::fmod(a[i], b[i]); });
+    case Primitive::kEqual:
+      return each([=](Index i) { return a[i] == b[i] ? T{1} : T{0}; });
     case Primitive::kGreater:
       return each([=](Index i) { return a[i] > b[i] ? T{1} : T{0}; });
     case Primitive::kSelect:
@@ -87,6 +93,18 @@ void Evaluate(const PrimitiveCall<T>& call) {
       return each([=](Index i) { return std::log1p(a[i]); });
     case Primitive::kTanh:
       return each([=](Index i) { return std::tanh(a[i]); });
+    case Primitive::kErf:
+      return each([=](Index i) { return std::erf(a[i]); });
+    case Primitive::kSin:
+      return each([=](Index i) { return std::sin(a[i]); });
+    case Primitive::kCos:
+      return each([=](Index i) { return std::cos(a[i]); });
+    case Primitive::kAtan:
+      return each([=](Index i) { return std::atan(a[i]); });
+    case Primitive::kFloor:
+      return each([=](Index i) { return std::floor(a[i]); });
+    case Primitive::kRound:
+      return each([=](Index i) { return std::nearbyint(a[i]); });
   }
 }
 

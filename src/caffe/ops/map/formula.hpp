@@ -20,7 +20,9 @@ enum class Primitive {
   kMax,          ///< NaN if either is.
   kMin,          ///< NaN if either is.
   kPower,
+  kRemainder,  ///< Has the sign of a, as C's fmod.
   kGreater,
+  kEqual,
   kSelect,  ///< a != 0 ? b : c
   kAbs,
   kSqrt,
@@ -29,6 +31,12 @@ enum class Primitive {
   kLog,
   kLog1p,
   kTanh,
+  kErf,
+  kSin,
+  kCos,
+  kAtan,
+  kFloor,
+  kRound,  ///< Ties go to even.
 };
 
 /// In capitals, as it ends the name of a macro in primitives.clh.

@@ -1,0 +1,48 @@
+// Integers are computed as doubles, which hold every one up to 2^53.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include "caffe/element_type.hpp"
+
+namespace caffe {
+
+inline constexpr double kLargestExactInteger = 0x1p53;
+
+constexpr bool IsInteger(ElementType type) {
+  return type != ElementType::kReal && type != ElementType::kBool;
+}
+
+constexpr std::string_view NameOf(ElementType type) {
+  constexpr std::string_view kNames[] = {"real", "bool", "uint8", "int32", "int64"};
+  return kNames[static_cast<int>(type)];
+}
+
+/// Rounds towards zero, and saturates: models write the largest int64 for "to the end".
+inline std::int64_t ToInt64(double value) {
+  if (value >= 0x1p63) return std::numeric_limits<std::int64_t>::max();
+  return value > -0x1p63 ? static_cast<std::int64_t>(value)
+                         : std::numeric_limits<std::int64_t>::min();
+}
+
+/// The value of `type` that a finite number becomes. The narrow integers wrap around.
+inline double Narrowed(double value, ElementType type) {
+  switch (type) {
+    case ElementType::kReal:
+      return value;
+    case ElementType::kBool:
+      return value != 0 ? 1 : 0;
+    case ElementType::kUint8:
+      return static_cast<std::uint8_t>(ToInt64(value));
+    case ElementType::kInt32:
+      return static_cast<std::int32_t>(ToInt64(value));
+    case ElementType::kInt64:
+      break;
+  }
+  return static_cast<double>(ToInt64(value));
+}
+
+}  // namespace caffe

@@ -1,0 +1,72 @@
+#include "caffe/layers/lowering/exact_evaluation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <vector>
+
+#include "caffe/base/integers.hpp"
+#include "caffe/graph/ops/arrays.hpp"
+#include "caffe/graph/passes/fusion.hpp"
+#include "caffe/graph/passes/simplify.hpp"
+#include "caffe/graph/program.hpp"
+
+namespace caffe {
+namespace {
+
+bool HoldsInexactInteger(std::span<const double> values) {
+  return std::ranges::any_of(values, [](double x) { return std::abs(x) > kLargestExactInteger; });
+}
+
+void RunOnHost(const graph::Graph& lowered, std::string_view scope) {
+  const graph::JointGraph joint = graph::Simplify({lowered, lowered.size()});
+  const graph::Schedule schedule = Fuse(joint.graph, {0, joint.first_backward, {}, {}});
+  graph::Program program(schedule, {}, {}, {.replays = false}, {[scope](int) { return scope; }});
+  Context ctx = Context::Host(DataType::kDouble);
+  ctx.backward_follows = false;
+  program.Run(ctx, 0, program.num_steps(), nullptr);
+}
+
+/// `may_be_huge` lets a value pass that the layer was given to stand for "no limit".
+void StoreRounded(std::span<double> values, bool may_be_huge, Variable& top) {
+  if (IsInteger(top.element_type())) {
+    if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); })) {
+      throw ConfigError("an integer result is undefined, as after a division by zero");
+    }
+    if (!may_be_huge && HoldsInexactInteger(values)) {
+      throw ConfigError("an integer result is beyond 2^53, the limit of integer arithmetic");
+    }
+    for (double& value : values) value = Narrowed(value, top.element_type());
+    return top.data().WriteExact(values);
+  }
+  WithRealType(top.type(), [&]<typename T>(T) {
+    std::ranges::copy(values, top.data().WriteHost().host<T>().begin());
+  });
+}
+
+}  // namespace
+
+void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top) {
+  std::deque<Array> arrays;
+  const auto new_array = [&arrays](const Shape& shape) -> Array& {
+    arrays.emplace_back(DataType::kDouble).Reshape(shape);
+    return arrays.back();
+  };
+  graph::Graph graph;
+  Values inputs;
+  bool was_given_huge = false;
+  for (int i = 0; i < bottom.size(); ++i) {
+    const std::vector<double> values = bottom[i].data().ReadExact();
+    was_given_huge = was_given_huge || HoldsInexactInteger(values);
+    Array& array = new_array(bottom[i].shape());
+    std::ranges::copy(values, array.WriteHost().host<double>().begin());
+    inputs.push_back(LoadInPlace(graph, array));
+  }
+  for (const Value& result : layer.Lower(inputs, {})) Store(new_array(result.shape()), result);
+  RunOnHost(graph, layer.settings().name());
+  for (int i = 0; i < top.size(); ++i) {
+    StoreRounded(arrays[bottom.size() + i].ModifyHost().host<double>(), was_given_huge, top[i]);
+  }
+}
+
+}  // namespace caffe

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "caffe/layers/lowering/lowered_layer.hpp"
+
+namespace caffe {
+
+/// Runs a layer that has no parameters on the host, in double, and rounds each top to its element
+/// type. Throws ConfigError for an integer that a double cannot have got right.
+void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top);
+
+}  // namespace caffe
