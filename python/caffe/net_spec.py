@@ -35,7 +35,22 @@ _SETTINGS_FIELD = {
     "LSTM": "recurrent_param",
     "RNN": "recurrent_param",
     "WarpCTCLoss": "ctc_loss_param",
+    "GatherElements": "gather_param",
+    "GatherND": "gather_param",
+    "InstanceNorm": "group_norm_param",
+    "LogSoftmax": "softmax_param",
+    "Resize": "resize_param",
+    "RMSNorm": "layer_norm_param",
+    "ScatterElements": "scatter_param",
+    "ScatterND": "scatter_param",
+    "SpaceToDepth": "depth_to_space_param",
+    "StochasticDepth": "dropout_param",
+    "Unsqueeze": "squeeze_param",
 }
+_SETTINGS_FIELD |= dict.fromkeys(
+    "Add Sub Mul Div Pow Min Max Mod FMod Equal Less Greater LessOrEqual GreaterOrEqual".split(),  # noqa: SIM905
+    "operand_param",
+)
 
 # The fields that take Pooling's settings when they have a value for each axis.
 _POOLING_LISTS = {"kernel_size": "kernel_sizes", "stride": "strides", "pad": "pads"}

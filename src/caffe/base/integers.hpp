@@ -1,4 +1,4 @@
-// Integers are computed as doubles, which hold every one up to 2^53.
+// Element types. Integers are computed as doubles, which hold every one up to 2^53.
 #pragma once
 
 #include <cmath>
@@ -11,6 +11,20 @@
 namespace caffe {
 
 inline constexpr double kLargestExactInteger = 0x1p53;
+
+inline constexpr ElementType kElementTypes[] = {ElementType::kReal, ElementType::kBool,
+                                                ElementType::kUint8, ElementType::kInt32,
+                                                ElementType::kInt64};
+
+/// Calls `action` with a zero of the type that a caller's arrays have for it.
+template <typename Action>
+decltype(auto) WithElementType(ElementType type, Action&& action) {
+  if (type == ElementType::kBool) return action(false);
+  if (type == ElementType::kUint8) return action(std::uint8_t{0});
+  if (type == ElementType::kInt32) return action(std::int32_t{0});
+  if (type == ElementType::kInt64) return action(std::int64_t{0});
+  return action(0.0F);
+}
 
 constexpr bool IsInteger(ElementType type) {
   return type != ElementType::kReal && type != ElementType::kBool;
@@ -28,7 +42,7 @@ inline std::int64_t ToInt64(double value) {
                          : std::numeric_limits<std::int64_t>::min();
 }
 
-/// The value of `type` that a finite number becomes. The narrow integers wrap around.
+/// The value of `type` that a number becomes. The narrow integers wrap around.
 inline double Narrowed(double value, ElementType type) {
   switch (type) {
     case ElementType::kReal:

@@ -32,8 +32,7 @@ void WriteField(const Array& array, google::protobuf::RepeatedField<T>& field) {
 
 }  // namespace
 
-void Variable::Reshape(const Shape& shape) {
-  if (shape == this->shape() && count() == shape.count()) return;
+void Variable::CheckShape(const Shape& shape) {
   if (shape.rank() > kMaxAxes) {
     throw ConfigError("a blob may have {} axes, and this one has {}", kMaxAxes, shape.rank());
   }
@@ -49,6 +48,11 @@ void Variable::Reshape(const Shape& shape) {
     }
     span *= std::max<Index>(extent, 1);
   }
+}
+
+void Variable::Reshape(const Shape& shape) {
+  if (shape == this->shape() && count() == shape.count()) return;
+  CheckShape(shape);
   data_.Reshape(shape);
   diff_.Reshape(shape);
   int_shape_.assign(shape.begin(), shape.end());

@@ -25,6 +25,8 @@ class Variable {
   DataType type() const { return data_.type(); }
 
   /// Throws ConfigError for a negative extent, over kMaxAxes axes, or 2^31 elements or more.
+  static void CheckShape(const Shape& shape);
+  /// Checks the shape first.
   void Reshape(const Shape& shape);
 
   /// These two are set by the layer whose top this is, when that is set up.

@@ -15,7 +15,10 @@ class BuiltinAdapter final : public Layer<Dtype> {
   using BlobSpan = LayerBase::BlobSpan;
 
   BuiltinAdapter(const LayerParameter& param, BuiltinFactory factory)
-      : Layer<Dtype>(param), layer_(factory(*this)) {}
+      : Layer<Dtype>(param), layer_(factory(*this)) {
+    // The parameters have these values now. Their number still says that they were given.
+    for (BlobProto& given : *this->layer_param_.mutable_blobs()) BlobProto().Swap(&given);
+  }
 
   const char* type() const override { return this->layer_param_.type().c_str(); }
   BuiltinLayer* builtin() override { return layer_.get(); }

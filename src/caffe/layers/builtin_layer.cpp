@@ -36,8 +36,13 @@ void BuiltinLayer::RunSetUp(Blobs bottom, Blobs top) {
 }
 
 ElementType BuiltinLayer::TypeOfTop(int /*index*/, Blobs bottom) const {
-  const bool keeps = traits_.keeps_element_type || traits_.shares_bottom;
-  return keeps ? bottom[0].element_type() : ElementType::kReal;
+  if (!traits_.keeps_element_type && !traits_.shares_bottom) return ElementType::kReal;
+  const int operands = std::min(
+      {bottom.size(), traits_.first_setting_bottom, traits_.first_bottom_without_gradient});
+  for (int i = 1; i < operands; ++i) {
+    if (bottom[i].element_type() != bottom[0].element_type()) return ElementType::kReal;
+  }
+  return bottom[0].element_type();
 }
 
 void BuiltinLayer::RunReshape(Blobs bottom, Blobs top) {

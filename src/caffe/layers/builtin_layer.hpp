@@ -71,7 +71,8 @@ struct LayerTraits {
   bool honours_layouts = false;
   /// The layer is a user's, and so which settings it reads is its own affair.
   bool is_plugin = false;
-  /// The tops have the element type of the first bottom, as they have with `shares_bottom`.
+  /// The tops have the element type of the bottoms, if that is one type. Those that hold indices or
+  /// settings do not count. `shares_bottom` implies this.
   bool keeps_element_type = false;
   /// Bottoms from this one on hold settings, such as a shape, which the layer's Reshape reads.
   int first_setting_bottom = INT_MAX;

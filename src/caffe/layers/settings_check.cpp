@@ -225,6 +225,18 @@ bool IsUnfusedConvolution(const LayerParameter& layer) {
   return layer.convolution_param().fuse_type() == ConvolutionParameter::UNFUSED;
 }
 
+constexpr std::string_view kOnlyConvolution = "It is for Convolution";
+
+bool PadsBothEndsAlike(const LayerParameter& layer) {
+  return layer.type() == "Deconvolution" || layer.type() == "Im2col";
+}
+
+constexpr std::string_view kOnlyFilters = "It is for mode: LINEAR or CUBIC";
+
+bool ResizesToNearest(const LayerParameter& layer) {
+  return layer.resize_param().mode() == ResampleParameter::NEAREST;
+}
+
 bool HasUpsampleSize(const LayerParameter& layer) {
   return layer.upsample_param().has_upsample_h();
 }
@@ -296,6 +308,24 @@ const IdleSetting kIdleSettings[] = {
     {"Im2col", "convolution_param.fuse_type", kOnlyGeometry},
     {"Im2col", "convolution_param.weight_filler", kOnlyGeometry},
     {"Im2col", "convolution_param.bias_filler", kOnlyGeometry},
+    {"", "convolution_param.pad_end", kOnlyConvolution, PadsBothEndsAlike},
+    {"", "convolution_param.pad_mode", kOnlyConvolution, PadsBothEndsAlike},
+    {"", "convolution_param.output_pad", "It is for Deconvolution",
+     [](const LayerParameter& layer) { return layer.type() != "Deconvolution"; }},
+    {"", "pooling_param.count_pad", "It is for pool: AVE",
+     [](const LayerParameter& layer) { return layer.pooling_param().pool() != PoolingParameter::AVE; }},
+    {"Pad", "pad_param.value", "It is for mode: CONSTANT",
+     [](const LayerParameter& layer) { return layer.pad_param().mode() != PadParameter::CONSTANT; }},
+    {"Reduce", "reduce_param.last_index", "It is for ARG_MAX and ARG_MIN",
+     [](const LayerParameter& layer) { return layer.reduce_param().operation() < ReduceParameter::ARG_MAX; }},
+    {"Resize", "resize_param.rounding", "It is for mode: NEAREST",
+     [](const LayerParameter& layer) { return !ResizesToNearest(layer); }},
+    {"Resize", "resize_param.antialias", kOnlyFilters, ResizesToNearest},
+    {"Resize", "resize_param.exclude_outside", kOnlyFilters, ResizesToNearest},
+    {"Resize", "resize_param.cubic_a", "It is for mode: CUBIC",
+     [](const LayerParameter& layer) { return layer.resize_param().mode() != ResampleParameter::CUBIC; }},
+    {"Resize", "resize_param.aspect", "It is for size, not for scale",
+     [](const LayerParameter& layer) { return !layer.resize_param().scale().empty(); }},
     {"", "convolution_param.relu_param", kNeedsFuseType, IsUnfusedConvolution},
     {"", "convolution_param.eltwise_param", kNeedsFuseType, IsUnfusedConvolution},
     {"LRN", "lrn_param.pooling_param", kNeedsFuseType,
@@ -454,26 +484,6 @@ bool IsSettingsBlock(const SettingsField& field) {
   return std::string_view(field.name()).ends_with("_param");
 }
 
-/// False for a field whose mere presence has a meaning, such as `ignore_label`.
-bool RepeatsDefault(const SettingsMessage& message, const SettingsField& field) {
-  const google::protobuf::Reflection& values = *message.GetReflection();
-  if (!field.has_default_value()) return false;
-  switch (field.cpp_type()) {
-    case SettingsField::CPPTYPE_FLOAT:
-      return values.GetFloat(message, &field) == field.default_value_float();
-    case SettingsField::CPPTYPE_INT32:
-      return values.GetInt32(message, &field) == field.default_value_int32();
-    case SettingsField::CPPTYPE_UINT32:
-      return values.GetUInt32(message, &field) == field.default_value_uint32();
-    case SettingsField::CPPTYPE_BOOL:
-      return values.GetBool(message, &field) == field.default_value_bool();
-    case SettingsField::CPPTYPE_ENUM:
-      return values.GetEnum(message, &field) == field.default_value_enum();
-    default:
-      return false;
-  }
-}
-
 class LayerSettingsCheck {
  public:
   explicit LayerSettingsCheck(const LayerParameter& layer) : layer_(layer) {
@@ -595,6 +605,25 @@ class LayerSettingsCheck {
 };
 
 }  // namespace
+
+bool RepeatsDefault(const SettingsMessage& message, const SettingsField& field) {
+  const google::protobuf::Reflection& values = *message.GetReflection();
+  if (!field.has_default_value()) return false;
+  switch (field.cpp_type()) {
+    case SettingsField::CPPTYPE_FLOAT:
+      return values.GetFloat(message, &field) == field.default_value_float();
+    case SettingsField::CPPTYPE_INT32:
+      return values.GetInt32(message, &field) == field.default_value_int32();
+    case SettingsField::CPPTYPE_UINT32:
+      return values.GetUInt32(message, &field) == field.default_value_uint32();
+    case SettingsField::CPPTYPE_BOOL:
+      return values.GetBool(message, &field) == field.default_value_bool();
+    case SettingsField::CPPTYPE_ENUM:
+      return values.GetEnum(message, &field) == field.default_value_enum();
+    default:
+      return false;
+  }
+}
 
 void CheckLayerSettings(const LayerParameter& layer) { LayerSettingsCheck(layer).Run(); }
 

@@ -12,6 +12,10 @@ namespace caffe {
 /// outer one's settings.
 void CheckLayerSettings(const LayerParameter& layer);
 
+/// False for a field whose mere presence has a meaning, such as `ignore_label`.
+bool RepeatsDefault(const google::protobuf::Message& message,
+                    const google::protobuf::FieldDescriptor& field);
+
 /// Makes `layer` an Input without shapes, and drops the settings of its former type.
 void ConvertToInput(LayerParameter& layer);
 

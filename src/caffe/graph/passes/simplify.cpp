@@ -13,6 +13,7 @@
 #include "caffe/graph/ops/moments.hpp"
 #include "caffe/graph/ops/pooling.hpp"
 #include "caffe/graph/ops/product.hpp"
+#include "caffe/graph/ops/views.hpp"
 
 namespace caffe::graph {
 namespace {
@@ -64,6 +65,7 @@ class Simplifier {
       default:
         break;
     }
+    if (OrderOf(node) != nullptr) return Permute(x[0], *OrderOf(node));
     if (node.kind == Kind::kEffect && node.array != nullptr && !x.empty() &&
         graph_[x[0]].IsConstant(0)) {
       StoreZeros(graph_, *node.array);
@@ -102,6 +104,9 @@ class Simplifier {
 
   Id Apply(Primitive primitive, const std::vector<Id>& x) {
     if (std::ranges::all_of(x, [this](Id id) { return IsConstant(id); })) return Fold(primitive, x);
+    if (const std::optional<std::vector<Id>> rows = AsMatrices(x)) {
+      return Reshape(Apply(primitive, *rows), ShapeOf(x[0]));
+    }
     switch (primitive) {
       case Primitive::kAdd:
         if (graph_[x[0]].IsConstant(0)) return x[1];
@@ -118,6 +123,40 @@ class Simplifier {
       default:
         return Plain(primitive, x);
     }
+  }
+
+  /// Products and row norms give matrices, which layers hand on with more axes. What follows by
+  /// element fuses with them only if it is done on the matrices too.
+  std::optional<std::vector<Id>> AsMatrices(std::vector<Id> x) {
+    const Shape shape = ShapeOf(x[0]);
+    const int last = shape.rank() - 1;
+    if (last < 2) return std::nullopt;
+    const Shape matrix{shape.count(0, last), shape[last]};
+    const auto is_matrix = [&](Id id) {
+      return graph_[id].kind == Kind::kReshape && ShapeOf(graph_[id].inputs[0]) == matrix;
+    };
+    const auto goes_by_other_axes = [&](Id id) {
+      const Node& node = graph_[id];
+      return node.kind == Kind::kBroadcast && !node.span.empty() && node.span.first != last;
+    };
+    if (std::ranges::none_of(x, is_matrix) || std::ranges::any_of(x, goes_by_other_axes)) {
+      return std::nullopt;
+    }
+    for (Id& id : x) {
+      const Node node = graph_[id];
+      id = node.kind == Kind::kBroadcast
+               ? Broadcast(node.inputs[0], matrix, node.span.empty() ? AxisSpan() : AxisSpan{1, 2})
+               : Reshape(id, matrix);
+    }
+    return x;
+  }
+
+  Id Permute(Id x, std::vector<int> order) {
+    if (const std::vector<int>* earlier = OrderOf(graph_[x])) {
+      for (int& axis : order) axis = (*earlier)[axis];
+      x = graph_[x].inputs[0];
+    }
+    return graph::Permute({graph_, x}, order).id();
   }
 
   Id Fold(Primitive primitive, const std::vector<Id>& x) {

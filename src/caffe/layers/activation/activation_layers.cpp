@@ -1,6 +1,7 @@
 // The layers that apply one function to every element. A formula here is all that one needs in
 // order to run, to be differentiated and to fuse, on the host and on devices.
 #include <cmath>
+#include <numbers>
 
 #include "caffe/layers/lowering/lowered_layer.hpp"
 
@@ -13,6 +14,8 @@ Value AbsValFormula(Value x, const LayerParameter& /*layer*/) { return Abs(x); }
 Value BNLLFormula(Value x, const LayerParameter& /*layer*/) {
   return WithDerivative(Max(x, 0) + Log1p(Exp(-Abs(x))), x, Sigmoid(x));
 }
+
+Value MishFormula(Value x, const LayerParameter& layer) { return x * Tanh(BNLLFormula(x, layer)); }
 
 /// The gradient passes at the bounds too.
 Value ClipFormula(Value x, const LayerParameter& layer) {
@@ -27,6 +30,23 @@ Value ClipFormula(Value x, const LayerParameter& layer) {
 Value ELUFormula(Value x, const LayerParameter& layer) {
   // The branch that is not taken must stay finite, or its zero gradient would be NaN.
   return Select(x > 0, x, Expm1(Min(x, 0)) * layer.elu_param().alpha());
+}
+
+Value GELUFormula(Value x, const LayerParameter& layer) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  if (layer.gelu_param().approximate()) {
+    return x * Sigmoid(x * (x * x * 0.044715 + 1) * (2 * sqrt2 * inv_sqrtpi));
+  }
+  return x * (Erf(x * (1 / sqrt2)) * 0.5 + 0.5);
+}
+
+Value HardSigmoidFormula(Value x, const LayerParameter& layer) {
+  const HardSigmoidParameter& given = layer.hard_sigmoid_param();
+  return Min(1, Max(0, x * given.alpha() + given.beta()));
+}
+
+Value HardSwishFormula(Value x, const LayerParameter& /*layer*/) {
+  return x * Min(1, Max(0, x * (1.0 / 6) + 0.5));
 }
 
 /// The natural logarithm of a `base` setting, where -1 stands for e.
@@ -82,12 +102,52 @@ Value ThresholdFormula(Value x, const LayerParameter& layer) {
   return x > layer.threshold_param().threshold();
 }
 
+Value Asin(Value x) {
+  const Value cosine = Sqrt((1 - x) * (1 + x));
+  return WithDerivative(Atan(x / cosine), x, 1 / cosine);
+}
+
+Value Acos(Value x) {
+  return WithDerivative(Atan(Sqrt((1 - x) / (1 + x))) * 2, x, -1 / Sqrt((1 - x) * (1 + x)));
+}
+
+Value Asinh(Value x) {
+  const Value root = Sqrt(x * x + 1);
+  // Beyond that bound, the square would add nothing, or overflow.
+  const Value size =
+      Select(Abs(x) > 0x1p40, Log(Abs(x)) + std::numbers::ln2, Log1p(Abs(x) + x * x / (root + 1)));
+  return WithDerivative(Select(x < 0, -size, size), x, 1 / root);
+}
+
+Value Acosh(Value x) { return Log1p((x - 1) + Sqrt(x - 1) * Sqrt(x + 1)); }
+Value Atanh(Value x) { return (Log1p(x) - Log1p(-x)) * 0.5; }
+Value Sinh(Value x) { return (Expm1(x) - Expm1(-x)) * 0.5; }
+Value Cosh(Value x) { return (Exp(x) + Exp(-x)) * 0.5; }
+Value Tan(Value x) { return Sin(x) / Cos(x); }
+Value Softsign(Value x) { return x / (Abs(x) + 1); }
+Value Reciprocal(Value x) { return 1 / x; }
+Value Neg(Value x) { return -x; }
+Value Sign(Value x) { return (x > 0) - (x < 0); }
+Value IsNaN(Value x) { return 1 - Equal(x, x); }
+Value Not(Value x) { return Equal(x, 0); }
+
+template <Value (*kFunction)(Value)>
+Value WithoutSettings(Value x, const LayerParameter& /*layer*/) {
+  return kFunction(x);
+}
+
+/// What the top holds: reals, what the bottom holds, or bools.
+enum class Yields { kReals, kAlike, kBools };
+
 using ActivationFormula = Value (*)(Value x, const LayerParameter& layer);
 
 class ActivationLayer final : public LoweredLayer {
  public:
-  ActivationLayer(LayerBase& owner, ActivationFormula formula)
-      : LoweredLayer(owner, {.allows_in_place = true}), formula_(formula) {
+  ActivationLayer(LayerBase& owner, ActivationFormula formula, Yields yields)
+      : LoweredLayer(owner, {.allows_in_place = yields != Yields::kBools,
+                             .keeps_element_type = yields == Yields::kAlike}),
+        formula_(formula),
+        yields_(yields) {
     // Has the formula check its settings now.
     graph::Graph trial;
     formula_(Constant(trial, {}, 0), settings());
@@ -100,30 +160,63 @@ class ActivationLayer final : public LoweredLayer {
   }
 
  private:
+  ElementType TypeOfTop(int index, Blobs bottom) const override {
+    return yields_ == Yields::kBools ? ElementType::kBool : LoweredLayer::TypeOfTop(index, bottom);
+  }
+
   ActivationFormula formula_;
+  Yields yields_;
 };
 
-template <ActivationFormula kFormula>
+template <ActivationFormula kFormula, Yields kYields = Yields::kReals>
 bool RegisterActivation(const char* type) {
   return RegisterBuiltinLayer(type, [](LayerBase& owner) -> std::unique_ptr<BuiltinLayer> {
-    return std::make_unique<ActivationLayer>(owner, kFormula);
+    return std::make_unique<ActivationLayer>(owner, kFormula, kYields);
   });
 }
 
 [[maybe_unused]] const bool kActivationsRegistered[] = {
-    RegisterActivation<AbsValFormula>("AbsVal"),
+    RegisterActivation<AbsValFormula, Yields::kAlike>("AbsVal"),
     RegisterActivation<BNLLFormula>("BNLL"),
     RegisterActivation<ClipFormula>("Clip"),
     RegisterActivation<ELUFormula>("ELU"),
     RegisterActivation<ExpFormula>("Exp"),
+    RegisterActivation<GELUFormula>("GELU"),
+    RegisterActivation<HardSigmoidFormula>("HardSigmoid"),
+    RegisterActivation<HardSwishFormula>("HardSwish"),
     RegisterActivation<LogFormula>("Log"),
+    RegisterActivation<MishFormula>("Mish"),
     RegisterActivation<PowerFormula>("Power"),
     RegisterActivation<ReLUFormula>("ReLU"),
     RegisterActivation<ReLU6Formula>("ReLU6"),
     RegisterActivation<SigmoidFormula>("Sigmoid"),
     RegisterActivation<SwishFormula>("Swish"),
     RegisterActivation<TanHFormula>("TanH"),
-    RegisterActivation<ThresholdFormula>("Threshold")};
+    RegisterActivation<ThresholdFormula>("Threshold"),
+    RegisterActivation<WithoutSettings<Acos>>("Acos"),
+    RegisterActivation<WithoutSettings<Acosh>>("Acosh"),
+    RegisterActivation<WithoutSettings<Asin>>("Asin"),
+    RegisterActivation<WithoutSettings<Asinh>>("Asinh"),
+    RegisterActivation<WithoutSettings<graph::Atan>>("Atan"),
+    RegisterActivation<WithoutSettings<Atanh>>("Atanh"),
+    RegisterActivation<WithoutSettings<graph::Ceil>>("Ceil"),
+    RegisterActivation<WithoutSettings<graph::Cos>>("Cos"),
+    RegisterActivation<WithoutSettings<Cosh>>("Cosh"),
+    RegisterActivation<WithoutSettings<graph::Erf>>("Erf"),
+    RegisterActivation<WithoutSettings<graph::Expm1>>("Expm1"),
+    RegisterActivation<WithoutSettings<graph::Floor>>("Floor"),
+    RegisterActivation<WithoutSettings<graph::Log1p>>("Log1p"),
+    RegisterActivation<WithoutSettings<Reciprocal>>("Reciprocal"),
+    RegisterActivation<WithoutSettings<graph::Round>>("Round"),
+    RegisterActivation<WithoutSettings<graph::Sin>>("Sin"),
+    RegisterActivation<WithoutSettings<Sinh>>("Sinh"),
+    RegisterActivation<WithoutSettings<Softsign>>("Softsign"),
+    RegisterActivation<WithoutSettings<graph::Sqrt>>("Sqrt"),
+    RegisterActivation<WithoutSettings<Tan>>("Tan"),
+    RegisterActivation<WithoutSettings<Neg>, Yields::kAlike>("Neg"),
+    RegisterActivation<WithoutSettings<Sign>, Yields::kAlike>("Sign"),
+    RegisterActivation<WithoutSettings<IsNaN>, Yields::kBools>("IsNaN"),
+    RegisterActivation<WithoutSettings<Not>, Yields::kBools>("Not")};
 
 }  // namespace
 }  // namespace caffe

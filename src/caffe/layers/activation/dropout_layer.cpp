@@ -5,7 +5,8 @@ namespace caffe {
 namespace {
 
 /// In TRAIN, y = 0 with probability dropout_ratio, else x / (1 - dropout_ratio). In TEST, y = x.
-/// Without `scale_train`, both are multiplied by 1 - dropout_ratio.
+/// Without `scale_train`, both are multiplied by 1 - dropout_ratio. StochasticDepth draws once for
+/// each entry of axis 0.
 class DropoutLayer final : public LoweredLayer {
  public:
   explicit DropoutLayer(LayerBase& owner)
@@ -23,7 +24,11 @@ class DropoutLayer final : public LoweredLayer {
 
   Values Lower(const Values& bottom, const Values& /*param*/) const override {
     if (mask_.ratio == 0) return bottom;
-    return {phase() == TRAIN ? Dropout(mask_, bottom[0]) : bottom[0] * (1 - mask_.ratio)};
+    const Value x = bottom[0];
+    if (phase() == TEST) return {x * (1 - mask_.ratio)};
+    if (settings().type() != "StochasticDepth" || x.shape().rank() < 2) return {Dropout(mask_, x)};
+    const Value factors = Dropout(mask_, Constant(x.graph(), {x.shape()[0]}, 1));
+    return {x * Broadcast(factors, x.shape(), {0, 1})};
   }
 
  private:
@@ -31,6 +36,7 @@ class DropoutLayer final : public LoweredLayer {
 };
 
 CAFFE_REGISTER_LAYER(Dropout, DropoutLayer);
+CAFFE_REGISTER_LAYER(StochasticDepth, DropoutLayer);
 
 }  // namespace
 }  // namespace caffe

@@ -15,7 +15,8 @@ namespace caffe {
 namespace {
 
 bool HoldsInexactInteger(std::span<const double> values) {
-  return std::ranges::any_of(values, [](double x) { return std::abs(x) > kLargestExactInteger; });
+  return std::ranges::any_of(values,
+                             [](double x) { return !(std::abs(x) <= kLargestExactInteger); });
 }
 
 void RunOnHost(const graph::Graph& lowered, std::string_view scope) {
@@ -27,14 +28,14 @@ void RunOnHost(const graph::Graph& lowered, std::string_view scope) {
   program.Run(ctx, 0, program.num_steps(), nullptr);
 }
 
-/// `may_be_huge` lets a value pass that the layer was given to stand for "no limit".
+/// With `may_be_huge`, results saturate: the layer was given a value that stands for "no limit", or
+/// that a later Where will drop.
 void StoreRounded(std::span<double> values, bool may_be_huge, Variable& top) {
   if (IsInteger(top.element_type())) {
-    if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); })) {
-      throw ConfigError("an integer result is undefined, as after a division by zero");
-    }
     if (!may_be_huge && HoldsInexactInteger(values)) {
-      throw ConfigError("an integer result is beyond 2^53, the limit of integer arithmetic");
+      throw ConfigError(
+          "an integer result comes from a division by zero, or is beyond 2^53, the limit of "
+          "integer arithmetic");
     }
     for (double& value : values) value = Narrowed(value, top.element_type());
     return top.data().WriteExact(values);
@@ -47,6 +48,11 @@ void StoreRounded(std::span<double> values, bool may_be_huge, Variable& top) {
 }  // namespace
 
 void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top) {
+  for (int i = 0; i < top.size(); ++i) {
+    if (top[i].count() <= kMostExactElements) continue;
+    throw ConfigError("a top of integers or constants is {}, and the limit is {} elements",
+                      top[i].shape(), kMostExactElements);
+  }
   std::deque<Array> arrays;
   const auto new_array = [&arrays](const Shape& shape) -> Array& {
     arrays.emplace_back(DataType::kDouble).Reshape(shape);

@@ -4,6 +4,9 @@
 
 namespace caffe {
 
+/// In one top. It bounds what a small file can ask of a net that is only being made.
+inline constexpr Index kMostExactElements = Index{1} << 26;
+
 /// Runs a layer that has no parameters on the host, in double, and rounds each top to its element
 /// type. Throws ConfigError for an integer that a double cannot have got right.
 void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "caffe/base/integers.hpp"
+#include "caffe/graph/ops/broadcasting.hpp"
 #include "caffe/layers/lowering/exact_evaluation.hpp"
 #include "caffe/layers/lowering/stage.hpp"
 
@@ -28,15 +29,14 @@ std::vector<Shape> ShapesOf(Blobs blobs) {
 }
 
 template <typename Test>
-bool AnyBlob(LayerBase::BlobSpan blobs, const Test& test) {
+bool AnyBlob(std::span<BlobBase* const> blobs, const Test& test) {
   return std::ranges::any_of(blobs, [&](const BlobBase* blob) { return test(blob->variable()); });
 }
 
 /// The same count, by adding or merging leading axes.
 Shape WithRank(const Shape& shape, int rank) {
   if (rank == 0) return {};
-  Shape padded = shape;
-  while (padded.rank() < rank) padded = Shape{1}.Append(padded);
+  const Shape padded = graph::WithLeadingOnes(shape, rank);
   const int second = padded.rank() - rank + 1;
   return Shape{padded.count(0, second)}.Append(padded.Axes(second, padded.rank()));
 }

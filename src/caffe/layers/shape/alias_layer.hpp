@@ -7,7 +7,10 @@ namespace caffe {
 /// A layer whose top shares the bottom's data under another shape.
 class AliasLayer : public LoweredLayer {
  public:
-  explicit AliasLayer(LayerBase& owner) : LoweredLayer(owner, {.shares_bottom = true}) {}
+  explicit AliasLayer(LayerBase& owner, const LayerTraits& traits = {})
+      : LoweredLayer(owner, traits) {
+    mutable_traits().shares_bottom = true;
+  }
 
   void Reshape(Blobs bottom, Blobs top) final {
     top[0].Reshape(ShapeFor(bottom[0].shape()));

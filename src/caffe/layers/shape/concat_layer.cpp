@@ -7,7 +7,8 @@ namespace {
 /// Lays the bottoms side by side along `axis`; they agree on every other axis.
 class ConcatLayer final : public LoweredLayer {
  public:
-  explicit ConcatLayer(LayerBase& owner) : LoweredLayer(owner, {.bottoms = Arity::AtLeast(1)}) {
+  explicit ConcatLayer(LayerBase& owner)
+      : LoweredLayer(owner, {.bottoms = Arity::AtLeast(1), .keeps_element_type = true}) {
     const ConcatParameter& concat = settings().concat_param();
     if (concat.has_axis() && concat.has_concat_dim()) {
       throw ConfigError("concat_dim is an older name for axis; give only one of them");

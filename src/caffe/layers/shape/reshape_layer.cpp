@@ -1,25 +1,36 @@
 #include <algorithm>
 
 #include "caffe/layers/shape/alias_layer.hpp"
+#include "caffe/layers/tensor/setting_lists.hpp"
 
 namespace caffe {
 namespace {
 
 /// Replaces `num_axes` axes from `axis` on with `shape`, in which 0 stands for the bottom's extent
-/// at that place and one -1 for whatever keeps the count.
+/// at that place and one -1 for whatever keeps the count. A second bottom may give `shape`.
 class ReshapeLayer final : public AliasLayer {
  public:
-  explicit ReshapeLayer(LayerBase& owner) : AliasLayer(owner) {
-    const auto& dims = settings().reshape_param().shape().dim();
-    if (std::count(dims.begin(), dims.end(), -1) > 1) {
+  explicit ReshapeLayer(LayerBase& owner)
+      : AliasLayer(owner,
+                   WithSettingBottoms(1, owner.layer_param().reshape_param().shape().dim())) {
+    CheckedDims();
+  }
+
+ private:
+  std::vector<Index> CheckedDims() const {
+    std::vector<Index> dims =
+        SettingLists(*this).Integers(settings().reshape_param().shape().dim());
+    if (std::ranges::count(dims, -1) > 1) {
       throw ConfigError("reshape_param.shape has more than one dim: -1; only one can be inferred");
     }
     for (const Index dim : dims) {
       if (dim < -1) throw ConfigError("reshape_param.shape has dim: {}; the least is -1", dim);
     }
+    return dims;
   }
 
- private:
+  int ProvisionalRank(Blobs bottom) const override { return static_cast<int>(bottom[1].count()); }
+
   Shape ShapeFor(const Shape& bottom) const override {
     const ReshapeParameter& reshape = settings().reshape_param();
     // The axis names a gap between two axes, so -1 is the gap after the last.
@@ -32,12 +43,13 @@ class ReshapeLayer final : public AliasLayer {
     const int end = reshape.num_axes() == -1 ? bottom.rank() : first + reshape.num_axes();
 
     Shape top = bottom.Axes(0, first);
-    for (const Index dim : reshape.shape().dim()) {
-      if (dim == 0 && top.rank() >= bottom.rank()) {
+    for (const Index dim : CheckedDims()) {
+      const bool copies = dim == 0 && !reshape.allow_zero();
+      if (copies && top.rank() >= bottom.rank()) {
         throw ConfigError("dim: 0 copies axis {}, which the bottom ({}) does not have", top.rank(),
                           bottom);
       }
-      top.push_back(dim == 0 ? bottom[top.rank()] : dim);
+      top.push_back(copies ? bottom[top.rank()] : dim);
     }
     return WithCountOf(bottom, top.Append(bottom.Axes(end, bottom.rank())));
   }

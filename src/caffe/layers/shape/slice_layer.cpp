@@ -7,7 +7,8 @@ namespace {
 /// Cuts the bottom along `axis`, at each slice_point or else into equal parts, one for each top.
 class SliceLayer final : public LoweredLayer {
  public:
-  explicit SliceLayer(LayerBase& owner) : LoweredLayer(owner, {.tops = Arity::AtLeast(1)}) {
+  explicit SliceLayer(LayerBase& owner)
+      : LoweredLayer(owner, {.tops = Arity::AtLeast(1), .keeps_element_type = true}) {
     const SliceParameter& slice = settings().slice_param();
     if (slice.has_axis() && slice.has_slice_dim()) {
       throw ConfigError("slice_dim is an older name for axis; give only one of them");

@@ -1,40 +1,35 @@
-#include "caffe/layers/builtin_layer.hpp"
-#include "caffe/ops/copy/view.hpp"
+#include "caffe/graph/ops/views.hpp"
+#include "caffe/layers/lowering/traced_layer.hpp"
+#include "caffe/layers/tensor/setting_lists.hpp"
 
 namespace caffe {
 namespace {
 
-/// Repeats the bottom `tiles` times along `axis`.
-class TileLayer final : public BuiltinLayer {
+/// Repeats the bottom `tiles` times along `axis`, or along each axis as often as a second says.
+class TileLayer final : public TracedLayer {
  public:
   explicit TileLayer(LayerBase& owner)
-      : BuiltinLayer(owner, {.backward_reads_bottoms = false,
-                             .backward_reads_tops = false,
-                             .honours_layouts = true}) {
-    const int tiles = settings().tile_param().tiles();
-    if (tiles < 1) throw ConfigError("tile_param.tiles is {}, but must be at least 1", tiles);
-  }
+      : TracedLayer(owner, {.bottoms = {1, owner.layer_param().has_tile_param() ? 1 : 2},
+                            .keeps_element_type = true,
+                            .first_setting_bottom = 1}) {}
 
-  void Reshape(Blobs bottom, Blobs top) override {
-    Shape tiled = bottom[0].shape();
-    axis_ = tiled.CanonicalAxis(settings().tile_param().axis());
-    tiled[axis_] *= settings().tile_param().tiles();
-    top[0].Reshape(tiled);
+  Values Lower(const Values& bottom, const Values& /*param*/) const override {
+    Value x = bottom[0];
+    const TileParameter& given = settings().tile_param();
+    if (bottom.size() == 1) {
+      if (given.tiles() < 1) {
+        throw ConfigError("tile_param.tiles is {}, but must be at least 1", given.tiles());
+      }
+      return {Tile(x, x.shape().CanonicalAxis(given.axis()), given.tiles())};
+    }
+    const std::vector<double>& times = setting_bottoms()[0];
+    if (std::ssize(times) != x.shape().rank()) {
+      throw ConfigError("there are {} counts for the axes of {}", times.size(), x.shape());
+    }
+    for (int axis = x.shape().rank() - 1; axis >= 0; --axis)
+      x = Tile(x, axis, ToInt64(times[axis]));
+    return {x};
   }
-
-  void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    const Tensor x = bottom[0].data().Read(ctx, bottom[0].data().format(ctx));
-    ops::Tile(ctx, axis_, x, top[0].data().Write(ctx, x.format()));
-  }
-
-  void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
-    if (!propagate_down[0]) return;
-    const Tensor dy = top[0].diff().Read(ctx, top[0].diff().format(ctx));
-    ops::SumTiles(ctx, axis_, dy, bottom[0].diff().Write(ctx, dy.format()));
-  }
-
- private:
-  int axis_ = 0;
 };
 
 CAFFE_REGISTER_LAYER(Tile, TileLayer);

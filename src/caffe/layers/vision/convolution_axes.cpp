@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "caffe/base/error.hpp"
+#include "caffe/layers/vision/padding.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -76,6 +77,12 @@ std::vector<ops::ConvAxis> ReadConvAxes(const ConvolutionParameter& s, int count
 
 Index DilatedKernel(const ops::ConvAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
+std::pair<Index, Index> ConvPadding(const ConvolutionParameter& settings, const ops::ConvAxis& axis,
+                                    const Shape& inputs, int index) {
+  return PaddingOf(settings, {inputs[index], DilatedKernel(axis), axis.stride, axis.pad}, index,
+                   inputs.rank());
+}
+
 }  // namespace
 
 std::vector<ops::ConvAxis> AxesFromInputs(const ConvolutionParameter& settings,
@@ -83,7 +90,9 @@ std::vector<ops::ConvAxis> AxesFromInputs(const ConvolutionParameter& settings,
   std::vector<ops::ConvAxis> axes = ReadConvAxes(settings, inputs.rank());
   for (int i = 0; i < inputs.rank(); ++i) {
     ops::ConvAxis& axis = axes[i];
-    axis.input = inputs[i];
+    const auto [before, after] = ConvPadding(settings, axis, inputs, i);
+    axis.pad = std::min(before, after);
+    axis.input = inputs[i] + std::abs(before - after);
     if (DilatedKernel(axis) > axis.input + 2 * axis.pad) {
       throw ConfigError(
           "the kernel spans {} pixels, but the bottom's {} image has only {} on that axis with its "
@@ -94,12 +103,27 @@ std::vector<ops::ConvAxis> AxesFromInputs(const ConvolutionParameter& settings,
   return axes;
 }
 
+Shape LeadingSurplus(const ConvolutionParameter& settings, const Shape& inputs) {
+  const std::vector<ops::ConvAxis> axes = ReadConvAxes(settings, inputs.rank());
+  Shape surplus;
+  for (int i = 0; i < inputs.rank(); ++i) {
+    const auto [before, after] = ConvPadding(settings, axes[i], inputs, i);
+    surplus.push_back(std::max<Index>(before - after, 0));
+  }
+  return surplus;
+}
+
 std::vector<ops::ConvAxis> AxesFromOutputs(const ConvolutionParameter& settings,
                                            const Shape& outputs) {
   std::vector<ops::ConvAxis> axes = ReadConvAxes(settings, outputs.rank());
+  const Shape extra =
+      CheckedAxisValues({"output_pad", settings.output_pad(), 0, 0}, outputs.rank());
   for (int i = 0; i < outputs.rank(); ++i) {
     ops::ConvAxis& axis = axes[i];
-    axis.input = (outputs[i] - 1) * axis.stride + DilatedKernel(axis) - 2 * axis.pad;
+    if (extra[i] >= axis.stride) {
+      throw ConfigError("output_pad is {}, but must be less than stride on every axis.", extra);
+    }
+    axis.input = (outputs[i] - 1) * axis.stride + DilatedKernel(axis) - 2 * axis.pad + extra[i];
     if (outputs[i] < 1 || axis.input < 1) {
       throw ConfigError("the bottom's {} image with pad {} leaves no pixels in the top. Lower pad.",
                         outputs, axis.pad);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "caffe/graph/ops/views.hpp"
 #include "caffe/layers/vision/convolution_axes.hpp"
 #include "caffe/layers/vision/linear_layer.hpp"
 
@@ -7,7 +8,15 @@ namespace caffe {
 namespace {
 
 /// OpenCL Caffe's `fuse_type` can make a second bottom something to add.
-LayerTraits ConvolutionTraits(const ConvolutionParameter& given) {
+bool TakesWeightsFromBottom(const LayerParameter& layer) {
+  const ConvolutionParameter& given = layer.convolution_param();
+  return layer.bottom_size() == 2 && layer.top_size() == 1 && !given.bias_term() &&
+         given.fuse_type() == ConvolutionParameter::UNFUSED;
+}
+
+LayerTraits ConvolutionTraits(const LayerParameter& layer) {
+  const ConvolutionParameter& given = layer.convolution_param();
+  if (TakesWeightsFromBottom(layer)) return {.bottoms = Arity::Exactly(2)};
   constexpr LayerTraits kPlain = {
       .bottoms = Arity::AtLeast(1), .tops = Arity::AtLeast(1), .one_top_per_bottom = true};
   if (given.fuse_type() == ConvolutionParameter::UNFUSED) return kPlain;
@@ -34,11 +43,12 @@ LayerTraits ConvolutionTraits(const ConvolutionParameter& given) {
 /// weights[k, c, t] * bottom[n, c, p * stride - pad + t * dilation].
 ///
 /// A Deconvolution is the transpose of that map, with weights[c, k, t]. `fuse_type` appends a ReLU,
-/// or the sum with a second bottom and then a ReLU.
+/// or the sum with a second bottom and then a ReLU. With one top and no bias, a second bottom is
+/// the weights.
 class ConvolutionLayer : public LinearLayer {
  public:
   explicit ConvolutionLayer(LayerBase& owner, bool transposed = false)
-      : LinearLayer(owner, ConvolutionTraits(owner.layer_param().convolution_param())),
+      : LinearLayer(owner, ConvolutionTraits(owner.layer_param())),
         settings_(settings().convolution_param()),
         transposed_(transposed) {}
 
@@ -50,6 +60,7 @@ class ConvolutionLayer : public LinearLayer {
       throw ConfigError("group: {} does not divide num_output ({}). Choose a group that does.",
                         settings_.group(), settings_.num_output());
     }
+    if (TakesWeightsFromBottom(settings())) return;
     DeclareWeightsAndBias(MappingFor(bottom[0].shape()), settings_);
   }
 
@@ -57,11 +68,12 @@ class ConvolutionLayer : public LinearLayer {
     const Shape& shape = bottom[0].shape();
     set_mapping(MappingFor(shape));
     const ops::ConvProblem& problem = mapping().problem;
-    if (problem.weight_shape() != param(0).shape()) {
+    const Shape& weights = (TakesWeightsFromBottom(settings()) ? bottom[1] : param(0)).shape();
+    if (problem.weight_shape() != weights) {
       throw ConfigError(
           "a bottom of shape {} needs weights of shape {}, but they are {}. Its channels and its "
           "number of axes cannot change.",
-          shape, problem.weight_shape(), param(0).shape());
+          shape, problem.weight_shape(), weights);
     }
     const Shape images = transposed_ ? problem.input_shape() : problem.output_shape();
     for (int i = 0; i < top.size(); ++i) {
@@ -78,7 +90,10 @@ class ConvolutionLayer : public LinearLayer {
   }
 
   Values Lower(const Values& bottom, const Values& param) const override {
-    Values tops = LinearLayer::Lower(adds_second_bottom() ? Values{bottom[0]} : bottom, param);
+    const bool is_given_weights = TakesWeightsFromBottom(settings());
+    Values images = adds_second_bottom() || is_given_weights ? Values{bottom[0]} : bottom;
+    for (Value& x : images) x = transposed_ ? x : WithSurplusPadding(x);
+    Values tops = LinearLayer::Lower(images, is_given_weights ? Values{bottom[1]} : param);
     if (settings_.fuse_type() == ConvolutionParameter::UNFUSED) return tops;
     if (adds_second_bottom()) tops[0] = tops[0] + bottom[1];
     for (Value& top : tops) top = Relu(top, settings_.relu_param().negative_slope());
@@ -92,6 +107,19 @@ class ConvolutionLayer : public LinearLayer {
  private:
   bool adds_second_bottom() const {
     return settings_.fuse_type() == ConvolutionParameter::FUSED_CONV_ELTWISE_RELU;
+  }
+
+  /// A product pads both ends of an axis alike, so x must bring along the rest.
+  Value WithSurplusPadding(Value x) const {
+    Shape shape = x.shape();
+    const int first = mapping().channel_axis + 1;
+    const Shape surplus = LeadingSurplus(settings_, shape.Axes(first, shape.rank()));
+    graph::AxisRanges place = graph::AllOf(shape);
+    for (int i = 0; i < surplus.rank(); ++i) {
+      place[first + i].start = surplus[i];
+      shape[first + i] = mapping().problem.axes[i].input;
+    }
+    return Unslice(x, shape, place, 0);
   }
 
   Mapping MappingFor(const Shape& bottom) const {

@@ -6,7 +6,7 @@ Values LinearLayer::Lower(const Values& bottom, const Values& param) const {
   const auto& [problem, transposed, axis] = mapping_;
   const graph::ProductOp::Settings product{
       problem, transposed ? ops::ConvDirection::kDataGradient : ops::ConvDirection::kForward,
-      cache_, phase() == TEST};
+      cache_, phase() == TEST && num_params() > 0};
   Values tops;
   for (const Value& x : bottom) {
     const Value images =

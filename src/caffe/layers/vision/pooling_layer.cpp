@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "caffe/graph/ops/pooling.hpp"
+#include "caffe/graph/ops/resample.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
 #include "caffe/layers/vision/pooling_windows.hpp"
 
@@ -12,11 +13,11 @@ namespace {
 /// within its channel.
 class PoolingLayer final : public LoweredLayer {
  public:
-  explicit PoolingLayer(LayerBase& owner)
-      : LoweredLayer(
-            owner, {.tops = {1, owner.layer_param().pooling_param().pool() == PoolingParameter::MAX
-                                    ? 2
-                                    : 1}}) {}
+  explicit PoolingLayer(LayerBase& owner) : LoweredLayer(owner, {}) {
+    const PoolingParameter::PoolMethod method = settings().pooling_param().pool();
+    mutable_traits().tops.max = method == PoolingParameter::MAX ? 2 : 1;
+    mutable_traits().is_random = method == PoolingParameter::STOCHASTIC;
+  }
 
   void Reshape(Blobs bottom, Blobs top) override {
     problem_ = PoolProblemFor(settings().pooling_param(), phase(), bottom[0].shape());
@@ -33,6 +34,9 @@ class PoolingLayer final : public LoweredLayer {
   Values Lower(const Values& bottom, const Values& /*param*/) const override {
     const Value x = AsImages(bottom[0]);
     const Shape pooled = PooledShape(problem_, bottom[0].shape());
+    if (const auto taps = UnevenAverageFor(settings().pooling_param(), problem_); !taps.empty()) {
+      return {graph::Reshape(Resample(x, taps), pooled)};
+    }
     // A plain sum, unlike a pooling, fuses with what comes before it.
     Values tops = AveragesWholeImages()
                       ? Values{Sum(x, {0, 2}) * (1.0 / static_cast<double>(x.shape().count(2)))}

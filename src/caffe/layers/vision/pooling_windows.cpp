@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/layers/vision/padding.hpp"
 
 namespace caffe {
 namespace {
@@ -136,9 +137,13 @@ void CheckPoolAxis(const ops::PoolAxis& axis) {
 }
 
 /// If the image is `padded`, a last window that would start beyond the image is dropped.
-Index CountPoolWindows(const ops::PoolAxis& axis, bool round_up, bool padded) {
+Index CountPoolWindows(const ops::PoolAxis& axis, Index pad_end, bool round_up, bool padded) {
+  if (pad_end >= axis.extent()) {
+    throw ConfigError("pad_end ({}) must be less than the kernel's size ({})", pad_end,
+                      axis.extent());
+  }
   // The room in which a window can slide, and one stride more for the first window.
-  const Index reach = axis.input + 2 * axis.pad - axis.extent() + axis.stride;
+  const Index reach = axis.input + axis.pad + pad_end - axis.extent() + axis.stride;
   const Index windows = round_up ? CeilDiv(reach, axis.stride) : reach / axis.stride;
   if (axis.input == 0 || windows < 1) {
     throw ConfigError(
@@ -160,12 +165,42 @@ ops::PoolProblem PoolProblemFor(const PoolingParameter& settings, Phase phase,
   }
   ops::PoolProblem problem{PoolMethodSetting(settings, phase), ReadPoolAxes(settings, image)};
   // BVLC's pad_h and pad_w each count for both axes; OpenCL Caffe's list counts axis by axis.
-  const bool either_is_padded = settings.pad_h() > 0 || settings.pad_w() > 0;
-  for (ops::PoolAxis& axis : problem.axes) {
+  const bool is_padded = settings.pad_h() > 0 || settings.pad_w() > 0 ||
+                         !settings.pad_end().empty() || settings.pad_mode() != Padding::EXPLICIT;
+  for (int i = 0; i < image.rank(); ++i) {
+    ops::PoolAxis& axis = problem.axes[i];
     CheckPoolAxis(axis);
-    axis.output = CountPoolWindows(axis, PoolRoundsUp(settings), either_is_padded || axis.pad > 0);
+    const auto [before, after] =
+        PaddingOf(settings, {axis.input, axis.extent(), axis.stride, axis.pad}, i, image.rank());
+    axis.pad = before;
+    axis.output = CountPoolWindows(axis, after, PoolRoundsUp(settings), is_padded || axis.pad > 0);
   }
   return problem;
+}
+
+std::map<int, ops::AxisTaps> UnevenAverageFor(const PoolingParameter& settings,
+                                              const ops::PoolProblem& problem) {
+  std::map<int, ops::AxisTaps> taps;
+  const bool is_explicit = settings.pad_mode() == Padding::EXPLICIT;
+  const bool is_even = is_explicit && settings.pad_end().empty() && settings.count_pad();
+  if (problem.method != ops::PoolMethod::kAverage || is_even) return taps;
+  const auto count = static_cast<int>(problem.axes.size());
+  for (int i = 0; i < count; ++i) {
+    const ops::PoolAxis& axis = problem.axes[i];
+    const WindowedAxis stated{axis.input, axis.extent(), axis.stride, is_explicit ? axis.pad : 0};
+    const Index end = axis.input + PaddingOf(settings, stated, i, count).second;
+    taps[2 + i].inputs = axis.input;
+    for (Index window = 0; window < axis.output; ++window) {
+      const Index first = axis.taps_before(window, 0);
+      const Index last = axis.taps_before(window, axis.input);
+      const Index divisor = settings.count_pad() ? axis.taps_before(window, end) : last - first;
+      auto& own = taps[2 + i].outputs.emplace_back();
+      for (Index tap = first; tap < last; ++tap) {
+        own.push_back({axis.start(window) + tap * axis.dilation, 1 / static_cast<double>(divisor)});
+      }
+    }
+  }
+  return taps;
 }
 
 Shape PooledShape(const ops::PoolProblem& problem, const Shape& bottom) {

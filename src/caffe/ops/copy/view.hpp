@@ -10,19 +10,20 @@
 
 namespace caffe::ops {
 
-/// Copies `window` out of `whole`, or into it. `corner` is where it starts on each axis.
+/// Copies `window` out of `whole`, or into it. `corner` is where it starts on each axis, and
+/// `steps`, if given, how far apart its entries lie.
 void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor& window,
-                const Tensor& whole);
+                const Tensor& whole, const Shape& steps = {});
 
 /// y = x, repeated along `axis` as often as fits.
 void Tile(Context& ctx, int axis, const Tensor& x, const Tensor& y);
 /// dx = the sum of the repeats in dy.
 void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx);
 
-/// Copies `whole`, in any layout, to the row-major `permuted`, whose axis i is its axis order[i];
-/// or back. If their elements lie in one order, this is a plain copy, and their types may differ.
-void CopyPermuted(Context& ctx, Towards towards, std::span<const int> order, const Tensor& permuted,
-                  const Tensor& whole);
+/// Copies x, in any layout, to the row-major y, whose axis i is axis order[i] of x.
+void CopyPermuted(Context& ctx, std::span<const int> order, const Tensor& x, const Tensor& y);
+/// Whether that would leave every element where it is.
+bool LiesInOrder(const Tensor& x, std::span<const int> order);
 
 /// y = x, with each of `axes` in the opposite order.
 void CopyReversed(Context& ctx, std::span<const int> axes, const Tensor& x, const Tensor& y);

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "caffe/core/parallel.hpp"
 #include "caffe/ops/copy/memory_order.hpp"
 #include "caffe/ops/copy/view.hpp"
 
@@ -14,7 +17,10 @@ T* CopyViewAxes(Towards towards, std::span<const View::Axis> axes, T* in_part, T
     }
     return in_part;
   }
-  if (towards == Towards::kWhole) {
+  if (stride == 1) {
+    const bool fills_whole = towards == Towards::kWhole;
+    std::copy_n(fills_whole ? in_part : in_whole, extent, fills_whole ? in_whole : in_part);
+  } else if (towards == Towards::kWhole) {
     for (Index i = 0; i < extent; ++i) in_whole[i * stride] = in_part[i];
   } else {
     for (Index i = 0; i < extent; ++i) in_part[i] = in_whole[i * stride];
@@ -26,7 +32,14 @@ T* CopyViewAxes(Towards towards, std::span<const View::Axis> axes, T* in_part, T
 
 void CopyView(Towards towards, const View& view, const Tensor& part, const Tensor& whole) {
   WithRealType(whole.type(), [&]<typename T>(T) {
-    CopyViewAxes(towards, view.axes, part.host<T>().data(), whole.host<T>().data() + view.start);
+    const View::Axis outermost = view.axes.back();
+    const Index size = part.count() / outermost.extent;
+    ForEachRange(outermost.extent, size, [&](IndexRange range) {
+      std::vector<View::Axis> axes = view.axes;
+      axes.back().extent = range.size();
+      CopyViewAxes(towards, axes, part.host<T>().data() + range.first * size,
+                   whole.host<T>().data() + view.start + range.first * outermost.stride);
+    });
   });
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <optional>
 
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/copy/memory_order.hpp"
@@ -49,10 +50,37 @@ Specialization SpecializeView(DataType type, Index width, Index rank) {
   return Specialization(type).Define("WIDTH", width).Define("RANK", rank);
 }
 
+/// The matrices that the view transposes, if it is no more than that.
+std::optional<Shape> TransposedMatrices(const View& view, Index count) {
+  if (view.start != 0 || view.axes.size() < 2 || view.axes[1].stride != 1) return std::nullopt;
+  const Index rows = view.axes[0].extent;
+  const Index columns = view.axes[1].extent;
+  const Shape matrices{count / (rows * columns), rows, columns};
+  const bool follows_on =
+      view.axes.size() == 2 || (view.axes.size() == 3 && view.axes[2].stride == rows * columns);
+  if (view.axes[0].stride != columns || !follows_on) return std::nullopt;
+  return matrices;
+}
+
+View PermutedView(const Tensor& x, std::span<const int> order) {
+  View view;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    const Index extent = x.shape()[*axis];
+    view.axes.push_back({extent, RowLength(x, *axis) / extent});
+  }
+  return view;
+}
+
 void CopyView(Context& ctx, Towards towards, const View& given, const Tensor& part,
               const Tensor& whole) {
   if (part.count() == 0) return;
   const View view = Simplified(given);
+  const std::optional<Shape> matrices = TransposedMatrices(view, part.count());
+  if (matrices && towards == Towards::kParts && part.count() == whole.count() &&
+      !ctx.on_plain_host()) {
+    return Transfer(ctx, whole.Reshaped(*matrices),
+                    part.Reshaped(*matrices, Layout::kChannelsLast));
+  }
   if (ctx.on_host()) return host::CopyView(towards, view, part, whole);
   PackedView packed{};
   for (size_t i = 0; i < view.axes.size(); ++i) {
@@ -69,7 +97,8 @@ void CopyView(Context& ctx, Towards towards, const View& given, const Tensor& pa
 }  // namespace
 
 void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor& window,
-                const Tensor& whole) {
+                const Tensor& whole, const Shape& steps) {
+  const Shape skips = InMemoryOrder(steps, whole.layout());
   const Shape first = InMemoryOrder(corner, whole.layout());
   const Shape extents = InMemoryOrder(window.shape(), whole.layout());
   const Shape limits = InMemoryOrder(whole.shape(), whole.layout());
@@ -77,7 +106,7 @@ void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor
   for (int axis = limits.rank() - 1; axis >= 0; --axis) {
     const Index stride = limits.count(axis + 1);
     view.start += first[axis] * stride;
-    view.axes.push_back({extents[axis], stride});
+    view.axes.push_back({extents[axis], skips.rank() > 0 ? skips[axis] * stride : stride});
   }
   CopyView(ctx, towards, view, window, whole);
 }
@@ -90,18 +119,12 @@ void Tile(Context& ctx, int axis, const Tensor& x, const Tensor& y) {
   CopyView(ctx, Towards::kParts, repeats, y, x);
 }
 
-void CopyPermuted(Context& ctx, Towards towards, std::span<const int> order, const Tensor& permuted,
-                  const Tensor& whole) {
-  if (whole.count() == 0) return;
-  View view;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    const Index extent = whole.shape()[*axis];
-    view.axes.push_back({extent, RowLength(whole, *axis) / extent});
-  }
-  if (Simplified(view).axes.size() > 1) return CopyView(ctx, towards, view, permuted, whole);
-  const Tensor same = whole.Reshaped(permuted.shape());
-  if (towards == Towards::kWhole) return Transfer(ctx, permuted, same);
-  Transfer(ctx, same, permuted);
+void CopyPermuted(Context& ctx, std::span<const int> order, const Tensor& x, const Tensor& y) {
+  if (x.count() > 0) CopyView(ctx, Towards::kParts, PermutedView(x, order), y, x);
+}
+
+bool LiesInOrder(const Tensor& x, std::span<const int> order) {
+  return x.count() == 0 || Simplified(PermutedView(x, order)).axes.size() == 1;
 }
 
 void CopyReversed(Context& ctx, std::span<const int> axes, const Tensor& x, const Tensor& y) {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "caffe/core/parallel.hpp"
+#include "caffe/ops/map/host_evaluator.hpp"
 #include "caffe/ops/map/map_backends.hpp"
 #include "caffe/ops/map/map_program.hpp"
-#include "caffe/ops/simd/kernels.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -15,9 +15,6 @@ namespace {
 constexpr Index kMapBlock = 512;
 /// So many additions keep a sum in float accurate. Beyond them it moves to a double.
 constexpr Index kBlocksInOneSum = 64;
-
-template <typename T>
-using Evaluator = void (*)(const PrimitiveCall<T>&);
 
 /// The terms that do not vary within a channel, for every channel.
 template <typename T>
@@ -263,8 +260,8 @@ void InterpretMap(const Context& ctx, const MapCall& call, Evaluator<T> evaluate
 }  // namespace
 
 void MapOnHost(const Context& ctx, const MapCall& call) {
-  if (call.format.type == DataType::kDouble) return InterpretMap(ctx, call, Evaluate<double>);
-  InterpretMap(ctx, call, ctx.fast_host ? simd::ActiveKernels().evaluate : Evaluate<float>);
+  WithRealType(call.format.type,
+               [&]<typename T>(T) { InterpretMap(ctx, call, HostEvaluator<T>(ctx)); });
 }
 
 }  // namespace caffe::ops

@@ -68,8 +68,8 @@ INLINE rank_t team_best(rank_t mine, local rank_t* ranks) {
 
 // Each round finds the best element that the last round's winner outranks.
 TEAM_KERNEL void select_largest(fibers_t fibers, index_t places, index_t indices, index_t values,
-                                global const real* x, index_t x_offset, global real* y,
-                                index_t y_offset) {
+                                index_t prefers_first, global const real* x, index_t x_offset,
+                                global real* y, index_t y_offset) {
   local rank_t ranks[TEAM];
   if (team_is_idle(fibers)) return;
   const fibers_t result = {fibers.count, (indices + values) * places, fibers.inner};
@@ -81,13 +81,15 @@ TEAM_KERNEL void select_largest(fibers_t fibers, index_t places, index_t indices
     rank_t best = {-INFINITY, -1};
     FOR_MY_SHARE (k, fibers) {
       const real value = x[k * fibers.inner];
-      const rank_t rank = {isnan(value) ? INFINITY : value, k};
+      const rank_t rank = {isnan(value) ? INFINITY : value,
+                           prefers_first ? fibers.length - 1 - k : k};
       if (outranks(winner, rank) && outranks(rank, best)) best = rank;
     }
     winner = team_best(best, ranks);
     if (team_member() == 0) {
-      if (indices) y[place * fibers.inner] = winner.k;
-      if (values) y[(indices * places + place) * fibers.inner] = x[winner.k * fibers.inner];
+      const index_t k = prefers_first ? fibers.length - 1 - winner.k : winner.k;
+      if (indices) y[place * fibers.inner] = k;
+      if (values) y[(indices * places + place) * fibers.inner] = x[k * fibers.inner];
     }
   }
 }

@@ -21,13 +21,14 @@ void SumFibers(Context& ctx, const FiberSum& sum, const Tensor& x, const Destina
 void SumFibersGradient(Context& ctx, const FiberSum& sum, const Tensor& x, const Tensor& dy,
                        const Tensor& dx);
 
-/// The `k` largest elements of each fiber, largest first. Of equals the later one wins, and NaN
-/// ranks with infinity.
+/// The `k` largest elements of each fiber, largest first. NaN ranks with infinity.
 struct Selection {
   Fibers fibers;
   Index k = 1;
   bool indices = true;
   bool values = false;
+  /// Of equals the earlier one wins, and not the later.
+  bool prefers_first = false;
 
   /// The fibers of the result: k indices, k values, or the one followed by the other.
   Fibers result() const { return {fibers.outer, indices && values ? 2 * k : k, fibers.inner}; }

@@ -67,11 +67,12 @@ void SelectLargest(const Selection& selection, const Tensor& x, const Tensor& y)
       const Index first = fibers.At(fiber, 0);
       for (Index k = 0; k < fibers.length; ++k) {
         const T value = in[first + k * fibers.inner];
-        ranks[k] = {std::isnan(value) ? std::numeric_limits<T>::infinity() : value, k};
+        ranks[k] = {std::isnan(value) ? std::numeric_limits<T>::infinity() : value,
+                    selection.prefers_first ? -k : k};
       }
       std::partial_sort(ranks.begin(), ranks.begin() + selection.k, ranks.end(), std::greater());
       for (Index place = 0; place < selection.k; ++place) {
-        const Index k = ranks[place].second;
+        const Index k = std::abs(ranks[place].second);
         if (selection.indices) out[result.At(fiber, place)] = static_cast<T>(k);
         if (selection.values) {
           out[result.At(fiber, result.length - selection.k + place)] = in[first + k * fibers.inner];

@@ -10,8 +10,8 @@ constexpr Kernel<Fibers, Index, Index, Real, In, Index, Out> kSumFiberParts{kRed
                                                                             "sum_fiber_parts"};
 constexpr Kernel<Fibers, Index, Real, In, In, Out> kSumFibersGradient{kReduceFile,
                                                                       "sum_fibers_gradient"};
-constexpr Kernel<Fibers, Index, Index, Index, In, Out> kSelectLargest{kReduceFile,
-                                                                      "select_largest"};
+constexpr Kernel<Fibers, Index, Index, Index, Index, In, Out> kSelectLargest{kReduceFile,
+                                                                             "select_largest"};
 
 /// Into how many parts to cut each fiber, so that a few long ones still fill the device.
 Index PartsPerFiber(const Fibers& fibers) {
@@ -53,7 +53,8 @@ void SelectLargest(Context& ctx, const Selection& selection, const Tensor& x, co
   if (ctx.on_host()) return host::SelectLargest(selection, x, y);
   const Teams teams(ctx, selection.fibers, x.type());
   ctx.Launch(kSelectLargest, teams.specialization, teams.grid, selection.fibers, selection.k,
-             selection.indices ? 1 : 0, selection.values ? 1 : 0, x, y);
+             selection.indices ? 1 : 0, selection.values ? 1 : 0, selection.prefers_first ? 1 : 0,
+             x, y);
 }
 
 }  // namespace caffe::ops

@@ -44,6 +44,21 @@ Vector Tanh(Vector x) {
   return growth / (growth + 2);
 }
 
+Vector Abs(Vector x) { return reinterpret_cast<Vector>(reinterpret_cast<Integers>(x) & INT32_MAX); }
+
+/// erf(t) = 1 - exp(-t * p(t)), where p is a minimax fit on [0, 4]. Beyond that, erf rounds to 1.
+Vector Erf(Vector x) {
+  const Vector t = Min(Splat(4), Abs(x));
+  Vector p = Splat(4.07080188e-5F);
+  CAFFE_UNROLLED
+  for (const float term : {-3.810013e-4F, 1.25174853e-3F, 2.05713484e-4F, -1.93217136e-2F,
+                           0.102814414F, 0.636616468F, 1.12837923F}) {
+    p = p * t + term;
+  }
+  const Vector negated = BoundedExpm1(-t * p);
+  return x < 0 ? negated : -negated;
+}
+
 [[gnu::flatten]] void EvaluateInVectors(const PrimitiveCall<float>& call) {
   const float* const a = call.arguments[0];
   const float* const b = call.arguments[1];
@@ -83,6 +98,12 @@ Vector Tanh(Vector x) {
     // NOLINTEND(misc-redundant-expression)
     case Primitive::kGreater:
       return apply([=](Vector x, Vector y) { return x > y ? Splat(1) : Vector{}; }, a, b);
+    case Primitive::kEqual:
+      return apply([=](Vector x, Vector y) { return x == y ? Splat(1) : Vector{}; }, a, b);
+    case Primitive::kAbs:
+      return apply([=](Vector x) { return Abs(x); }, a);
+    case Primitive::kErf:
+      return apply([=](Vector x) { return Erf(x); }, a);
     case Primitive::kSelect:
       return apply([=](Vector x, Vector y, Vector z) { return x != 0 ? y : z; }, a, b, c);
     case Primitive::kSqrt:
