@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-floors=(base runtime core tuning ops graph io layers net model solver verify compat)  # Lowest first.
+floors=(base runtime core tuning ops graph io layers onnx net model solver verify compat)  # Lowest first.
 status=0
 
 # forbid RULE PATTERN GREP_ARGUMENTS...

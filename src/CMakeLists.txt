@@ -15,7 +15,13 @@ add_custom_command(
   OUTPUT ${schema} ${generated}/caffe/proto/caffe.pb.h
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${generated}/caffe/proto caffe.proto
   DEPENDS ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
-add_custom_target(caffe_schema DEPENDS ${schema})
+# ONNX's schema is private, and so is not among the installed headers.
+set(onnx_schema ${generated}/caffe/onnx/schema.pb.cc)
+add_custom_command(
+  OUTPUT ${onnx_schema} ${generated}/caffe/onnx/schema.pb.h
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${generated} caffe/onnx/schema.proto
+  DEPENDS caffe/onnx/schema.proto)
+add_custom_target(caffe_schema DEPENDS ${schema} ${onnx_schema})
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS caffe/*.cl caffe/*.clh)
 add_custom_command(
@@ -31,7 +37,7 @@ target_include_directories(caffe_private SYSTEM INTERFACE ${generated})
 target_link_libraries(caffe_private INTERFACE
   caffe_dependencies protobuf::libprotobuf glog::glog Boost::headers)
 
-add_library(caffe_generated OBJECT ${schema} kernel_table.cpp)
+add_library(caffe_generated OBJECT ${schema} ${onnx_schema} kernel_table.cpp)
 set_target_properties(caffe_generated PROPERTIES UNITY_BUILD OFF)
 
 # The floors that know nothing of the schema, and so compile quickly without a precompiled header.
@@ -56,8 +62,8 @@ set_source_files_properties(caffe/ops/conv/fft/vkfft.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB_RECURSE upper_sources CONFIGURE_DEPENDS
-  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/net/*.cpp caffe/model/*.cpp
-  caffe/solver/*.cpp caffe/verify/*.cpp)
+  caffe/graph/*.cpp caffe/io/*.cpp caffe/layers/*.cpp caffe/onnx/*.cpp caffe/net/*.cpp
+  caffe/model/*.cpp caffe/solver/*.cpp caffe/verify/*.cpp)
 add_library(caffe_upper OBJECT ${upper_sources})
 target_precompile_headers(caffe_upper PRIVATE
   <caffe/proto/caffe.pb.h> <glog/logging.h> <boost/shared_ptr.hpp> <fmt/format.h> <span> <optional>)

@@ -7,6 +7,7 @@
 
 #include "caffe/blob.hpp"
 #include "caffe/common.hpp"
+#include "caffe/host_array.hpp"
 #include "caffe/layer.hpp"
 #include "caffe/proto/caffe.pb.h"
 
@@ -14,11 +15,13 @@ namespace caffe {
 
 class NetEngine;
 
-/// Layers wired into a graph by their blobs' names. One thread at a time may use a net.
+/// Layers wired into a graph by their blobs' names. One thread at a time may use a net, but for
+/// Run.
 template <typename Dtype>
 class Net {
  public:
   explicit Net(const NetParameter& param);
+  /// From a prototxt, or from a model named *.onnx, which brings its weights.
   explicit Net(const string& param_file, Phase phase, int level = 0,
                const vector<string>* stages = nullptr);
   /// OpenCL Caffe's form. Throws Error unless `device` is `Caffe::GetDefaultDevice()`.
@@ -33,6 +36,10 @@ class Net {
   Net(const Net&) = delete;
   Net& operator=(const Net&) = delete;
   virtual ~Net();
+
+  /// Infers from an array for each input, of any size that the layers take, and returns copies of
+  /// the outputs. No other blob is kept. Threads that call it take turns.
+  map<string, HostArray> Run(const map<string, HostArray>& inputs);
 
   /// Runs every layer and returns the outputs. Waits for the device only if `loss` is given.
   const vector<Blob<Dtype>*>& Forward(Dtype* loss = nullptr);

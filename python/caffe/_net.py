@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _caffe
 from ._batches import Batches, joined
@@ -15,6 +15,15 @@ from ._parallel import NCCL
 from ._typing import Floats, Path
 
 _Side = Literal["data", "diff"]
+
+
+def _in_a_blob_type(values: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind == "f":
+        return np.asarray(array, np.float32, order="C")
+    if array.dtype.kind in "iu" and array.dtype != np.uint8:
+        return array.astype(np.int64, order="C", casting="safe", copy=False)
+    return np.asarray(array, order="C")
 
 
 class Net:
@@ -45,7 +54,7 @@ class Net:
         stages: Iterable[str] | None = None,
         weights: Path | None = None,
     ) -> None:
-        """Build the net of a prototxt file for TRAIN or TEST, and load `weights` into it."""
+        """Build the net of a prototxt or .onnx file for TRAIN or TEST, and load any `weights`."""
         if isinstance(phase, str | os.PathLike):
             if level is None:
                 raise TypeError(
@@ -108,6 +117,13 @@ class Net:
         )
 
     # Passes
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """Infer from an array for each input, of any size that the layers take.
+
+        Returns copies of the outputs: float32, int32, int64, uint8 or bool. No other blob is kept.
+        """
+        return self._core.run({name: _in_a_blob_type(array) for name, array in inputs.items()})
 
     def forward(
         self,

@@ -12,6 +12,7 @@
 #include "caffe/net/trained_weights.hpp"
 #include "input_arrays.hpp"
 #include "python_layer.hpp"
+#include "run_arrays.hpp"
 
 namespace py = pybind11;
 
@@ -110,6 +111,7 @@ void BindNetPasses(NetClass& net_class) {
     net.BackwardFromTo(start, end);
     Synchronize();
   });
+  net_class.def("run", &RunOnArrays);
   DefineCall(net_class, "reshape", &FloatNet::Reshape);
   DefineCall(net_class, "clear_param_diffs", &FloatNet::ClearParamDiffs);
   DefineCall<std::vector<std::string>>(net_class, "keep_only", &FloatNet::KeepOnly);

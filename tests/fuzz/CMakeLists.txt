@@ -7,7 +7,7 @@ target_link_libraries(fuzz_targets PUBLIC caffe caffe_private)
 
 if(BUILD_fuzzers)
   add_custom_target(fuzzers ALL)
-  foreach(target Upgrades Weights SolverStates Datums Lists Idx TuningResults Layers)
+  foreach(target Upgrades Weights SolverStates Datums Lists Idx TuningResults Layers OnnxModels)
     string(TOLOWER fuzz_${target} program)
     add_executable(${program} fuzzer_main.cpp)
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)

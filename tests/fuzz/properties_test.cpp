@@ -35,6 +35,7 @@ TEST(PropertyTest, Datums) { TrySeeds(Datums, 5000); }
 TEST(PropertyTest, Lists) { TrySeeds(Lists, 5000); }
 TEST(PropertyTest, Idx) { TrySeeds(Idx, 3000); }
 TEST(PropertyTest, TuningResults) { TrySeeds(TuningResults, 3000); }
+TEST(PropertyTest, OnnxModels) { TrySeeds(OnnxModels, 20000); }
 TEST(PropertyTest, Layers) { TrySeeds(Layers, 10000); }
 
 TEST(PropertyTest, EveryLayerExampleRuns) {

@@ -19,6 +19,7 @@ void Lists(Choices& choices);
 void Idx(Choices& choices);
 void TuningResults(Choices& choices);
 void Layers(Choices& choices);
+void OnnxModels(Choices& choices);
 
 /// Throws std::logic_error, which states the `property`, unless it `holds`.
 void Require(bool holds, std::string_view property);

@@ -5,12 +5,12 @@
 
 #include "../number_list.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/io/proto_files.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
+#include "caffe/onnx/import.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "output_flags.hpp"
@@ -20,7 +20,7 @@ DEFINE_string(gpu, "", "The device, from `caffe device_query`. For train also 0,
 DEFINE_string(precision, "", "fp32 (the default), tf32, bf16 or fp16. The CPU computes in fp32.");
 DEFINE_string(engine, "", "DEFAULT, CAFFE, LIBDNN, INTEL_SPATIAL or FFT, for every convolution.");
 DEFINE_int32(threads, 0, "CPU threads. By default OMP_NUM_THREADS, else one for each core.");
-DEFINE_string(model, "", "The net's prototxt file.");
+DEFINE_string(model, "", "The net: a prototxt file, or an .onnx model.");
 DEFINE_string(weights, "", ".caffemodel, HDF5 or .safetensors files, separated by commas.");
 DEFINE_int32(iterations, 50, "How many passes. Without it, test covers its whole set if it can.");
 DEFINE_string(phase, "", "TRAIN runs the net forward and backward, and TEST as for inference.");
@@ -110,6 +110,8 @@ const std::string& RequiredFlag(std::string_view name, const std::string& value)
   return value;
 }
 
+bool HasWeights() { return !FLAGS_weights.empty() || onnx::IsOnnxPath(FLAGS_model); }
+
 bool IsFlagGiven(const char* name) { return !gflags::GetCommandLineFlagInfoOrDie(name).is_default; }
 
 std::vector<int> NamedDevices() {
@@ -163,7 +165,7 @@ int NamedIterations() {
 }
 
 NetParameter ReadModel(Phase phase) {
-  NetParameter model = io::ReadNet(RequiredFlag("model", FLAGS_model));
+  NetParameter model = onnx::ReadNetOrModel(RequiredFlag("model", FLAGS_model));
   RequireOutputsSpareDataOf(model);
   model.mutable_state()->set_phase(phase);
   SetLevelAndStages(*model.mutable_state());
@@ -208,7 +210,7 @@ std::unique_ptr<Net<float>> BuildModel(const NetParameter& model, Unfilled unfil
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model) {
   std::unique_ptr<Net<float>> net = BuildModel(WithoutRecording(model), Unfilled::kWarn);
   FillInputs(net->engine().graph());
-  if (FLAGS_weights.empty()) FillUntrainedParameters(net->engine().graph());
+  if (!HasWeights()) FillUntrainedParameters(net->engine().graph());
   return net;
 }
 

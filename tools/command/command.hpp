@@ -45,6 +45,7 @@ Command PredictCommand();
 Command SummaryCommand();
 Command DrawCommand();
 Command PlotCommand();
+Command ImportCommand();
 Command ExportCommand();
 Command DeviceQueryCommand();
 
@@ -54,6 +55,8 @@ std::vector<std::string>& Operands();
 /// The value of a flag that the command cannot do without. Throws Error if it is empty.
 const std::string& RequiredFlag(std::string_view name, const std::string& value);
 bool IsFlagGiven(const char* name);
+/// Whether -weights is given, or -model brings its own.
+bool HasWeights();
 
 /// The devices that -gpu names; for "all", the GPUs, or every device if none is a GPU.
 std::vector<int> NamedDevices();

@@ -69,7 +69,7 @@ std::vector<int> OriginsOfBlobs(const NetGraph& graph) {
   std::vector<int> origins(graph.num_blobs());
   std::iota(origins.begin(), origins.end(), 0);
   for (const Node& node : graph.nodes) {
-    if (HasTypeAmong(node, {"Flatten", "Permute", "Reshape", "Slice", "Split"})) {
+    if (HasTypeAmong(node, {"Cast", "Flatten", "Permute", "Reshape", "Slice", "Split"})) {
       for (const int top : node.top_ids) origins[top] = origins[node.bottom_ids[0]];
     }
   }
@@ -137,6 +137,11 @@ void FillInputs(const NetGraph& graph) {
   for (const int blob : BlobsWithoutData(graph)) {
     if (FillIfTrueBoxes(graph, blob, random)) continue;
     const auto range = ranges.find(blob);
+    // Masks and counts.
+    if (range == ranges.end() && graph.blob(blob).element_type() != ElementType::kReal) {
+      std::ranges::fill(HostValues(graph.blob(blob)), 1.0F);
+      continue;
+    }
     if (range == ranges.end()) {
       FillWithin(1, graph.blob(blob));
       continue;

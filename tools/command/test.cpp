@@ -14,7 +14,7 @@ namespace {
 
 void Test() {
   const NetParameter model = ReadModel(TEST);
-  RequiredFlag("weights", FLAGS_weights);
+  if (!HasWeights()) RequiredFlag("weights", FLAGS_weights);
   const int iterations = NamedIterations();
   const ops::PrecisionAverage average = ParseApVersion(FLAGS_ap_version);
   ChooseDevice();

@@ -56,9 +56,9 @@ Executor::Executor(const NetGraph& graph, const Observers& observers)
   }
 }
 
-void Executor::set_wanted_blobs(std::vector<bool> wanted) {
+void Executor::set_wanted_blobs(const std::vector<bool>& wanted) {
   if (wanted == wanted_) return;
-  wanted_ = std::move(wanted);
+  wanted_ = wanted;
   uses_ = std::make_shared<BlobUses>(graph_, wanted_);
   for (std::deque<CachedStage>& cached : stages_) cached.clear();
   is_tidy_ = false;

@@ -20,7 +20,7 @@ class Executor {
   Executor(const NetGraph& graph, const Observers& observers);
 
   /// `wanted` has a flag for each blob that the user will read.
-  void set_wanted_blobs(std::vector<bool> wanted);
+  void set_wanted_blobs(const std::vector<bool>& wanted);
   void PassOverLoneLayers() { runs_lone_layers_ = false; }
   PassWatchers& watchers() { return watchers_; }
 

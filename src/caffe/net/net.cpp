@@ -4,10 +4,10 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/fork.hpp"
-#include "caffe/io/proto_files.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
+#include "caffe/onnx/import.hpp"
 
 namespace caffe {
 namespace {
@@ -21,7 +21,7 @@ constexpr NetParts kNetParts = {
 
 NetParameter ReadNetInState(const string& path, Phase phase, int level,
                             const vector<string>* stages) {
-  NetParameter definition = io::ReadNet(path);
+  NetParameter definition = onnx::ReadNetOrModel(path);
   NetState& state = *definition.mutable_state();
   state.set_phase(phase);
   state.set_level(level);
@@ -83,6 +83,12 @@ Net<Dtype>::Net(const NetParameter& param, const string& source)
 
 template <typename Dtype>
 Net<Dtype>::~Net() = default;
+
+template <typename Dtype>
+map<string, HostArray> Net<Dtype>::Run(const map<string, HostArray>& inputs) {
+  const ForkDelay at_work;
+  return engine_->Run(Context::Current(DataTypeOf<Dtype>()), inputs);
+}
 
 template <typename Dtype>
 const vector<Blob<Dtype>*>& Net<Dtype>::Forward(Dtype* loss) {

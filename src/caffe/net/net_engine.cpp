@@ -35,6 +35,7 @@ NetEngine::NetEngine(const NetParameter& definition, const NetParts& parts,
     : graph_(BuildGraph(definition, parts, source)),
       observers_(graph_),
       executor_(std::make_unique<Executor>(graph_, observers_)),
+      kept_(graph_.num_blobs(), true),
       only_infers_(definition.reduced_memory_inference() && graph_.phase == TEST) {
   for (const LossTerm& term : graph_.loss_terms) seeded_shapes_.push_back(term.values->shape());
   observers_.set_debug_info(definition.debug_info());
@@ -59,8 +60,19 @@ Context NetEngine::ForPass(Context ctx) const {
   return ctx;
 }
 
-void NetEngine::Forward(Context& ctx, LayerSpan span) {
+void NetEngine::Forward(Context& ctx, LayerSpan span) { ForwardKeeping(kept_, ctx, span); }
+
+NamedArrays NetEngine::Run(Context ctx, const NamedArrays& inputs) {
+  const std::scoped_lock turn(run_turn_);
+  FeedInputs(inputs, graph_);
+  ctx.backward_follows = false;
+  ForwardKeeping(std::vector<bool>(graph_.num_blobs()), ctx, all_layers());
+  return CopyOutputs(graph_);
+}
+
+void NetEngine::ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, LayerSpan span) {
   CheckSpan(span);
+  executor_->set_wanted_blobs(blobs);
   RefreshLentBlobs(ctx, graph_);
   executor_->Forward(ForPass(ctx), span);
   RefreshLentBlobs(ctx, graph_);
@@ -129,14 +141,16 @@ void NetEngine::KeepOnly(const std::vector<std::string>& blob_names) {
     }
     wanted[found->second] = true;
   }
-  executor_->set_wanted_blobs(std::move(wanted));
+  executor_->set_wanted_blobs(kept_ = std::move(wanted));
 }
 
 void NetEngine::KeepAll() {
-  executor_->set_wanted_blobs(std::vector<bool>(graph_.num_blobs(), true));
+  kept_.assign(graph_.num_blobs(), true);
+  executor_->set_wanted_blobs(kept_);
 }
 
 std::vector<StepSummary> NetEngine::Steps(const Context& ctx) {
+  executor_->set_wanted_blobs(kept_);
   std::vector<StepSummary> steps;
   executor_->ForEachStage(ForPass(ctx), [&](LayerCalls calls, const Stage* stage) {
     if (stage == nullptr) {

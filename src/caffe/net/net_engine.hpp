@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "caffe/core/context.hpp"
 #include "caffe/graph/step_hook.hpp"
 #include "caffe/net/graph.hpp"
+#include "caffe/net/named_arrays.hpp"
 #include "caffe/net/observers.hpp"
 
 namespace caffe {
@@ -45,6 +47,8 @@ class NetEngine {
   void Backward(Context& ctx) { Backward(ctx, all_layers()); }
   /// Runs from `span.last` down to `span.first`.
   void Backward(Context& ctx, LayerSpan span);
+  /// As in Net. Several threads may call it at once.
+  NamedArrays Run(Context ctx, const NamedArrays& inputs);
   /// Reshapes every layer.
   void Reshape();
 
@@ -84,6 +88,7 @@ class NetEngine {
  private:
   void CheckSpan(LayerSpan span) const;
   Context ForPass(Context ctx) const;
+  void ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, LayerSpan span);
   /// Fills a loss term's diff with its weight, from which Backward starts.
   void SeedLossGradient(size_t term);
   /// Seeds those again that a Reshape or a Backward may have changed.
@@ -92,6 +97,9 @@ class NetEngine {
   NetGraph graph_;
   Observers observers_;
   std::unique_ptr<Executor> executor_;
+  /// For each blob, whether the user reads it after a pass other than Run's.
+  std::vector<bool> kept_;
+  std::mutex run_turn_;
   /// `reduced_memory_inference` in the TEST phase: no Backward ever follows.
   bool only_infers_;
   Tensor loss_scale_;

@@ -16,6 +16,7 @@
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/weights.hpp"
 #include "caffe/net/named_tensors.hpp"
+#include "caffe/onnx/import.hpp"
 
 namespace caffe {
 namespace {
@@ -209,7 +210,8 @@ void LoadWeightsFile(const std::string& path, std::span<FilledParams> nets) {
     WithContext(path, [&] { LoadTensors(file, nets); });
     return;
   }
-  NetParameter weights = io::ReadWeights(path);
+  onnx::RefusePickle(path);
+  NetParameter weights = onnx::IsOnnxPath(path) ? onnx::Import(path) : io::ReadWeights(path);
   WithContext(path, [&] {
     for (const FilledParams& net : nets) io::TranslateForkWeights(net.graph().layer_names, weights);
     LoadMessage(weights, nets);

@@ -17,6 +17,7 @@
 #include "caffe/base/suggest.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/upgrade.hpp"
+#include "caffe/onnx/import.hpp"
 #include "caffe/precision.hpp"
 #include "caffe/solver/detection_scores.hpp"
 #include "caffe/solver/epochs.hpp"
@@ -174,7 +175,7 @@ void CheckNetSources(const SolverParameter& settings) {
   }
 }
 
-NetDefinition NetFromFile(const std::string& path) { return {io::ReadNet(path), path}; }
+NetDefinition NetFromFile(const std::string& path) { return {onnx::ReadNetOrModel(path), path}; }
 
 NetDefinition TrainingNetSource(const SolverParameter& settings) {
   if (settings.has_net()) return NetFromFile(settings.net());

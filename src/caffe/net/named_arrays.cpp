@@ -1,0 +1,85 @@
+#include "caffe/net/named_arrays.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "caffe/base/error.hpp"
+#include "caffe/base/integers.hpp"
+
+namespace caffe {
+namespace {
+
+/// The two ends of int64 are exact too, as they stand for "no limit".
+template <typename T>
+double ExactlyAs(ElementType type, T value) {
+  const auto wide = static_cast<double>(value);
+  const bool is_kept = std::is_floating_point_v<T> || ToInt64(wide) == static_cast<Index>(value);
+  if (is_kept && std::isfinite(wide) && Narrowed(wide, type) == wide) return wide;
+  throw ConfigError("holds {}, and cannot take the value {}{}", NameOf(type), value,
+                    is_kept ? "" : ": integers are exact only up to 2^53");
+}
+
+void Feed(const HostArray& array, Variable& input) {
+  const Shape shape(array.shape().begin(), array.shape().end());
+  if (shape.rank() != input.shape().rank()) {
+    throw ConfigError("has {} axes, and cannot take an array of shape {}", input.shape().rank(),
+                      shape);
+  }
+  input.Reshape(shape);
+  WithElementType(array.type(), [&]<typename T>(T) {
+    const std::span<const T> values(array.data<T>(), array.count());
+    if (input.element_type() == ElementType::kReal) {
+      return WithRealType(input.type(), [&]<typename Dtype>(Dtype) {
+        std::ranges::copy(values, input.data().WriteHost().host<Dtype>().begin());
+      });
+    }
+    std::vector<double> exact(values.size());
+    std::ranges::transform(values, exact.begin(),
+                           [&](T value) { return ExactlyAs(input.element_type(), value); });
+    input.data().WriteExact(exact);
+  });
+}
+
+HostArray CopyOf(const Variable& output) {
+  HostArray array(output.element_type(), output.int_shape());
+  if (output.element_type() == ElementType::kReal) {
+    WithRealType(output.type(), [&]<typename Dtype>(Dtype) {
+      std::ranges::copy(output.data().ReadHost().host<const Dtype>(), array.data<float>());
+    });
+    return array;
+  }
+  WithElementType(array.type(), [&]<typename T>(T) {
+    std::ranges::transform(output.data().ReadExact(), array.data<T>(),
+                           [](double value) { return static_cast<T>(ToInt64(value)); });
+  });
+  return array;
+}
+
+}  // namespace
+
+void FeedInputs(const NamedArrays& arrays, const NetGraph& graph) {
+  std::vector<std::string> wanted;
+  for (const int blob : graph.inputs) wanted.push_back(graph.blob_names[blob]);
+  std::vector<std::string> given;
+  for (const auto& [name, array] : arrays) given.push_back(name);
+  if (!std::ranges::is_permutation(wanted, given)) {
+    throw ConfigError("the net's inputs are [{}], but arrays were given for [{}]",
+                      fmt::join(wanted, ", "), fmt::join(given, ", "));
+  }
+  for (const int blob : graph.inputs) {
+    const std::string& name = graph.blob_names[blob];
+    WithContext(fmt::format("input \"{}\"", name),
+                [&] { Feed(arrays.at(name), graph.blob(blob)); });
+  }
+}
+
+NamedArrays CopyOutputs(const NetGraph& graph) {
+  NamedArrays arrays;
+  for (const int blob : graph.outputs)
+    arrays.emplace(graph.blob_names[blob], CopyOf(graph.blob(blob)));
+  return arrays;
+}
+
+}  // namespace caffe
