@@ -114,16 +114,11 @@ void OnnxModels(Choices& choices) {
   if (choices.OneIn(8)) Damage(choices, bytes);
   NetParameter definition;
   if (!Accepts([&] { definition = onnx::Import(FileWith(bytes)); })) return;
-  for (LayerParameter layer : definition.layer()) {
-    layer.clear_blobs();
-    VLOG(1) << layer.ShortDebugString();
-  }
+
   definition.set_force_backward(true);
-  std::unique_ptr<Net<float>> net;
-  Require(Accepts([&] { net = std::make_unique<Net<float>>(definition); }),
-          "an imported net can be built");
+  Net<float> net(definition);  // What was imported must not be refused here.
   const auto is_small = [](const auto& blob) { return blob->count() <= kMostElementsRun; };
-  if (std::ranges::all_of(net->blobs(), is_small)) Accepts([&] { net->ForwardBackward(); });
+  if (std::ranges::all_of(net.blobs(), is_small)) Accepts([&] { net.ForwardBackward(); });
 }
 
 }  // namespace caffe::fuzz

@@ -1,6 +1,7 @@
 // Net::Run, and the integers and folded blobs that it serves.
 #include <google/protobuf/text_format.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "caffe/net.hpp"
@@ -22,7 +23,9 @@ HostArray ListOf(const std::vector<T>& values) {
 
 template <typename T>
 std::vector<T> ValuesIn(const HostArray& array) {
-  return {array.data<T>(), array.data<T>() + array.count()};
+  std::vector<T> values(array.count());
+  std::copy_n(array.data<T>(), array.count(), values.begin());
+  return values;
 }
 
 using Int64s = std::vector<std::int64_t>;

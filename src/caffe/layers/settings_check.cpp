@@ -32,6 +32,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Accuracy", {"accuracy_param"}},
     {"Add", {"operand_param"}},
     {"Affinity", {"affinity_param"}},
+    {"And", {"operand_param"}},
     {"AnnotatedData", {"transform_param", "data_param", "annotated_data_param"}},
     {"ArgMax", {"argmax_param"}},
     {"Assert", {"assert_param"}},
@@ -123,6 +124,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"MultiBoxLoss", {"multibox_loss_param", "loss_param.normalization", "loss_param.normalize"}},
     {"NonMaxSuppression", {"non_max_suppression_param"}},
     {"Normalize", {"norm_param", "normalize_param"}},
+    {"Or", {"operand_param"}},
     {"PReLU", {"prelu_param"}},
     {"PSROIPooling", {"psroi_pooling_param"}},
     {"Pad", {"pad_param"}},
@@ -170,6 +172,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Upsample", {"upsample_param"}},
     {"WarpCTCLoss", {"ctc_loss_param"}},
     {"WindowData", {"transform_param", "window_data_param", "data_param.prefetch"}},
+    {"Xor", {"operand_param"}},
 };
 
 /// A field that has no effect although its block is read, unless it merely repeats its default.

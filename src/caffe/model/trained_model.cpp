@@ -5,10 +5,10 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/io/description.hpp"
-#include "caffe/io/proto_files.hpp"
 #include "caffe/model/deploy_net.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/trained_weights.hpp"
+#include "caffe/onnx/import.hpp"
 
 namespace caffe {
 namespace {
@@ -44,7 +44,7 @@ ModelDescription DescriptionInOnnx(const NetParameter& net) {
 }  // namespace
 
 TrainedModel ReadTrainedModel(std::string net_file, std::vector<std::string> weights) {
-  if (net_file.empty() && weights.size() == 1 && weights[0].ends_with(".onnx")) {
+  if (net_file.empty() && weights.size() == 1 && onnx::IsOnnxPath(weights[0])) {
     net_file = std::exchange(weights, {})[0];
   }
   TrainedModel model{.source = net_file, .weights = std::move(weights)};
@@ -55,7 +55,7 @@ TrainedModel ReadTrainedModel(std::string net_file, std::vector<std::string> wei
     if (net_file.empty() && found.has_deploy()) model.source = path;
   };
   if (!net_file.empty()) {
-    model.net = io::ReadNet(net_file);
+    model.net = onnx::ReadNetOrModel(net_file);
     take(net_file, WithContext(net_file, [&] { return DescriptionInOnnx(model.net); }));
   }
   for (const std::string& path : model.weights) take(path, io::ReadDescription(path));

@@ -15,8 +15,9 @@ namespace {
 template <typename T>
 double ExactlyAs(ElementType type, T value) {
   const auto wide = static_cast<double>(value);
-  const bool is_kept = std::is_floating_point_v<T> || ToInt64(wide) == static_cast<Index>(value);
-  if (is_kept && std::isfinite(wide) && Narrowed(wide, type) == wide) return wide;
+  const bool is_kept = (std::abs(wide) <= kLargestExactInteger || std::abs(wide) == 0x1p63) &&
+                       (std::is_floating_point_v<T> || ToInt64(wide) == static_cast<Index>(value));
+  if (is_kept && Narrowed(wide, type) == wide) return wide;
   throw ConfigError("holds {}, and cannot take the value {}{}", NameOf(type), value,
                     is_kept ? "" : ": integers are exact only up to 2^53");
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "caffe/base/error.hpp"
+#include "caffe/base/shape.hpp"
 #include "caffe/blob.hpp"
 #include "caffe/element_type.hpp"
 #include "caffe/onnx/schema.pb.h"

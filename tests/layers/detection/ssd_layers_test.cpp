@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "caffe/layers/blob_span.hpp"
 #include "support/devices.hpp"
 #include "support/layer_test.hpp"
 #include "support/nets.hpp"
