@@ -10,12 +10,12 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from caffe.proto.caffe_pb2 import NetParameter
 from PIL import Image
 
 import caffe
 from caffe import layers, params
 from caffe.net_spec import Top
+from caffe.proto.caffe_pb2 import NetParameter
 
 PICTURES, HELD_BACK, BATCH, SIDE = 400, 40, 8, 32
 COLORS = {"background": (0, 0, 0), "disc": (230, 159, 0), "box": (86, 180, 233)}

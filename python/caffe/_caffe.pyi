@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
-from numpy.typing import NDArray
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -115,6 +115,7 @@ Operands Draft::Add(const std::string& type, const Operands& bottoms, const Conf
   wired.set_phase(TEST);
   for (size_t i = 0; i < bottoms.size(); ++i) wired.add_bottom("");
   for (int i = 0; i < tops; ++i) wired.add_top("");
+  CheckLayerSettings(wired);
   const auto trial = LayerRegistry<float>::CreateLayer(wired);
   if (trial->builtin() == nullptr) throw ConfigError("a plug-in has replaced the layer {}", type);
   trial->SetUp(ExamplesOf(bottoms), ExamplesOf(layer.tops));

@@ -265,10 +265,10 @@ class GraphWalk {
       throw ConfigError("its condition has {} values", condition->count());
     const bool is_folded = condition->example().is_folded();
     const bool holds = !is_folded || condition->values()[0] != 0;
+    const size_t layers = draft_.layers().size();
     Operands taken = WalkBranch(branches[holds ? 1 : 0], scope);
     if (condition->is_constant || has_failed()) return taken;
 
-    const size_t layers = draft_.layers().size();
     const Operands other = WalkBranch(branches[holds ? 0 : 1], scope);
     const auto are_alike = [](Operand a, Operand b) {
       return a->rank() == b->rank() && a->type() == b->type();
@@ -291,7 +291,7 @@ class GraphWalk {
           "fixed sizes");
     };
     draft_.Add("Assert", {holds ? condition : Unary("Not", condition)}, explain, 0);
-    return taken;
+    return WalkBranch(branches[holds ? 1 : 0], scope);
   }
 
   ModelFile& file_;

@@ -77,6 +77,10 @@ class NetWriter {
     }
     for (const auto& [name, blob] : outputs_) {
       const std::string& source = NameOf(blob);
+      if (source == name && uses_[blob] > 1) {
+        throw FileError("the input \"{}\" is read, so it cannot be an output under the same name",
+                        name);
+      }
       if (source == name) continue;
       LayerParameter& alias = AddLayer("Split", name);
       alias.add_bottom(source);

@@ -16,7 +16,7 @@ encoder (int64[batch, length] ids, int64[batch, length] mask) => (float[batch, l
 <int64 zero = {0}, int64 one = {1}, int64[1] front = {0}, int64[2] heads = {2, 4}, int64[1] all = {8},
  int64[2] inner = {1, 2}, float two = {2}, float eps = {1e-5}, float unit = {1}, float half = {0.5},
  float root = {1.4142135}, float lowest = {-3.4e38}> {
-    x = Gather(words.weight, ids)
+    x = Gather("words.weight", ids)
     mean = ReduceMean <axes = [-1]> (x)
     centred = Sub(x, mean)
     squares = Pow(centred, two)
@@ -24,10 +24,10 @@ encoder (int64[batch, length] ids, int64[batch, length] mask) => (float[batch, l
     padded = Add(variance, eps)
     deviation = Sqrt(padded)
     plain = Div(centred, deviation)
-    scaled = Mul(plain, norm.weight)
-    normal = Add(scaled, norm.bias)
+    scaled = Mul(plain, "norm.weight")
+    normal = Add(scaled, "norm.bias")
     product = MatMul(normal, w)
-    mixed = Add(mix.bias, product)
+    mixed = Add("mix.bias", product)
     shape = Shape(mixed)
     n = Gather(shape, zero)
     l = Gather(shape, one)
@@ -67,7 +67,10 @@ ENCODER_WEIGHTS = {
 
 def tokens(batch, length):
     ids = np.random.default_rng(length).integers(0, 11, (batch, length))
-    return {"ids": ids, "mask": (np.arange(length) < length - np.arange(batch)[:, None]).astype(np.int64)}
+    return {
+        "ids": ids,
+        "mask": (np.arange(length) < length - np.arange(batch)[:, None]).astype(np.int64),
+    }
 
 
 @pytest.fixture
@@ -157,21 +160,25 @@ def test_a_model_that_would_mix_samples_keeps_its_batch_size(nodes):
     g (float[1, 4, 3] x) => (float[1, 4, 3] y) <int64[2] rows = {{-1, 3}}, int64[3] whole = {{1, 4, 3}}> {{
         {nodes}
     }}"""
-    net = assert_agrees(write_model(graph, opset=11 if "axes" in nodes else 13), {"x": normal(1, 4, 3)})
+    net = assert_agrees(
+        write_model(graph, opset=11 if "axes" in nodes else 13), {"x": normal(1, 4, 3)}
+    )
     with pytest.raises(caffe.Error, match="an extent of 1 on axis 0"):
         net.run({"x": normal(2, 4, 3)})
 
 
 def test_outputs_may_be_inputs_constants_or_read_again(anywhere):
     graph = """
-    g (float[n] x, bool unused, int32 k) => (float[n] x, float[n] r, float[n] s, int32 m, int64 c) {
+    g (float[n] x, bool unused, int32 k, float z) => (float z, float[n] r, float[n] s, int32 m, int64 c) {
         r = Relu(x)
         s = Add(r, r)
         m = Neg(k)
         c = Constant <value_int = 9007199254740991> ()
     }"""
     feed = {"x": normal(3), "unused": np.array(True), "k": np.array(2**31 - 1, np.int32)}
-    assert_agrees(write_model(graph), feed)
+    assert_agrees(write_model(graph), feed | {"z": np.array(0.5, np.float32)})
+    with pytest.raises(caffe.Error, match='"x" is read, so it cannot be an output'):
+        caffe.Net(write_model(graph.replace("=> (", "=> (float[n] x, ")), caffe.TEST)
 
 
 def test_a_branch_that_data_chooses():
@@ -209,7 +216,12 @@ def test_shapes_that_data_decides(anywhere):
         ones = ConstantOfShape <value = float[1] {1}> (shape)
         y = Add(chosen, ones)
     }"""
-    assert_agrees(write_model(graph), {"x": normal(7, 3)}, {"x": -np.ones((7, 3), np.float32)}, {"x": normal(9, 3)})
+    assert_agrees(
+        write_model(graph),
+        {"x": normal(7, 3)},
+        {"x": -np.ones((7, 3), np.float32)},
+        {"x": normal(9, 3)},
+    )
 
 
 def test_functions_of_the_model_are_inlined():
@@ -238,24 +250,32 @@ def test_windows_as_tensorflow_pads_them(size):
     graph = """
     g (float[n, 3, h, w] x) => (float[n, 4, a, b] y) {
         c = Conv <strides = [2, 2], auto_pad = "SAME_UPPER"> (x, w)
-        d = BatchNormalization(c, bn.weight, bn.bias, bn.running_mean, bn.running_var)
+        d = BatchNormalization(c, "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var")
         m = MaxPool <kernel_shape = [2, 3], pads = [0, 1, 1, 0]> (d)
         t = ConvTranspose <strides = [2, 2], pads = [1, 0, 0, 2], output_padding = [1, 0]> (m, v)
         y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_LOWER"> (t)
     }"""
-    weights = {"w": (5, 3, 3, 3), "v": (5, 4, 3, 3), "bn.running_var": np.arange(1, 6, dtype=np.float32)}
+    weights = {
+        "w": (5, 3, 3, 3),
+        "v": (5, 4, 3, 3),
+        "bn.running_var": np.arange(1, 6, dtype=np.float32),
+    }
     weights |= dict.fromkeys(["bn.weight", "bn.bias", "bn.running_mean"], (5,))
     net = assert_agrees(write_model(graph, weights), {"x": normal(2, 3, *size)})
     assert {"bn", "bn/scale"} < set(net.params)
 
 
-@pytest.mark.parametrize(("kind", "gates", "more"), [("LSTM", 4, ""), ("GRU", 3, ", linear_before_reset = 1")])
+@pytest.mark.parametrize(
+    ("kind", "gates", "more"), [("LSTM", 4, ""), ("GRU", 3, ", linear_before_reset = 1")]
+)
 def test_sequences_of_their_own_lengths_in_both_directions(kind, gates, more):
     graph = f"""
     g (float[t, n, 3] x, int32[n] lengths) => (float[t, 2, n, 5] y, float[2, n, 5] h) {{
         y, h = {kind} <hidden_size = 5, direction = "bidirectional"{more}> (x, w, r, b, lengths)
     }}"""
-    model = write_model(graph, {"w": (2, 5 * gates, 3), "r": (2, 5 * gates, 5), "b": (2, 10 * gates)})
+    model = write_model(
+        graph, {"w": (2, 5 * gates, 3), "r": (2, 5 * gates, 5), "b": (2, 10 * gates)}
+    )
     assert_agrees(model, {"x": normal(6, 2, 3), "lengths": np.array([6, 2], np.int32)})
 
 
