@@ -26,31 +26,27 @@ _SETTINGS_FIELD = {
     field.message_type.name.removesuffix("Parameter"): field.name
     for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
     if field.message_type is not None and field.name.endswith("_param")
-} | {
-    "ConvolutionDepthwise": "convolution_param",
-    "CTCGreedyDecoder": "ctc_decoder_param",
-    "Deconvolution": "convolution_param",
-    "DepthwiseConvolution": "convolution_param",
-    "GRU": "recurrent_param",
-    "LSTM": "recurrent_param",
-    "RNN": "recurrent_param",
-    "WarpCTCLoss": "ctc_loss_param",
-    "GatherElements": "gather_param",
-    "GatherND": "gather_param",
-    "InstanceNorm": "group_norm_param",
-    "LogSoftmax": "softmax_param",
-    "Resize": "resize_param",
-    "RMSNorm": "layer_norm_param",
-    "ScatterElements": "scatter_param",
-    "ScatterND": "scatter_param",
-    "SpaceToDepth": "depth_to_space_param",
-    "StochasticDepth": "dropout_param",
-    "Unsqueeze": "squeeze_param",
 }
-_SETTINGS_FIELD |= dict.fromkeys(
-    "Add Sub Mul Div Pow Min Max Mod FMod Equal Less Greater LessOrEqual GreaterOrEqual".split(),  # noqa: SIM905
-    "operand_param",
-)
+_SHARED_SETTINGS = {
+    "convolution_param": "ConvolutionDepthwise Deconvolution DepthwiseConvolution",
+    "ctc_decoder_param": "CTCGreedyDecoder",
+    "ctc_loss_param": "WarpCTCLoss",
+    "depth_to_space_param": "SpaceToDepth",
+    "dropout_param": "StochasticDepth",
+    "gather_param": "GatherElements GatherND",
+    "group_norm_param": "InstanceNorm",
+    "layer_norm_param": "RMSNorm",
+    "operand_param": "Add Sub Mul Div Pow Min Max Mod FMod And Or Xor "
+    "Equal Less Greater LessOrEqual GreaterOrEqual",
+    "recurrent_param": "GRU LSTM RNN",
+    "resize_param": "Resize",
+    "scatter_param": "ScatterElements ScatterND",
+    "softmax_param": "LogSoftmax",
+    "squeeze_param": "Unsqueeze",
+}
+_SETTINGS_FIELD |= {
+    kind: field for field, kinds in _SHARED_SETTINGS.items() for kind in kinds.split()
+}
 
 # The fields that take Pooling's settings when they have a value for each axis.
 _POOLING_LISTS = {"kernel_size": "kernel_sizes", "stride": "strides", "pad": "pads"}

@@ -13,9 +13,9 @@ from checkout import command
 # A block of an encoder, as exporters spell it in primitives, shape arithmetic included.
 ENCODER = """
 encoder (int64[batch, length] ids, int64[batch, length] mask) => (float[batch, length, 8] y)
-<int64 zero = {0}, int64 one = {1}, int64[1] front = {0}, int64[2] heads = {2, 4}, int64[1] all = {8},
- int64[2] inner = {1, 2}, float two = {2}, float eps = {1e-5}, float unit = {1}, float half = {0.5},
- float root = {1.4142135}, float lowest = {-3.4e38}> {
+<int64 zero = {0}, int64 one = {1}, int64[1] front = {0}, int64[2] heads = {2, 4},
+ int64[1] all = {8}, int64[2] inner = {1, 2}, float two = {2}, float eps = {1e-5}, float unit = {1},
+ float half = {0.5}, float root = {1.4142135}, float lowest = {-3.4e38}> {
     x = Gather("words.weight", ids)
     mean = ReduceMean <axes = [-1]> (x)
     centred = Sub(x, mean)
@@ -152,12 +152,14 @@ def test_a_model_for_one_batch_size_takes_others_where_it_can():
         "s = ReduceSum <axes = [0]> (x)  y = Add(x, s)",
         "r = Reshape(x, rows)  s = LogSoftmax <axis = 0> (r)  y = Reshape(s, whole)",
         "t = Transpose <perm = [1, 0, 2]> (x)  r = Reshape(t, rows)  y = Reshape(r, whole)",
-        "r = Reshape(x, rows)  t = Transpose(r)  s = Softmax(t)  u = Transpose(s)  y = Reshape(u, whole)",
+        "r = Reshape(x, rows)  t = Transpose(r)  s = Softmax(t)  u = Transpose(s)"
+        " y = Reshape(u, whole)",
     ],
 )
 def test_a_model_that_would_mix_samples_keeps_its_batch_size(nodes):
     graph = f"""
-    g (float[1, 4, 3] x) => (float[1, 4, 3] y) <int64[2] rows = {{-1, 3}}, int64[3] whole = {{1, 4, 3}}> {{
+    g (float[1, 4, 3] x) => (float[1, 4, 3] y)
+    <int64[2] rows = {{-1, 3}}, int64[3] whole = {{1, 4, 3}}> {{
         {nodes}
     }}"""
     net = assert_agrees(
@@ -169,7 +171,8 @@ def test_a_model_that_would_mix_samples_keeps_its_batch_size(nodes):
 
 def test_outputs_may_be_inputs_constants_or_read_again(anywhere):
     graph = """
-    g (float[n] x, bool unused, int32 k, float z) => (float z, float[n] r, float[n] s, int32 m, int64 c) {
+    g (float[n] x, bool unused, int32 k, float z)
+    => (float z, float[n] r, float[n] s, int32 m, int64 c) {
         r = Relu(x)
         s = Add(r, r)
         m = Neg(k)
@@ -226,7 +229,10 @@ def test_shapes_that_data_decides(anywhere):
 
 def test_functions_of_the_model_are_inlined():
     graph = """
-    g (float[n] x) => (float[n] y) { h = local.Leak <slope = 0.5> (x)  y = local.Leak <slope = 3.0> (h) }
+    g (float[n] x) => (float[n] y) {
+        h = local.Leak <slope = 0.5> (x)
+        y = local.Leak <slope = 3.0> (h)
+    }
     <domain: "local", opset_import: ["": 17]>
     Leak <slope> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }"""
     assert_agrees(write_model(graph), {"x": normal(6)})
