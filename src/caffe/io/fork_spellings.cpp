@@ -43,6 +43,11 @@ bool TranslateSampledDropout(LayerParameter& layer) {
 }
 
 void TranslateTranspose(LayerParameter& layer) {
+  if (layer.has_permute_param()) {
+    throw ConfigError(
+        R"(layer "{}": permute_param is for type Permute. Transpose takes transpose_param.)",
+        layer.name());
+  }
   for (const int axis : layer.transpose_param().dim()) {
     if (axis < 0)
       throw ConfigError(R"(layer "{}": dim is {}, but axes count from 0.)", layer.name(), axis);

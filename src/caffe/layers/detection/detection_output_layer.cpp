@@ -25,7 +25,9 @@ class DetectionOutputLayer final : public GradientlessLayer {
     if (given_.num_classes() == 0) {
       throw ConfigError("detection_output_param needs num_classes, which counts the background");
     }
-    LOG_IF(WARNING, given_.visualize() || !given_.save_output_param().output_directory().empty())
+    const bool asks_for_preview =
+        given_.visualize() || given_.has_visualize_threshold() || given_.has_save_file();
+    LOG_IF(WARNING, asks_for_preview || given_.has_save_output_param())
         << "Layer \"" << settings().name() << "\": save_output_param and visualize have no "
         << "effect. The detections are in its top.";
   }
