@@ -164,6 +164,24 @@ def test_noise_is_opencvs(noise):
         np.testing.assert_allclose(found, change(pixels), atol=tolerance)
 
 
+def test_hues_turn_as_in_opencv():
+    cv2.imwrite("a.png", pixels := (WIDE >> 8).astype(np.uint8))
+    planes = cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV)
+    turned = [
+        cv2.cvtColor(
+            np.dstack([np.uint8((planes[..., 0] + turn) % 180), planes[..., 1:]]), cv2.COLOR_HSV2BGR
+        )
+        for turn in np.arange(-40, 41)
+    ]
+    turns = set()
+    for _ in range(12):
+        found = seen("a.png", "", "distort_param { hue_prob: 1 hue_delta: 40 }", caffe.TRAIN)
+        errors = np.abs(turned - found).max(axis=(1, 2, 3))
+        assert errors.min() <= 1 or np.array_equal(found, pixels)
+        turns.add(errors.argmin() - 40)
+    assert min(turns) < 0 < max(turns)
+
+
 def test_saturation_is_opencvs():
     cv2.imwrite("a.png", pixels := (WIDE >> 8).astype(np.uint8))
     settings = "distort_param { saturation_prob: 1 saturation_lower: 0.5 saturation_upper: 0.5 }"

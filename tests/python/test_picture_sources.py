@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import caffe
-from checkout import TOOLS, run
+from checkout import TOOLS, command, run
 from net_text import layer, net_of, write_file
 from photos import photo, save
 
@@ -81,6 +81,11 @@ class TestClassFolders:
         with pytest.raises(caffe.Error, match=f"photos/b/{name}: is cut short"):
             net_of(folder_layer())
         assert one_pass(folder_layer(images="check_files: false"), 1) == [(0, 0)]
+
+    def test_a_list_is_checked_on_request(self):
+        write_file("list.txt", f"{save('here.png', flat(0))} 0\ngone.png 1")
+        with pytest.raises(caffe.Error, match=r"gone\.png: cannot open it"):
+            net_of(folder_layer("list.txt", "check_files: true"))
 
     def test_an_empty_class_is_named(self):
         save("photos/a/1.png", flat(0))
@@ -200,6 +205,13 @@ class TestMasks:
         found = net_of(text).forward()
         np.testing.assert_array_equal(found["x"], [[30 * blocks()]] * 2)
         np.testing.assert_array_equal(found["mask"], [[blocks()[::12, ::12]]] * 2)
+
+    @pytest.mark.parametrize("source", ["list.txt", "absent.txt"])
+    def test_a_summary_knows_the_masks_shape_with_or_without_the_files(self, source):
+        given = f'source: "{source}" new_height: 24 new_width: 40 label_divide_factor: 8'
+        text = layer("DenseImageData", "", "x mask", f"dense_image_data_param {{ {given} }}")
+        model = write_file("net.prototxt", text + layer("ReLU", "mask", "y"))
+        assert "1x1x3x5" in command("summary", "-model", model).stdout
 
     def test_heds_edges_are_the_brighter_half(self):
         write_file("list.txt", f"pictures/my a.bmp {save('edges.png', 30 * blocks())}")

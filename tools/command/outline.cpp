@@ -7,6 +7,7 @@
 #include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/transformer.hpp"
+#include "caffe/layers/data/image_mask_data_layer.hpp"
 #include "caffe/layers/settings_check.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/ops/detect/true_boxes.hpp"
@@ -27,7 +28,8 @@ std::optional<DataSource> SourceOf(const LayerParameter& layer) {
     return DataSource{std::string(settings.source()), settings.batch_size()};
   };
   if (layer.type() == "Data" || layer.type() == "AnnotatedData") return from(layer.data_param());
-  if (layer.type() == "ImageData") return from(layer.image_data_param());
+  if (layer.type() == "ImageData" || GivesMasks(layer.type()))
+    return from(layer.image_data_param());
   if (layer.type() == "WindowData") return from(layer.window_data_param());
   if (layer.type() == "HDF5Data") return from(layer.hdf5_data_param());
   return std::nullopt;
@@ -57,16 +59,27 @@ void SetInputShape(Index batch_size, const Shape& sample, BlobShape& shape) {
   shape.mutable_dim()->Add(sample.begin(), sample.end());
 }
 
+/// Of one sample, in a top after the first.
+Shape LabelShapeOf(const LayerParameter& layer, int top, const Shape& sample) {
+  if (GivesMasks(layer.type()) && sample.rank() == 3) {
+    const Index factor = std::max(layer.image_data_param().label_divide_factor(), 1U);
+    return top == 1 ? Shape{1, sample[1] / factor, sample[2] / factor} : Shape{1, 1, 2};
+  }
+  if (!layer.transform_param().has_mix_param()) return {};
+  return {std::max<Index>(layer.transform_param().mix_param().num_classes(),
+                          layer.image_data_param().class_name_size())};
+}
+
 /// The tops after the first become labels.
 void TurnIntoInput(LayerParameter& layer, Index batch_size, const Shape& sample) {
-  const bool gives_boxes = layer.type() == "AnnotatedData";
+  const LayerParameter given = layer;
   ConvertToInput(layer);
   for (int top = 0; top < layer.top_size(); ++top) {
     BlobShape& shape = *layer.mutable_input_param()->add_shape();
-    if (top > 0 && gives_boxes) {
+    if (top > 0 && given.type() == "AnnotatedData") {
       SetInputShape(1, {1, batch_size, ops::kTrueBoxColumns}, shape);
     } else {
-      SetInputShape(batch_size, top == 0 ? sample : Shape(), shape);
+      SetInputShape(batch_size, top == 0 ? sample : LabelShapeOf(given, top, sample), shape);
     }
   }
 }
@@ -95,6 +108,7 @@ void ReplaceData(NetParameter& model) {
     // No pass will write there, so the folder may be absent or read-only.
     if (layer.has_hdf5_output_param())
       layer.mutable_hdf5_output_param()->set_file_name("/dev/null");
+    if (GivesMasks(layer.type())) layer = PlainMaskSettings(layer);
     const std::optional<DataSource> source = SourceOf(layer);
     if (named && source) {
       TurnIntoInput(layer, source->batch_size, *std::exchange(named, std::nullopt));

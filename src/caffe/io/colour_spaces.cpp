@@ -13,44 +13,11 @@ int Descale(int number, int bits) { return (number + (1 << (bits - 1))) >> bits;
 
 std::uint8_t Saturate(int value) { return std::clamp(value, 0, UINT8_MAX); }
 
-/// `dividend` over each byte, with 12 binary places; 0 over 0.
-constexpr std::array<int, 256> QuotientsOf(int dividend) {
-  std::array<int, 256> quotients{};
-  for (int i = 1; i < 256; ++i) quotients[i] = ((dividend << 13) / i + 1) / 2;
-  return quotients;
-}
-
 double LabCurve(double share) {
   return share > 0.008856 ? std::cbrt(share) : 7.787 * share + 16.0 / 116;
 }
 
 }  // namespace
-
-Triple HsvOf(Triple bgr) {
-  static constexpr std::array<int, 256> kSaturationSteps = QuotientsOf(UINT8_MAX);
-  static constexpr std::array<int, 256> kSectorSteps = QuotientsOf(kHueSteps / 6);
-  const auto [blue, green, red] = bgr;
-  const int value = std::max({blue, green, red});
-  const int range = value - std::min({blue, green, red});
-  int sectors = red - green + 4 * range;
-  if (value == green) sectors = blue - red + 2 * range;
-  if (value == red) sectors = green - blue;
-  const int hue = Descale(sectors * kSectorSteps[range], 12);
-  return {Saturate(hue < 0 ? hue + kHueSteps : hue),
-          Saturate(Descale(range * kSaturationSteps[value], 12)), Saturate(value)};
-}
-
-Triple BgrOfHsv(Triple hsv) {
-  const float sectors = static_cast<float>(hsv[0]) * (6.0F / kHueSteps);
-  const auto value = static_cast<float>(hsv[2]);
-  const float range = value * static_cast<float>(hsv[1]) * (1.0F / UINT8_MAX);
-  // A channel is full within one sector of its own hue, and has faded by two.
-  const auto channel = [&](float own) {
-    const float distance = 3 - std::abs(std::abs(sectors - own) - 3);
-    return ToPixel(value - range * std::clamp(distance - 1, 0.0F, 1.0F));
-  };
-  return {channel(4), channel(2), channel(0)};
-}
 
 // Both ways with the coefficients of ITU-R BT.601, to 14 binary places.
 Triple YCrCbOf(Triple bgr) {

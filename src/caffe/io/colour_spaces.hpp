@@ -11,11 +11,6 @@ namespace caffe::io {
 
 using Triple = std::array<std::uint8_t, 3>;
 
-/// A whole turn of the hue.
-inline constexpr int kHueSteps = 180;
-
-Triple HsvOf(Triple bgr);
-Triple BgrOfHsv(Triple hsv);
 Triple YCrCbOf(Triple bgr);
 Triple BgrOfYCrCb(Triple ycrcb);
 /// From sRGB: L times 2.55, and a and b plus 128.

@@ -9,6 +9,7 @@
 #include "caffe/io/datum.hpp"
 #include "caffe/io/equalization.hpp"
 #include "caffe/io/shuffle.hpp"
+#include "caffe/ops/pixels/hsv.hpp"
 
 namespace caffe::io {
 namespace {
@@ -45,16 +46,6 @@ void MapTriples(Datum& image, const Change& change) {
 void ScaleBytes(double factor, double offset, Datum& image) {
   if (factor == 1 && offset == 0) return;
   MapBytes(image, [&](int value) { return ToPixel(static_cast<float>(value * factor + offset)); });
-}
-
-void ChangeHueAndSaturation(int turn, double factor, Datum& image) {
-  if (image.channels() == 1 || (turn == 0 && factor == 1)) return;
-  const int onwards = turn % kHueSteps + kHueSteps;
-  MapTriples(image, [&](Triple bgr) {
-    const auto [hue, saturation, value] = HsvOf(bgr);
-    return BgrOfHsv({static_cast<std::uint8_t>((hue + onwards) % kHueSteps),
-                     ToPixel(static_cast<float>(saturation * factor)), value});
-  });
 }
 
 void ShuffleChannels(RandomKey key, Datum& image) {
@@ -174,7 +165,11 @@ void Distort(const DistortionParameter& settings, RandomSequence random, Datum& 
   RequireGreyOrBgrBytes("distort_param", image);
   ScaleBytes(1, brightness, image);
   if (contrast_is_early) ScaleBytes(contrast, 0, image);
-  ChangeHueAndSaturation(static_cast<int>(std::lround(hue)), saturation, image);
+  const auto turn = static_cast<int>(std::lround(hue));
+  if (image.channels() == 3 && (turn != 0 || saturation != 1)) {
+    ops::ChangeHueAndSaturation(turn, static_cast<float>(saturation), PixelsInPlane(image),
+                                PlaneOf(image, 0));
+  }
   if (!contrast_is_early) ScaleBytes(contrast, 0, image);
   if (shuffles) ShuffleChannels(RandomKey::FromBits(random.Word()), image);
 }
@@ -188,7 +183,8 @@ void AddNoise(const NoiseParameter& settings, RandomSequence random, Datum& imag
   // These are what the net takes, so no image goes without.
   if (!settings.convert_to_hsv() && !settings.convert_to_lab()) return;
   if (image.channels() != 3) throw ConfigError("convert_to_hsv and convert_to_lab need colour");
-  MapTriples(image, settings.convert_to_hsv() ? HsvOf : LabOf);
+  if (settings.convert_to_lab()) return MapTriples(image, LabOf);
+  ops::ConvertToHsv(PixelsInPlane(image), PlaneOf(image, 0));
 }
 
 }  // namespace caffe::io

@@ -66,26 +66,50 @@ void FlipRows(Datum& image) {
   });
 }
 
-/// The value at a point within a plane, where pixel (0, 0) lies between 0 and 1.
+/// The two pixels of an axis whose centres a point lies between, where pixel 0 covers 0 to 1.
+struct Neighbours {
+  Neighbours(double point, int size) {
+    const double centred = std::max(point - 0.5, 0.0);
+    first = static_cast<Index>(centred);
+    second = std::min<Index>(first + 1, size - 1);
+    share = static_cast<float>(centred - static_cast<double>(first));
+  }
+  float Blend(float at_first, float at_second) const {
+    return at_first + (at_second - at_first) * share;
+  }
+
+  Index first;
+  Index second;
+  float share;
+};
+
+/// Gives pixel `to` of each plane the value at a point of the same plane of `from`.
 template <typename Pixel>
-Pixel PixelBetween(const Pixel* plane, ImageSize size, float x, float y) {
-  x = std::max(x - 0.5F, 0.0F);
-  y = std::max(y - 0.5F, 0.0F);
-  const auto left = static_cast<Index>(x);
-  const auto top = static_cast<Index>(y);
-  const Index right = std::min<Index>(left + 1, size.width - 1);
-  const auto along = [&](Index row) {
-    const auto first = static_cast<float>(plane[row * size.width + left]);
-    const auto second = static_cast<float>(plane[row * size.width + right]);
-    return first + (second - first) * (x - static_cast<float>(left));
-  };
-  const float upper = along(top);
-  const float lower = along(std::min<Index>(top + 1, size.height - 1));
-  return ToPixel<Pixel>(upper + (lower - upper) * (y - static_cast<float>(top)));
+void SamplePoint(const Pixel* from, const Shape& shape, double x, double y, bool blends,
+                 Pixel* to) {
+  const Index width = shape[2];
+  const Index plane = shape[1] * width;
+  const Pixel* const end = from + shape[0] * plane;
+  if (!blends) {
+    const Index nearest = static_cast<Index>(y) * width + static_cast<Index>(x);
+    for (; from != end; from += plane, to += plane) *to = from[nearest];
+    return;
+  }
+  const Neighbours across(x, static_cast<int>(width));
+  const Neighbours down(y, static_cast<int>(shape[1]));
+  for (; from != end; from += plane, to += plane) {
+    const Pixel* const upper = from + down.first * width;
+    const Pixel* const lower = from + down.second * width;
+    *to = ToPixel<Pixel>(down.Blend(across.Blend(upper[across.first], upper[across.second]),
+                                    across.Blend(lower[across.first], lower[across.second])));
+  }
 }
 
 template <typename Pixel>
-void RotatePlane(const Pixel* from, ImageSize size, double radians, bool blends, Pixel* to) {
+void RotateInto(const Datum& image, double radians, bool blends, Pixel* to) {
+  const auto* const from = PlaneOf<Pixel>(image, 0);
+  const Shape shape = ShapeOf(image);
+  const ImageSize size = SizeOfImage(image);
   const double cosine = std::cos(radians);
   const double sine = std::sin(radians);
   for (int row = 0; row < size.height; ++row) {
@@ -94,9 +118,9 @@ void RotatePlane(const Pixel* from, ImageSize size, double radians, bool blends,
       const double across = column + 0.5 - size.width / 2.0;
       const double x = size.width / 2.0 + cosine * across - sine * down;
       const double y = size.height / 2.0 + sine * across + cosine * down;
-      if (x < 0 || y < 0 || x >= size.width || y >= size.height) continue;
-      *to = blends ? PixelBetween(from, size, static_cast<float>(x), static_cast<float>(y))
-                   : from[static_cast<Index>(y) * size.width + static_cast<Index>(x)];
+      if (x >= 0 && y >= 0 && x < size.width && y < size.height) {
+        SamplePoint(from, shape, x, y, blends, to);
+      }
     }
   }
 }
@@ -162,10 +186,8 @@ Datum Rotate(const Datum& image, double degrees, std::span<const float> fill,
   Datum result = BlankImage(image.channels(), SizeOfImage(image), HasFloats(image));
   FillRegion(WholeOf(result), fill, result);
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
-    for (int c = 0; c < image.channels(); ++c) {
-      RotatePlane(PlaneOf<Pixel>(image, c), SizeOfImage(image), degrees * std::numbers::pi / 180,
-                  interpolation != ResizeParameter::NEAREST, PlaneOf<Pixel>(result, c));
-    }
+    RotateInto(image, degrees * std::numbers::pi / 180, interpolation != ResizeParameter::NEAREST,
+               PlaneOf<Pixel>(result, 0));
   });
   return result;
 }

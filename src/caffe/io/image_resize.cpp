@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "caffe/io/datum.hpp"
 #include "caffe/io/image_geometry.hpp"
@@ -148,28 +149,41 @@ std::vector<FixedPair> FixedPairsOf(const PlainStretch& axis) {
   return pairs;
 }
 
+void BlendFixedRows(const std::int16_t* upper, const std::int16_t* lower, const FixedPair& rows,
+                    int width, std::uint8_t* to) {
+  const auto of_upper = static_cast<std::int16_t>(rows.weights[0]);
+  const auto of_lower = static_cast<std::int16_t>(rows.weights[1]);
+#pragma omp simd
+  for (int x = 0; x < width; ++x) {
+    to[x] = ((of_upper * upper[x] >> 16) + (of_lower * lower[x] >> 16) + 2) >> 2;
+  }
+}
+
 /// In whole numbers, which drop the bits that OpenCV's drop. Nets were trained on these very bytes.
 Datum ResizeBytesLinearly(const Datum& image, const Region& region, ImageSize size) {
   const std::vector<FixedPair> down = FixedPairsOf({region.height, size.height});
   const std::vector<FixedPair> across = FixedPairsOf({region.width, size.width});
   Datum result = BlankImage(image.channels(), size);
-  std::uint8_t* to = PlaneOf(result, 0);
+  // The latest even row and the latest odd one, stretched. Neighbours are one of each.
+  std::array<std::vector<std::int16_t>, 2> stretched;
+  for (auto& row : stretched) row.resize(size.width);
   for (int c = 0; c < image.channels(); ++c) {
-    const auto row_at = [&](Index y) {
-      return PlaneOf(image, c) + (region.y + y) * image.width() + region.x;
+    std::array<Index, 2> held{-1, -1};
+    const auto stretch = [&](Index y) {
+      std::int16_t* const row = stretched[y % 2].data();
+      if (std::exchange(held[y % 2], y) == y) return row;
+      const std::uint8_t* const from =
+          PlaneOf(image, c) + (region.y + y) * image.width() + region.x;
+      std::ranges::transform(across, row, [&](const FixedPair& pair) {
+        return (from[pair.pixels[0]] * pair.weights[0] + from[pair.pixels[1]] * pair.weights[1]) >>
+               4;
+      });
+      return row;
     };
+    std::uint8_t* to = PlaneOf(result, c);
     for (const FixedPair& rows : down) {
-      const std::uint8_t* const upper = row_at(rows.pixels[0]);
-      const std::uint8_t* const lower = row_at(rows.pixels[1]);
-      const auto [upper_weight, lower_weight] = rows.weights;
-      for (const FixedPair& pair : across) {
-        const auto along = [&](const std::uint8_t* row) {
-          return (row[pair.pixels[0]] * pair.weights[0] + row[pair.pixels[1]] * pair.weights[1]) >>
-                 4;
-        };
-        *to++ =
-            ((upper_weight * along(upper) >> 16) + (lower_weight * along(lower) >> 16) + 2) >> 2;
-      }
+      BlendFixedRows(stretch(rows.pixels[0]), stretch(rows.pixels[1]), rows, size.width, to);
+      to += size.width;
     }
   }
   return result;

@@ -166,7 +166,8 @@ double Placer::ChooseShortSide(RandomSequence& random) const {
   if (!settings_.has_random_resize_param()) return settings_.short_side();
   const RandomResizeParameter& sides = settings_.random_resize_param();
   const std::uint32_t range = sides.max_size() - sides.min_size();
-  return sides.min_size() + (is_random_ ? random.Below(range + 1) : range / 2);
+  const std::uint32_t more = is_random_ ? random.Below(range + 1) : range / 2;
+  return sides.min_size() + more;
 }
 
 double Placer::HarmlessReduction(ImageSize picture) const {

@@ -26,8 +26,8 @@ class DataTransformer<Dtype>::State {
   State(const TransformationParameter& param, Phase phase) : transformer(param, phase) {
     if (io::AsksForAugmentation(param)) {
       throw ConfigError(
-          "only an AnnotatedData layer takes distort_param, expand_param, resize_param, "
-          "noise_param and emit_constraint");
+          "a DataTransformer only crops, mirrors, subtracts and scales. Resizing and other "
+          "augmentation are for the data layers that read files");
     }
   }
 

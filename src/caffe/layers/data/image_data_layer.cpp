@@ -33,11 +33,13 @@ class LabelledImageSource final : public ImageFileSource {
             layer, std::ssize(images.pictures),
             {.cache_mb = layer.image_data_param().cache_mb(), .classes = std::ssize(images.names)}),
         images_(std::move(images.pictures)) {
-    if (images.names.empty()) return;
-    LOG(INFO) << fmt::format("{}: {} pictures of {} classes for phase {}",
-                             layer.image_data_param().source(), images_.size(), images.names.size(),
-                             Phase_Name(layer.phase()));
-    if (layer.image_data_param().check_files()) {
+    const ImageDataParameter& given = layer.image_data_param();
+    const bool is_folder = !images.names.empty();
+    LOG_IF(INFO, is_folder) << fmt::format("{}: {} pictures of {} classes for phase {}",
+                                           given.source(), images_.size(), images.names.size(),
+                                           Phase_Name(layer.phase()));
+    // As in Caffe, the files of a list need not all be there when the net is made.
+    if (given.check_files() && (is_folder || given.has_check_files())) {
       CheckEach([&](Index number) { io::Picture::FromFile(images_[number].path); });
     }
   }

@@ -189,6 +189,8 @@ LayerParameter PlainMaskSettings(LayerParameter layer) {
   if (dense.mirror()) transform.set_mirror(true);
   if (dense.crop_height() > 0) transform.set_crop_h(dense.crop_height());
   if (dense.crop_width() > 0) transform.set_crop_w(dense.crop_width());
+  layer.clear_dense_image_data_param();
+  layer.set_type("ImageMaskData");
   return layer;
 }
 

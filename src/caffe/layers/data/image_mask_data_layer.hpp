@@ -9,7 +9,7 @@ namespace caffe {
 /// Whether the type is ImageMaskData, or a fork's name for it.
 bool GivesMasks(std::string_view type);
 
-/// The settings of such a layer, all in `image_data_param` and `transform_param`.
+/// An equal layer whose settings are all in `image_data_param` and `transform_param`.
 LayerParameter PlainMaskSettings(LayerParameter layer);
 
 }  // namespace caffe
