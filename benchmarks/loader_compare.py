@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -79,10 +79,10 @@ def torch_batches(folder: str) -> Iterator[object]:
     photos = datasets.ImageFolder(folder, transforms.Compose(steps))
     # One long epoch, so that the workers never stop between two.
     order = data.RandomSampler(photos, num_samples=10**9)
-    return iter(data.DataLoader(photos, BATCH, sampler=order, num_workers=CORES))
+    yield from data.DataLoader(photos, BATCH, sampler=order, num_workers=CORES)
 
 
-LOADERS = {
+LOADERS: dict[str, Callable[[str], Iterator[object]]] = {
     "Doppio": functools.partial(doppio_batches, cache_mb=0),
     "Doppio, cached": functools.partial(doppio_batches, cache_mb=1024),
     "PyTorch": torch_batches,

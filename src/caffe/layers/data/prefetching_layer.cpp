@@ -58,7 +58,7 @@ void PrefetchingLayer::Forward(Context& ctx, Blobs /*bottom*/, Blobs top) {
       for (int i = 0; i < top.size(); ++i) {
         top[i].Reshape(batch.tops[i].shape());
         if (i == 0 && batch.scaling) {
-          ops::NormalizePixels(ctx, batch.tops[i], *batch.scaling, top[i].data().Write(ctx));
+          Normalize(ctx, batch, top[i].data().Write(ctx));
         } else {
           Transfer(ctx, batch.tops[i], top[i].data().Write(ctx));
         }
@@ -70,6 +70,15 @@ void PrefetchingLayer::Forward(Context& ctx, Blobs /*bottom*/, Blobs top) {
     throw;
   }
   next_.Advance();
+}
+
+void PrefetchingLayer::Normalize(Context& ctx, const LoadedBatch& batch, const Tensor& values) {
+  const Tensor& bytes = batch.tops[0];
+  if (!ctx.on_host()) return ops::NormalizePixels(ctx, bytes, *batch.scaling, values);
+  // Not on OpenMP's threads: the next batch is being loaded, and they would spin for a core.
+  normalizing_.Run(bytes.shape()[0], [&](Index row) {
+    ops::NormalizePixels(ctx, bytes.Slice(row, 1), *batch.scaling, values.Slice(row, 1));
+  });
 }
 
 std::optional<Index> PrefetchingLayer::CountSamples() {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "caffe/io/parallel_loop.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/data/batch_source.hpp"
 #include "caffe/layers/data/prefetcher.hpp"
@@ -39,11 +40,13 @@ class PrefetchingLayer : public BuiltinLayer {
 
  private:
   void SetKey(RandomKey key);
+  void Normalize(Context& ctx, const LoadedBatch& batch, const Tensor& values);
 
   BatchPlan next_;
   Shape picture_size_;
   std::unique_ptr<BatchSource> source_;
   std::optional<Prefetcher> prefetcher_;
+  io::ParallelLoop normalizing_;
 };
 
 }  // namespace caffe

@@ -1,6 +1,5 @@
 #include "caffe/ops/pixels/normalize.hpp"
 
-#include "caffe/core/parallel.hpp"
 #include "caffe/ops/pixels/planes.hpp"
 
 namespace caffe::ops {
@@ -24,12 +23,10 @@ void NormalizePixels(Context& ctx, const Tensor& bytes, const ChannelScaling& sc
   const std::uint8_t* const from = bytes.host<std::uint8_t>().data();
   WithRealType(y.type(), [&]<typename T>(T) {
     T* const to = y.host<T>().data();
-    ForEachRange(y.count() / pixels, pixels / 4, [&](IndexRange planes) {
-      for (Index plane = planes.first; plane < planes.last; ++plane) {
-        NormalizeRun(from + plane * pixels, pixels, T{scaling.mean[plane % channels]},
-                     T{scaling.factor[plane % channels]}, to + plane * pixels);
-      }
-    });
+    for (Index plane = 0; plane < y.count() / pixels; ++plane) {
+      NormalizeRun(from + plane * pixels, pixels, T{scaling.mean[plane % channels]},
+                   T{scaling.factor[plane % channels]}, to + plane * pixels);
+    }
   });
 }
 

@@ -15,7 +15,8 @@ struct ChannelScaling {
   std::array<float, kMostChannels> factor{};
 };
 
-/// `bytes` and `y` are row-major, batch x channels x height x width, and lie where `ctx` runs.
+/// `bytes` and `y` are row-major, batch x channels x height x width, and lie where `ctx` runs. On
+/// the host, the calling thread does it all.
 void NormalizePixels(Context& ctx, const Tensor& bytes, const ChannelScaling& scaling,
                      const Tensor& y);
 
