@@ -115,6 +115,23 @@ def test_annotated_data():
     assert_as_in_validation(caffe.load("run_iter_1.caffemodel"), tested)
 
 
+def test_pictures_with_masks():
+    for path in FILES:
+        mask = pathlib.Path(path.replace("photos", "masks"))
+        mask.parent.mkdir(parents=True)
+        Image.new("L", Image.open(path).size).save(mask)
+    source = """image_data_param { source: "photos" mask_folder: "masks" batch_size: 3
+                                   new_height: 17 new_width: 17 }"""
+    tested = train(
+        data_layer("ImageMaskData", source, COLOURS)
+        + """layer { name: "scores" type: "Scale" bottom: "data" top: "scores" }
+             layer { name: "loss" type: "DiceLoss" bottom: "scores" bottom: "label" top: "l" }"""
+    )
+    predictions = caffe.load("run_iter_1.caffemodel").predict(FILES)
+    assert [found.mask.shape for found in predictions] == [(20, 31), (40, 23), (17, 17)]
+    np.testing.assert_array_equal(predictions[2].mask, tested.blobs["scores"].data[2].argmax(0))
+
+
 def test_every_file_of_weights_has_the_description():
     keeps = "test_iter: 1 test_interval: 1 snapshot_best: true ema_decay: 0.5 snapshot_format: HDF5"
     tested = train(folder(f"short_side: 12 crop_size: 10 {COLOURS}") + BODY, keeps)
