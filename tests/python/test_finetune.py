@@ -116,6 +116,18 @@ def test_a_convolution_as_head_a_frozen_body_and_a_divided_set():
     assert "Pictures: shorter side to 18; the central 16x16; BGR; (x - 104,117,123) / 64" in log
 
 
+def test_from_onnx_and_back():
+    pretrain(BODY + HEADS["InnerProduct"])
+    command("export", *FINETUNE[1:5], "-output", "net.onnx")
+    write_photos("photos", 5)
+    flags = ["-data", "photos", "-output", "tuned", "-epochs", 3, "-lr", 0.003]
+    log = command("finetune", "-model", "net.onnx", *flags, **WITHOUT_PLOTS).stderr
+    assert "RGB; (x - 123.675,116.28,103.53) / 58.395,57.12,57.375" in log
+    command("export", "-weights", "tuned/best.caffemodel", "-output", "tuned.onnx")
+    printed = command("predict", "-weights", "tuned.onnx", "-top", 1, "photos").stdout
+    assert printed.split()[2::3] == [name for name in COLOURS for _ in range(5)]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

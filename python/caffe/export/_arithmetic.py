@@ -66,6 +66,20 @@ def _gelu(step: Step) -> str:
     return step.affine(step.op("Mul", x, step.affine(gate, 1, 1)), 0.5)
 
 
+def _expm1(step: Step) -> str:
+    """In a form that, unlike exp(x) - 1, keeps its digits near 0."""
+    half = step.op("Tanh", step.affine(step.x, 0.5))
+    return step.op("Mul", half, step.affine(step.op("Exp", step.x), 1, 1))
+
+
+def _log1p(step: Step) -> str:
+    """Near 0, where 1 + x would lose digits, it is 2 atanh(x / (x + 2))."""
+    x = step.x
+    near = step.affine(step.op("Atanh", step.op("Div", x, step.affine(x, 1, 2))), 2)
+    far = step.op("Log", step.affine(x, 1, 1))
+    return step.op("Where", step.op("Less", step.op("Abs", x), 0.5), near, far)
+
+
 def _hard_sigmoid(step: Step) -> str:
     settings = step.layer.hard_sigmoid_param
     return step.op("HardSigmoid", step.x, alpha=settings.alpha, beta=settings.beta)
@@ -76,9 +90,11 @@ CONVERTERS: dict[str, Converter] = {
     **dict.fromkeys(_BINARY, _binary),
     **dict.fromkeys(("And", "Or", "Xor", "Not"), _logical),
     "Cast": lambda step: step.cast(step.x, ELEMENT_TYPES[step.layer.cast_param.type]),
+    "Expm1": _expm1,
     "FMod": lambda step: step.op("Mod", *of_one_type(step, _operands(step)), fmod=1),
     "GELU": _gelu,
     "HardSigmoid": _hard_sigmoid,
+    "Log1p": _log1p,
     "Mod": _mod,
     "Pow": _pow,
     "Where": _where,

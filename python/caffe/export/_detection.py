@@ -1,11 +1,11 @@
-"""An SSD's DetectionOutput: decoding boxes, suppressing overlaps, and listing what is left."""
+"""Layers of detectors. An SSD's decodes boxes, suppresses overlaps, and lists what is left."""
 
 import math
 
 import numpy as np
 
 from ..proto import caffe_pb2
-from ._graph import FLOAT, Converter, Inexpressible, Step
+from ._graph import FLOAT, INT64, Converter, Inexpressible, Step
 
 _COLUMNS = 7
 
@@ -126,4 +126,24 @@ def _detection_output(step: Step) -> str:
     return _listed(step, boxes, scores, np.repeat(labels, per_class).tolist(), places)
 
 
-CONVERTERS: dict[str, Converter] = {"DetectionOutput": _detection_output}
+def _roi_align(step: Step) -> str:
+    if step.layer.HasField("roi_pooling_param"):
+        raise Inexpressible("ONNX does not sample the corners of cells")
+    settings = step.layer.roi_align_param
+    regions = step.reshape(step.bottoms[1], [-1, 5])
+    images = step.cast(step.op("Gather", regions, step.integers(0), axis=1), INT64)
+    step.graph.batch_is_fixed = True
+    return step.op(
+        "RoiAlign",
+        step.x,
+        step.crop(regions, 1, [1], [4]),
+        images,
+        output_height=step.top_shapes[0][2],
+        output_width=step.top_shapes[0][3],
+        spatial_scale=settings.spatial_scale,
+        sampling_ratio=max(settings.sampling_ratio, 0),
+        coordinate_transformation_mode="half_pixel" if settings.aligned else "output_half_pixel",
+    )
+
+
+CONVERTERS: dict[str, Converter] = {"DetectionOutput": _detection_output, "ROIAlign": _roi_align}

@@ -152,8 +152,8 @@ def _if(step: Step) -> str:
         node = onnx.helper.make_node("Identity", [value], [name])
         return onnx.helper.make_graph([node], name, [], [result])
 
-    first, second = of_one_type(step, step.bottoms[1:])
-    condition = step.cast(step.x, BOOL)
+    first, second = of_one_type(step, step.bottoms[:2])
+    condition = step.cast(step.bottoms[2], BOOL)
     y = step.op("If", condition, then_branch=branch(first), else_branch=branch(second))
     step.graph.types[y] = step.graph.types[first]
     return y

@@ -2,7 +2,7 @@
 
 import math
 
-from ._graph import FLOAT, INT64, Converter, Inexpressible, Step
+from ._graph import BOOL, FLOAT, INT64, UINT8, Converter, Inexpressible, Step
 
 
 def _reduction(step: Step) -> str:
@@ -44,7 +44,9 @@ def _reduce(step: Step) -> str:
     keeps = int(settings.keep_axes)
     if not name.startswith("Arg"):
         (axes,) = step.lists((settings.axis, INT64))
-        return step.op(f"Reduce{name}", step.x, axes, keepdims=keeps)
+        kind = step.graph.types[step.x]
+        x = step.cast(step.x, UINT8 if kind == BOOL else kind)
+        return step.cast(step.op(f"Reduce{name}", x, axes, keepdims=keeps), kind)
     if len(settings.axis) != 1:
         raise Inexpressible("ONNX needs its one axis among the settings")
     last = int(settings.last_index)

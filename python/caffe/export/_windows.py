@@ -51,20 +51,22 @@ def _convolution(step: Step) -> list[str]:
     settings = step.layer.convolution_param
     rank = _spatial_rank(step, settings)
     is_transposed = step.layer.type == "Deconvolution"
-    weights = step.params[0]
+    # Without parameters, the second bottom is the weights.
+    filters = step.params[0].shape if step.params else step.bottom_shapes[1]
     strides = _per_axis(settings, "stride", settings.stride or [1], rank)
     dilations = _per_axis(settings, "dilation", settings.dilation or [1], rank)
     pads = _per_axis(settings, "pad", settings.pad or [0], rank)
-    before, after = _padding(step, settings, pads, _reaches(weights.shape[2:], dilations), strides)
+    before, after = _padding(step, settings, pads, _reaches(filters[2:], dilations), strides)
     geometry: dict[str, Any] = {
-        "kernel_shape": weights.shape[2:],
+        "kernel_shape": filters[2:],
         "strides": strides,
         "pads": before + after,
         "dilations": dilations,
         "output_padding": _per_axis(settings, "output_pad", settings.output_pad, rank) or None,
-        "group": settings.group if is_transposed else step.shape[1] // weights.shape[1],
+        "group": settings.group if is_transposed else step.shape[1] // filters[1],
     }
     params = [step.graph.constant(step.layer.name, values) for values in step.params]
+    params = params or step.bottoms[1:]
     kind = "ConvTranspose" if is_transposed else "Conv"
     results = [step.op(kind, x, *params, **geometry) for x in step.bottoms[: len(step.top_shapes)]]
     if settings.fuse_type == settings.FUSED_CONV_ELTWISE_RELU:
