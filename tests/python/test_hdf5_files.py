@@ -8,9 +8,9 @@ import resource
 
 import numpy as np
 import pytest
-from caffe.proto.caffe_pb2 import NetParameter
 
 import caffe
+from caffe.proto.caffe_pb2 import NetParameter
 from checkout import command, needs_tools
 from line_runs import LINE, contents, dense, limited, train
 from net_text import layer, net_of, source, write_file
