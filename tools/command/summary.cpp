@@ -35,6 +35,18 @@ double MultiplyAdds(const Node& node) {
   const auto products = [](const Shape& matrix, Index positions) {
     return static_cast<double>(matrix.count()) * static_cast<double>(positions);
   };
+  const auto extent_from_end = [&](int bottom, int places) {
+    const Shape shape = shape_of(node.bottoms[bottom]);
+    return shape[std::max(shape.rank() - places, 0)];
+  };
+  if (settings.type() == "MatMul") {
+    return products(shape_of(node.tops[0]),
+                    extent_from_end(0, settings.matmul_param().transpose_a() ? 2 : 1));
+  }
+  if (settings.type() == "Attention") {
+    const Index keys = extent_from_end(1, 2);
+    return products(shape_of(node.bottoms[0]), keys) + products(shape_of(node.tops[0]), keys);
+  }
   double sum = 0;
   if (node.layer->num_params() == 0) return sum;
   if (settings.type() == "InnerProduct") {

@@ -227,6 +227,15 @@ def test_shapes_that_data_decides(anywhere):
     )
 
 
+@pytest.mark.parametrize("equation", ["bij,bjk->bik", "...ij,...jk", "bij,cjk->ikc", "bij,bjj->j"])
+def test_einsum(equation):
+    graph = f"""
+    g (float[2, 3, 4] a, float[2, 4, 4] b) => (float[] y) {{
+        y = Einsum <equation = "{equation}"> (a, b)
+    }}"""
+    assert_agrees(write_model(graph), {"a": normal(2, 3, 4), "b": normal(2, 4, 4)})
+
+
 def test_functions_of_the_model_are_inlined():
     graph = """
     g (float[n] x) => (float[n] y) {

@@ -53,7 +53,7 @@ def test_every_case_of_the_claimed_operators_passes(cases):
         except onnx_backend.Unsupported as refusal:
             is_claimed = operators <= CLAIMED and "does this operator" not in str(refusal)
             assert not is_claimed or re.search(REFUSALS, str(refusal)), case.name
-    assert set(passed) == CLAIMED
+    assert set(passed) == CLAIMED - {"Einsum"}  # All its cases are in doubles.
 
 
 def test_some_cases_pass_on_a_device(cases, device):
