@@ -187,7 +187,9 @@ class _Export:
                         shapes[blob][axis] = f"{blob}_{axis}"
             return shapes
         batched = [blob for blob in shapes if blob not in self._constants | self._lists]
-        if not self._graph.batch_is_fixed and self._share_first_axis(batched):
+        # In a net that works out its own shapes, a list of extents would pass for a batch.
+        follows_shapes = any(layer.type in ("Shape", "Constant") for layer in self._net.layers)
+        if (follows_shapes or not self._graph.batch_is_fixed) and self._share_first_axis(batched):
             for blob in batched:
                 shapes[blob][0] = "batch"
         for blob in self._lists.intersection(outputs):

@@ -62,10 +62,10 @@ Datum GreyOf(const Datum& image) {
   Datum grey = BlankImage(1, SizeOfImage(image), HasFloats(image));
   const Index count = ShapeOf(grey).count();
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
-    const Pixel* const blue = PlaneOf<Pixel>(image, 0);
+    const auto* const blue = PlaneOf<Pixel>(image, 0);
     const Pixel* const green = blue + count;
     const Pixel* const red = green + count;
-    Pixel* const to = PlaneOf<Pixel>(grey, 0);
+    auto* const to = PlaneOf<Pixel>(grey, 0);
     for (Index i = 0; i < count; ++i) {
       if constexpr (std::is_same_v<Pixel, float>) {
         to[i] = 0.114F * blue[i] + 0.587F * green[i] + 0.299F * red[i];

@@ -62,7 +62,7 @@ Datum DecodeLabels(std::string_view file_contents) {
   Datum labels = BlankImage(1, SizeOfImage(stored), HasFloats(stored));
   const Index count = ShapeOf(labels).count();
   WithPixelType(stored, [&]<typename Pixel>(Pixel) {
-    const Pixel* const first = PlaneOf<Pixel>(stored, 0);
+    const auto* const first = PlaneOf<Pixel>(stored, 0);
     for (int c = 1; c < std::min(stored.channels(), 3); ++c) {
       if (std::equal(first, first + count, PlaneOf<Pixel>(stored, c))) continue;
       throw FileError(

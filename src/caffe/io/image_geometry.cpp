@@ -23,7 +23,7 @@ void ExtendOutwards(const Region& inside, ResizeParameter::Pad_mode padding, Dat
   const Index width = image.width();
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
     for (int c = 0; c < image.channels(); ++c) {
-      Pixel* const plane = PlaneOf<Pixel>(image, c);
+      auto* const plane = PlaneOf<Pixel>(image, c);
       for (int y = 0; y < image.height(); ++y) {
         const Pixel* const row = plane + source(y, inside.y, inside.height) * width;
         for (int x = 0; x < width; ++x)
@@ -40,8 +40,8 @@ Datum Transposed(const Datum& image) {
   Datum result = BlankImage(image.channels(), {image.width(), image.height()}, HasFloats(image));
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
     for (int c = 0; c < image.channels(); ++c) {
-      const Pixel* const from = PlaneOf<Pixel>(image, c);
-      Pixel* const to = PlaneOf<Pixel>(result, c);
+      const auto* const from = PlaneOf<Pixel>(image, c);
+      auto* const to = PlaneOf<Pixel>(result, c);
       for (Index left = 0; left < width; left += kBlock) {
         const Index right = std::min(left + kBlock, width);
         for (Index y = 0; y < height; ++y) {
@@ -57,7 +57,7 @@ void FlipRows(Datum& image) {
   const Index width = image.width();
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
     for (int c = 0; c < image.channels(); ++c) {
-      Pixel* upper = PlaneOf<Pixel>(image, c);
+      auto* upper = PlaneOf<Pixel>(image, c);
       for (Pixel* lower = upper + (image.height() - 1) * width; upper < lower; lower -= width) {
         std::swap_ranges(upper, upper + width, lower);
         upper += width;
@@ -154,8 +154,8 @@ void FillRegion(const Region& region, std::span<const float> fill, Datum& image)
 void Paste(const Datum& source, const Region& from, int x, int y, Datum& image) {
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
     for (int c = 0; c < image.channels(); ++c) {
-      const Pixel* const read = PlaneOf<Pixel>(source, c) + from.x;
-      Pixel* const written = PlaneOf<Pixel>(image, c) + x;
+      const auto* const read = PlaneOf<Pixel>(source, c) + from.x;
+      auto* const written = PlaneOf<Pixel>(image, c) + x;
       for (Index row = 0; row < from.height; ++row) {
         std::copy_n(read + (from.y + row) * source.width(), from.width,
                     written + (y + row) * image.width());
@@ -166,7 +166,7 @@ void Paste(const Datum& source, const Region& from, int x, int y, Datum& image) 
 
 void Mirror(Datum& image) {
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
-    Pixel* row = PlaneOf<Pixel>(image, 0);
+    auto* row = PlaneOf<Pixel>(image, 0);
     for (Index y = 0; y < Index{image.channels()} * image.height(); ++y, row += image.width()) {
       std::reverse(row, row + image.width());
     }

@@ -35,8 +35,8 @@ void BlendImages(double own_share, const Datum& other, Datum& image) {
   const auto own = static_cast<float>(own_share);
   const Index count = ShapeOf(image).count();
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
-    const Pixel* const from = PlaneOf<Pixel>(other, 0);
-    Pixel* const to = PlaneOf<Pixel>(image, 0);
+    const auto* const from = PlaneOf<Pixel>(other, 0);
+    auto* const to = PlaneOf<Pixel>(image, 0);
 #pragma omp simd
     for (Index i = 0; i < count; ++i) {
       to[i] =

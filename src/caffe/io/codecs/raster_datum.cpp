@@ -49,7 +49,7 @@ Datum DatumOfRaster(const Raster& raster, Colour colour) {
   WithPixelType(image, [&]<typename Pixel>(Pixel) {
     for (int c = 0; c < image.channels(); ++c) {
       const Pixel* const from = raster.row<Pixel>(0) + RasterChannelOf(c, stored);
-      Pixel* const to = PlaneOf<Pixel>(image, c);
+      auto* const to = PlaneOf<Pixel>(image, c);
       for (Index i = 0; i < count; ++i) to[i] = from[i * stored];
     }
   });

@@ -79,6 +79,7 @@ class ResizeLayer final : public TracedLayer {
     const std::vector<int> axes = AxesOfValues({given_.axis().begin(), given_.axis().end()},
                                                targets.size(), -std::ssize(targets), shape.rank());
     std::vector<Index> inputs;
+    inputs.reserve(axes.size());
     for (const int axis : axes) inputs.push_back(shape[axis]);
     const std::vector<ResizedAxis> resized =
         by_size ? ToSizes(inputs, targets) : ByScales(inputs, targets);

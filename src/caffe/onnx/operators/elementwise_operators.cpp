@@ -136,7 +136,7 @@ Operands ImportIsInf(Node& node) {
   DraftBlob* const x = node.input(0);
   const auto equals = [&](std::string_view flag, float infinity) {
     return node.Flag(flag, true) ? Binary("Equal", x, infinity)
-                                 : Binary("Less", x, -kFloatInfinity);
+                                 : Binary("Less", x, -std::numeric_limits<double>::infinity());
   };
   return {Binary("Or", equals("detect_positive", kFloatInfinity),
                  equals("detect_negative", -kFloatInfinity))};

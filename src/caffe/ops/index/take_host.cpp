@@ -23,7 +23,7 @@ void ForEachPickedRun(const Picks& picks, const T* indices, IndexRange rows, con
     const T* const own = indices + (picks.varies_with_outer ? row : row % picks.picks) * runs;
     const Index first = row / picks.picks * picks.rows;
     for (Index run = 0; run < runs; ++run) {
-      const Index index = static_cast<Index>(own[run]);
+      const auto index = static_cast<Index>(own[run]);
       visit((first + index + (index < 0 ? picks.rows : 0)) * picks.inner + run,
             row * picks.inner + run, size);
     }
