@@ -33,7 +33,7 @@ def test_the_docs_list_every_type_and_no_other():
     script = "import caffe; print(*caffe.layer_type_list())"
     registered = run_python(script, capture_output=True, check=True).stdout.split()
     tables = re.findall(r"^\| Type \|.*\n((?:\|.*\n)+)", LAYERS_PAGE.read_text(), re.MULTILINE)
-    first_cells = re.findall(r"^\| (\w+(?:, \w+)*)", "".join(tables), re.MULTILINE)
+    first_cells = re.findall(r"^\| (\w+(?:, [A-Z]\w*)*)", "".join(tables), re.MULTILINE)
     assert set(", ".join(first_cells).split(", ")) == set(registered)
 
 
