@@ -11,7 +11,7 @@ files() {
 }
 
 lint_format() {
-  files '*.cpp' '*.hpp' '*.inc' '*.cl' '*.clh' | xargs -0 clang-format-14 --dry-run --Werror
+  files '*.cpp' '*.hpp' '*.h' '*.inc' '*.cl' '*.clh' | xargs -0 clang-format-14 --dry-run --Werror
 }
 
 lint_floors() {
@@ -33,7 +33,7 @@ lint_python() {
 lint_tidy() {
   cmake -S . -B build/lint --log-level=WARNING -DUSE_VIENNACL=ON -DCMAKE_UNITY_BUILD=ON \
     -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-  cmake --build build/lint --target caffe_schema
+  cmake --build build/lint --target caffe_schema learned_swish_layer_schema roll_layer_schema
   # Only what is generated lies in the build folder without being a unity file.
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/lint/compile_commands.json |
     awk '/\/Unity\// || !/\/build\/lint\//' |

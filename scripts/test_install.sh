@@ -14,11 +14,12 @@ check_outside_project() {
   rm -rf "$work/prefix" "$work/outside"
   cmake --install "$1" --prefix "$work/prefix" >/dev/null
   "$work/prefix/bin/caffe" -version
-  cmake -S tests/install/outside_project -B "$work/outside" --log-level=WARNING \
+  PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig cmake -S tests/install/outside_project -B "$work/outside" --log-level=WARNING \
     -DCaffe_ROOT="$work/prefix" "${@:2}"
   cmake --build "$work/outside" --parallel "$(nproc)"
-  "$work/outside/by_target"
-  "$work/outside/by_variables"
+  TMPDIR=$work ctest --test-dir "$work/outside" --output-on-failure
+  "$work/prefix/bin/caffe" time -phase TEST -iterations 1 -plugin "$work/outside/libfork.so" \
+    -model tests/install/outside_project/fork/net.prototxt
 }
 
 # check_toolchain BUILD_FOLDER CMAKE_SETTING...

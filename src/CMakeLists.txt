@@ -86,3 +86,9 @@ target_include_directories(caffe INTERFACE
   $<INSTALL_INTERFACE:include>)
 target_compile_features(caffe INTERFACE cxx_std_11)
 set_target_properties(caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# What CaffeConfig.cmake gives other projects, for the examples and the tests.
+add_library(Caffe::caffe ALIAS caffe)
+set_property(GLOBAL PROPERTY CAFFE_SCHEMA_FILE ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
+set_property(GLOBAL PROPERTY CAFFE_SCHEMA_HEADER ${generated}/caffe/proto/caffe.pb.h)
+include(${PROJECT_SOURCE_DIR}/cmake/CaffePlugin.cmake)

@@ -11,7 +11,7 @@ target_precompile_headers(test_all PRIVATE <gtest/gtest.h> <caffe/proto/caffe.pb
 # Test bodies are compiled once and run once.
 target_compile_options(test_all PRIVATE -O0)
 
-add_dependencies(test_all classify sine_layer)
+add_dependencies(test_all classify sine_layer learned_swish_layer roll_layer)
 set_property(SOURCE compat/examples_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_EXAMPLE_SOURCES="${PROJECT_SOURCE_DIR}/examples"
   CAFFE_EXAMPLE_BUILDS="${PROJECT_BINARY_DIR}/examples")

@@ -10,6 +10,7 @@ function(caffe_add_tool target name)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(${target} PRIVATE caffe caffe_private)
   install(TARGETS ${target} DESTINATION bin)
+  file(CREATE_LINK ${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.bin SYMBOLIC)  # As in Caffe's build.
 endfunction()
 
 file(GLOB programs CONFIGURE_DEPENDS *.cpp)
@@ -24,3 +25,12 @@ endforeach()
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS command/*.cpp)
 caffe_add_tool(caffe_command caffe ${command_sources})
+
+if(NOT SKBUILD)
+  file(GLOB plugin_schema_sources CONFIGURE_DEPENDS plugin_schema/*.cpp)
+  add_executable(caffe_plugin_schema ${plugin_schema_sources})
+  add_executable(Caffe::caffe_plugin_schema ALIAS caffe_plugin_schema)
+  target_include_directories(caffe_plugin_schema PRIVATE ../include ../src)
+  target_link_libraries(caffe_plugin_schema PRIVATE
+    protobuf::libprotobuf fmt::fmt ZLIB::ZLIB Boost::headers)
+endif()

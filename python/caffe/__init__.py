@@ -23,10 +23,11 @@ from ._caffe import (
     solver_rank,
 )
 from ._devices import Timer, enumerate_devices, select_device, set_devices
-from ._layer import Layer, load_plugin
+from ._layer import Layer
 from ._model import Finding, Model, Prediction, load
 from ._net import Net
 from ._parallel import NCCL, has_nccl
+from ._plugins import load_plugin
 from ._solver import (
     AdaDeltaSolver,
     AdaGradSolver,

@@ -1,13 +1,11 @@
 """Layers as Python sees them, and the base of layers written in Python."""
 
 import enum
-import os
 from collections.abc import Iterable, Sequence
 from typing import overload
 
-from . import _caffe
 from ._caffe import Blob
-from ._typing import Path
+from ._read_only import ReadOnly
 from .proto import caffe_pb2
 
 
@@ -45,6 +43,29 @@ class Blobs(Sequence[Blob]):
         self._blobs.append(Blob(shape))
 
 
+class LayerSettings(ReadOnly):
+    """A layer's LayerParameter, to read, with the accessors that OpenCL Caffe's has too."""
+
+    __slots__ = ()
+
+    def __init__(self, settings: caffe_pb2.LayerParameter) -> None:
+        super().__init__(settings, "a layer's settings are fixed once its net is built")
+
+    @property
+    def top_size(self) -> int:
+        return len(self._target.top)
+
+    @property
+    def bottom_size(self) -> int:
+        return len(self._target.bottom)
+
+    def get_top(self, index: int) -> str:
+        return str(self._target.top[index])
+
+    def get_bottom(self, index: int) -> str:
+        return str(self._target.bottom[index])
+
+
 class Layer:
     """A layer of a net.
 
@@ -54,6 +75,7 @@ class Layer:
 
     type: str
     blobs: Blobs
+    layer_param: LayerSettings
     param_str: str
     param_str_: str  # The same, under the name that py-faster-rcnn's layers use.
     phase: Phase
@@ -76,8 +98,3 @@ class Layer:
     ) -> None:
         """Overwrite the diffs of the chosen bottoms, and add to those of the parameters."""
         raise NotImplementedError(f"{self.__class__.__name__} has no backward method")
-
-
-def load_plugin(path: Path) -> None:
-    """Load a shared library of layers written in C++, for nets built from now on."""
-    _caffe.load_plugin(os.fspath(path))

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _caffe
 from ._batches import Batches, joined
-from ._layer import Blobs, Layer
+from ._layer import Blobs, Layer, LayerSettings
 from ._parallel import NCCL
 from ._typing import Floats, Path
+from .proto import caffe_pb2
 
 _Side = Literal["data", "diff"]
 
@@ -105,6 +106,9 @@ class Net:
         if layer is None:
             layer = Layer()
         layer.type = self._core.layer_type(index)
+        layer.layer_param = LayerSettings(
+            caffe_pb2.LayerParameter.FromString(self._core.layer_settings(index))
+        )
         layer.blobs = Blobs(self._core.layer_params(index))
         return layer
 

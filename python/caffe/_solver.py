@@ -45,6 +45,11 @@ class Solver:
         return self._core.has_given_up()
 
     @property
+    def max_iter(self) -> int:
+        """The step that `solve` ends with: `param.max_iter`, under OpenCL Caffe's name."""
+        return self.param.max_iter
+
+    @property
     def lr(self) -> float:
         """The rate of the next step. One that is set holds until None brings the schedule back."""
         return self._core.learning_rate()

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 from google.protobuf.message import Message
 
+from ._plugins import plugin_field
 from .proto import caffe_pb2
 
 _Node: TypeAlias = "Top | Function"
@@ -129,7 +130,9 @@ def assign_proto(proto: Message, name: str, val: Any) -> None:
     several = isinstance(val, Iterable) and not isinstance(val, str | bytes | Mapping)
     if several and isinstance(proto, caffe_pb2.PoolingParameter):
         name = _POOLING_LISTS.get(name, name)
-    field = getattr(proto, name)
+    added = plugin_field(proto, name)
+    extensions: Any = proto.Extensions if added else None
+    field = extensions[added] if added else getattr(proto, name)
     if hasattr(field, "extend"):
         for item in val if several else [val]:
             if isinstance(item, Mapping):
@@ -138,6 +141,8 @@ def assign_proto(proto: Message, name: str, val: Any) -> None:
                 field.append(item)
     elif isinstance(val, Mapping):
         _assign_all(field, val)
+    elif added:
+        extensions[added] = val
     else:
         setattr(proto, name, val)
 
@@ -151,7 +156,7 @@ def _assign_setting(layer: caffe_pb2.LayerParameter, kind: str, name: str, value
     """A setting goes to the message of the layer's type if that has it, else to the layer."""
     own = [getattr(layer, _SETTINGS_FIELD[kind])] if kind in _SETTINGS_FIELD else []
     for message in (*own, layer):
-        if name in message.DESCRIPTOR.fields_by_name:
+        if name in message.DESCRIPTOR.fields_by_name or plugin_field(message, name):
             assign_proto(message, name, value)
             return
     raise AttributeError(f"a {kind} layer has no setting named {name!r}")

@@ -1,5 +1,6 @@
 // caffe._caffe: the settings of a run, and the classes that the package's own wrap.
 #include <glog/logging.h>
+#include <google/protobuf/descriptor.pb.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -10,6 +11,7 @@
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/config.hpp"
 #include "caffe/core/fork.hpp"
+#include "caffe/io/plugin_fields.hpp"
 #include "caffe/plugin.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
@@ -33,6 +35,18 @@ std::vector<std::string> DeviceNames() {
     names.push_back(device.name + " (" + device.platform + ")");
   }
   return names;
+}
+
+/// Each field's full name, and the FileDescriptorProto that has it.
+py::list PluginFieldsAndSchemas() {
+  py::list fields;
+  for (const google::protobuf::FieldDescriptor* field : io::PluginFields()) {
+    google::protobuf::FileDescriptorProto schema;
+    field->file()->CopyTo(&schema);
+    fields.append(
+        py::make_tuple(std::string(field->full_name()), py::bytes(schema.SerializeAsString())));
+  }
+  return fields;
 }
 
 void BindSettings(py::module_& module) {
@@ -101,6 +115,7 @@ PYBIND11_MODULE(_caffe, module) {
   BindModelFunctions(module);
   RegisterPythonLayer();
   module.def("load_plugin", [](const std::string& path) { LoadPlugin(path); });
+  module.def("plugin_fields", &PluginFieldsAndSchemas);
   module.def("write_file", &WriteFile);
   module.def("layer_type_list", &LayerRegistry<float>::LayerTypeList);
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <numeric>
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/caffe.hpp"
@@ -51,6 +52,61 @@ TEST_P(ExampleTest, ThePluginLayerLearnsItsParameter) {
       SolverRegistry<float>::CreateSolver(CAFFE_EXAMPLE_SOURCES "/plugin_layer/solver.prototxt"));
   solver->Solve();
   EXPECT_NEAR(solver->net()->layer_by_name("fit")->blobs()[0]->cpu_data()[0], 2, 1e-3);
+}
+
+TEST_P(ExampleTest, TheFormulaPluginEqualsSwishAndFusesAsThatDoes) {
+  LoadPlugin(CAFFE_EXAMPLE_BUILDS "/liblearned_swish_layer.so");
+  const auto net_with = [](const std::string& activation) {
+    WriteFile("net.prototxt", "force_backward: true " + InputText("x", {2, 3}) + activation +
+                                  LayerText("z", "TanH", "y", "z", "loss_weight: 1"));
+    auto net = std::make_unique<Net<float>>("net.prototxt", TRAIN);
+    net->KeepOnly({"x"});
+    FillRandomly(BlobOf(*net, "x").data(), 1);
+    net->ForwardBackward();
+    return net;
+  };
+  const auto own = net_with(
+      LayerText("y", "LearnedSwish", "x", "y", "learned_swish_param { filler { value: 2 } }"));
+  const auto built_in = net_with(LayerText("y", "Swish", "x", "y", "swish_param { beta: 2 }"));
+  EXPECT_TRUE(
+      AllClose(ValuesOf(BlobOf(*own, "z").data()), ValuesOf(BlobOf(*built_in, "z").data()), 1e-5));
+  EXPECT_TRUE(
+      AllClose(ValuesOf(BlobOf(*own, "x").diff()), ValuesOf(BlobOf(*built_in, "x").diff()), 1e-5));
+  EXPECT_EQ(own->learnable_params()[0]->shape(), std::vector{3});
+  EXPECT_GT(own->learnable_params()[0]->asum_diff(), 0);
+  const std::vector<StepSummary> steps = own->engine().Steps(Context::Current(DataType::kFloat));
+  EXPECT_EQ(std::ranges::count(steps, std::vector{1, 2}, &StepSummary::layers), 1);
+}
+
+TEST_P(ExampleTest, TheKernelPluginRollsBothWays) {
+  LoadPlugin(CAFFE_EXAMPLE_BUILDS "/libroll_layer.so");
+  WriteFile("net.prototxt",
+            "force_backward: true " + InputText("x", {1, 3, 2}) +
+                LayerText("y", "Roll", "x", "y", "roll_param { axis: 1 shift: -5 }"));
+  Net<float> net("net.prototxt", TRAIN);
+  std::iota(net.input_blobs()[0]->mutable_cpu_data(), net.input_blobs()[0]->mutable_cpu_data() + 6,
+            0);
+  Blob<float>& y = *net.Forward()[0];
+  EXPECT_EQ(ValuesOf(y.variable().data()), (Values{4, 5, 0, 1, 2, 3}));
+  caffe_copy(6, y.cpu_data(), y.mutable_cpu_diff());
+  net.Backward();
+  EXPECT_EQ(ValuesOf(BlobOf(net, "x").diff()), (Values{0, 1, 2, 3, 4, 5}));
+}
+
+TEST_P(ExampleTest, APluginsSettingsAreCheckedAsOthersAre) {
+  LoadPlugin(CAFFE_EXAMPLE_BUILDS "/libroll_layer.so");
+  const auto error_of = [](const std::string& type, const std::string& settings) {
+    WriteFile("net.prototxt",
+              "input: 'x' input_shape { dim: 2 }\nlayer { name: 'y' bottom: 'x' top: 'y' type: '" +
+                  type + "'\n" + settings + " }");
+    return ErrorOf([] { Net<float>("net.prototxt", TEST); });
+  };
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "net.prototxt:3",
+                      error_of("Roll", "roll_param { shiftt: 1 }"));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "\"shift\"",
+                      error_of("Roll", "roll_param { shiftt: 1 }"));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "roll_param.shift has no effect",
+                      error_of("ReLU", "roll_param { shift: 2 }"));
 }
 
 }  // namespace

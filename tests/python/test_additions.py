@@ -10,6 +10,7 @@ from caffe import layers as L
 from small_nets import BUILD, assert_close, build, draw, linear, linear_spec, regression_settings
 
 SINE_PLUGIN = BUILD / "examples" / "libsine_layer.so"
+ROLL_PLUGIN = BUILD / "examples" / "libroll_layer.so"
 
 
 def test_enumerate_devices_prints_a_line_for_each(capsys):
@@ -113,3 +114,45 @@ def test_a_plugins_layer_runs_inside_a_net():
     net, x = build(spec), draw(2, 3)
     net.params["z"][0].data[...] = 2
     assert_close(net.forward(x=x)["z"], np.sin(2 * linear(net, x)))
+
+
+@pytest.mark.usefixtures("anywhere")
+@pytest.mark.skipif(not ROLL_PLUGIN.exists(), reason="the examples are not built")
+def test_a_plugins_settings_come_from_a_net_spec_and_from_a_forks_prototxt(tmp_path):
+    caffe.load_plugin(ROLL_PLUGIN)
+    spec = linear_spec()
+    spec.z = L.Roll(spec.x, roll_param={"shift": -1})
+    x = draw(2, 3)
+    assert_close(build(spec).forward(x=x)["z"], np.roll(x, -1, axis=1))
+
+    model = tmp_path / "net.prototxt"
+    model.write_text(
+        f"""{linear_spec().to_proto()}
+        layer {{ name: "z" type: "Roll" bottom: "x" top: "z" roll_param {{ axis: 0 }} }}"""
+    )
+    assert_close(caffe.Net(model, caffe.TEST).forward(x=x)["z"], np.roll(x, 1, axis=0))
+
+
+def test_a_layer_shows_its_settings_as_opencl_caffes_do():
+    settings = build(linear_spec()).layers[1].layer_param
+    assert (settings.name, settings.type) == ("y", "InnerProduct")
+    assert (settings.top_size, settings.get_top(0)) == (1, "y")
+    assert (settings.bottom_size, settings.get_bottom(0)) == (1, "x")
+    with pytest.raises(AttributeError, match="fixed"):
+        settings.name = "other"
+
+
+def test_a_solver_shows_its_max_iter():
+    assert caffe.get_solver(regression_settings(max_iter=7)).max_iter == 7
+
+
+def test_a_weighted_euclidean_loss_has_opencl_caffes_gradient():
+    spec = caffe.NetSpec()
+    spec.a, spec.b, spec.w = L.Input(shape={"dim": [2, 3]}, ntop=3)
+    spec.loss = L.EuclideanLoss(spec.a, spec.b, spec.w)
+    net = build(spec)
+    a, b, w = draw(3, 2, 3)
+    assert_close(net.forward(a=a, b=b, w=w)["loss"], np.mean((w * (a - b)) ** 2) / 2)
+    net.backward()
+    assert_close(net.blobs["a"].diff, w * (a - b) / 6)
+    assert_close(net.blobs["b"].diff, w * (b - a) / 6)

@@ -1,5 +1,24 @@
 #pragma once
 
-#include "caffe/layers/wrapped_layer.hpp"
+#include "caffe/layers/base_conv_layer.hpp"
 
-CAFFE_WRAP_LAYER(Convolution)
+namespace caffe {
+
+/// A convolution on the host, for users' layers to hold and to derive from. Those that a net
+/// makes itself are not of this class.
+template <typename Dtype>
+class ConvolutionLayer : public BaseConvolutionLayer<Dtype> {
+ public:
+  explicit ConvolutionLayer(const LayerParameter& param) : BaseConvolutionLayer<Dtype>(param) {}
+
+  const char* type() const override { return "Convolution"; }
+
+ protected:
+  void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
+  void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                    const vector<Blob<Dtype>*>& bottom) override;
+  bool reverse_dimensions() override { return false; }
+  void compute_output_shape() override;
+};
+
+}  // namespace caffe

@@ -2,4 +2,4 @@
 
 #include "caffe/layers/wrapped_layer.hpp"
 
-CAFFE_WRAP_LAYER(InnerProduct)
+CAFFE_WRAP_LAYER(InnerProduct, Layer)

@@ -27,6 +27,21 @@ class LossLayer : public Layer<Dtype> {
     top[0]->Reshape(vector<int>());
   }
 
+  /// The SSD fork's: what `mode` divides a loss by, and at least 1. A `valid_count` of -1 is all.
+  Dtype GetNormalizer(LossParameter::NormalizationMode mode, int outer_num, int inner_num,
+                      int valid_count) const {
+    int divisor = 1;
+    if (mode == LossParameter::BATCH_SIZE) {
+      divisor = outer_num;
+    } else if (mode == LossParameter::FULL || mode == LossParameter::VALID) {
+      divisor =
+          mode == LossParameter::FULL || valid_count == -1 ? outer_num * inner_num : valid_count;
+    } else {
+      CHECK_EQ(mode, LossParameter::NONE) << "this layer has no such normalization";
+    }
+    return static_cast<Dtype>(std::max(divisor, 1));
+  }
+
   int ExactNumBottomBlobs() const override { return 2; }
   int ExactNumTopBlobs() const override { return 1; }
   bool AutoTopBlobs() const override { return true; }

@@ -22,6 +22,9 @@ class MemoryDataLayer : public Layer<Dtype> {
   int MaxTopBlobs() const override { return 2; }
 
   void LayerSetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
+  void DataLayerSetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) {
+    MemoryDataLayer::LayerSetUp(bottom, top);
+  }
   void Reshape(const vector<Blob<Dtype>*>& /*bottom*/,
                const vector<Blob<Dtype>*>& /*top*/) override {}
 

@@ -2,4 +2,4 @@
 
 #include "caffe/layers/wrapped_layer.hpp"
 
-CAFFE_WRAP_LAYER(Pooling)
+CAFFE_WRAP_LAYER(Pooling, Layer)

@@ -2,4 +2,4 @@
 
 #include "caffe/layers/wrapped_layer.hpp"
 
-CAFFE_WRAP_LAYER(Reshape)
+CAFFE_WRAP_LAYER(Reshape, Layer)

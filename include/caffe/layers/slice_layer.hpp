@@ -2,4 +2,4 @@
 
 #include "caffe/layers/wrapped_layer.hpp"
 
-CAFFE_WRAP_LAYER(Slice)
+CAFFE_WRAP_LAYER(Slice, Layer)

@@ -2,4 +2,4 @@
 
 #include "caffe/layers/wrapped_layer.hpp"
 
-CAFFE_WRAP_LAYER(Split)
+CAFFE_WRAP_LAYER(Split, Layer)

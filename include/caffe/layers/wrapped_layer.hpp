@@ -4,13 +4,16 @@
 #include <string>
 
 #include "caffe/layer.hpp"
+#include "caffe/layers/loss_layer.hpp"
+#include "caffe/layers/neuron_layer.hpp"
 
 namespace caffe {
 
-/// A built-in layer as a class that users' layers can construct, hold and derive from. It has
-/// Layer's interface and nothing more. The layers that a net makes itself are not of this class.
-template <typename Dtype>
-class WrappedLayer : public Layer<Dtype> {
+/// A built-in layer as a class that users' layers can construct, hold and derive from. It has the
+/// interface of `Base` (Layer, NeuronLayer or LossLayer) and nothing more. The layers that a net
+/// makes itself are not of this class.
+template <typename Dtype, typename Base = Layer<Dtype>>
+class WrappedLayer : public Base {
  public:
   /// Makes the built-in layer of `type` with the other settings of `param`.
   WrappedLayer(const LayerParameter& param, const std::string& type);
@@ -18,6 +21,16 @@ class WrappedLayer : public Layer<Dtype> {
   const char* type() const override { return inner_->type(); }
   void LayerSetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
+
+  // The built-in layer checks the counts of the blobs that it is given, which for a subclass may be
+  // fewer than its own.
+  int ExactNumBottomBlobs() const override { return -1; }
+  int ExactNumTopBlobs() const override { return -1; }
+  bool AutoTopBlobs() const override { return inner_->AutoTopBlobs(); }
+  int MinTopBlobs() const override { return AutoTopBlobs() ? 1 : -1; }
+  bool AllowForceBackward(int bottom_index) const override {
+    return inner_->AllowForceBackward(bottom_index);
+  }
 
  protected:
   void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
@@ -33,12 +46,13 @@ class WrappedLayer : public Layer<Dtype> {
 
 }  // namespace caffe
 
-/// Defines the class template `TypeLayer` for the built-in layer of type "Type".
-#define CAFFE_WRAP_LAYER(Type)                                                               \
-  namespace caffe {                                                                          \
-  template <typename Dtype>                                                                  \
-  class Type##Layer : public WrappedLayer<Dtype> {                                           \
-   public:                                                                                   \
-    explicit Type##Layer(const LayerParameter& param) : WrappedLayer<Dtype>(param, #Type) {} \
-  };                                                                                         \
+/// Defines the class template `TypeLayer`, a `Base`, for the built-in layer of type "Type".
+#define CAFFE_WRAP_LAYER(Type, Base)                            \
+  namespace caffe {                                             \
+  template <typename Dtype>                                     \
+  class Type##Layer : public WrappedLayer<Dtype, Base<Dtype>> { \
+   public:                                                      \
+    explicit Type##Layer(const LayerParameter& param)           \
+        : WrappedLayer<Dtype, Base<Dtype>>(param, #Type) {}     \
+  };                                                            \
   }

@@ -14,6 +14,11 @@ namespace caffe {
 
 using ::google::protobuf::Message;
 
+/// Makes a new folder among the system's temporary files. The caller removes it.
+void MakeTempDir(string* temp_dirname);
+/// A new name in a folder of that kind, which is the same for the whole process.
+void MakeTempFilename(string* temp_filename);
+
 bool ReadProtoFromTextFile(const string& filename, Message* proto);
 void ReadProtoFromTextFileOrDie(const string& filename, Message* proto);
 void WriteProtoToTextFile(const Message& proto, const string& filename);

@@ -1,7 +1,8 @@
 #include "caffe/util/im2col.hpp"
 
-#include <array>
+#include <vector>
 
+#include "caffe/base/error.hpp"
 #include "caffe/ops/conv/im2col.hpp"
 
 namespace caffe {
@@ -10,13 +11,20 @@ namespace {
 /// The caller's image and columns as the op wants them.
 struct Unfolding {
   template <typename Dtype>
-  Unfolding(int channels, const ops::ConvAxis& down, const ops::ConvAxis& across,
-            const Dtype* image_data, const Dtype* column_data)
-      : axes{down, across},
-        image(Borrow(image_data, {channels, down.input, across.input})),
-        columns(Borrow(column_data,
-                       {channels, down.kernel, across.kernel, down.output(), across.output()})),
-        ctx(Context::Host(DataTypeOf<Dtype>())) {}
+  Unfolding(int channels, std::vector<ops::ConvAxis> all_axes, const Dtype* image_data,
+            const Dtype* column_data)
+      : axes(std::move(all_axes)), ctx(Context::Host(DataTypeOf<Dtype>())) {
+    Shape pixels{channels};
+    Shape taps{channels};
+    Shape positions;
+    for (const ops::ConvAxis& axis : axes) {
+      pixels.push_back(axis.input);
+      taps.push_back(axis.kernel);
+      positions.push_back(axis.output());
+    }
+    image = Borrow(image_data, pixels);
+    columns = Borrow(column_data, taps.Append(positions));
+  }
 
   template <typename Dtype>
   static Tensor Borrow(const Dtype* data, const Shape& shape) {
@@ -26,20 +34,58 @@ struct Unfolding {
         0, shape, RowMajor(kType)};
   }
 
-  std::array<ops::ConvAxis, 2> axes;
+  std::vector<ops::ConvAxis> axes;
   Tensor image;
   Tensor columns;
   Context ctx;
 };
 
+std::vector<ops::ConvAxis> AxesOfLists(int count, const int* image_shape, const int* column_shape,
+                                       const int* kernel_shape, const int* pad, const int* stride,
+                                       const int* dilation) {
+  std::vector<ops::ConvAxis> axes;
+  for (int i = 0; i < count; ++i) {
+    axes.push_back({image_shape[1 + i], kernel_shape[i], stride[i], pad[i], dilation[i]});
+    if (axes.back().output() != column_shape[1 + i]) {
+      throw ConfigError("the kernel has {} positions on spatial axis {}, but the columns have {}",
+                        axes.back().output(), i, column_shape[1 + i]);
+    }
+  }
+  return axes;
+}
+
 }  // namespace
+
+template <typename Dtype>
+void im2col_nd_cpu(const Dtype* image, int num_spatial_axes, const int* image_shape,
+                   const int* column_shape, const int* kernel_shape, const int* pad,
+                   const int* stride, const int* dilation, Dtype* columns) {
+  Unfolding job(
+      image_shape[0],
+      AxesOfLists(num_spatial_axes, image_shape, column_shape, kernel_shape, pad, stride, dilation),
+      image, columns);
+  ops::Im2col(job.ctx, job.axes, job.image, job.columns);
+}
+
+template <typename Dtype>
+void col2im_nd_cpu(const Dtype* columns, int num_spatial_axes, const int* image_shape,
+                   const int* column_shape, const int* kernel_shape, const int* pad,
+                   const int* stride, const int* dilation, Dtype* image) {
+  Unfolding job(
+      image_shape[0],
+      AxesOfLists(num_spatial_axes, image_shape, column_shape, kernel_shape, pad, stride, dilation),
+      image, columns);
+  ops::Col2im(job.ctx, job.axes, job.columns, job.image);
+}
 
 template <typename Dtype>
 void im2col_cpu(const Dtype* image, int channels, int height, int width, int kernel_h, int kernel_w,
                 int pad_h, int pad_w, int stride_h, int stride_w, int dilation_h, int dilation_w,
                 Dtype* columns) {
-  Unfolding job(channels, {height, kernel_h, stride_h, pad_h, dilation_h},
-                {width, kernel_w, stride_w, pad_w, dilation_w}, image, columns);
+  Unfolding job(channels,
+                {{height, kernel_h, stride_h, pad_h, dilation_h},
+                 {width, kernel_w, stride_w, pad_w, dilation_w}},
+                image, columns);
   ops::Im2col(job.ctx, job.axes, job.image, job.columns);
 }
 
@@ -47,18 +93,20 @@ template <typename Dtype>
 void col2im_cpu(const Dtype* columns, int channels, int height, int width, int kernel_h,
                 int kernel_w, int pad_h, int pad_w, int stride_h, int stride_w, int dilation_h,
                 int dilation_w, Dtype* image) {
-  Unfolding job(channels, {height, kernel_h, stride_h, pad_h, dilation_h},
-                {width, kernel_w, stride_w, pad_w, dilation_w}, image, columns);
+  Unfolding job(channels,
+                {{height, kernel_h, stride_h, pad_h, dilation_h},
+                 {width, kernel_w, stride_w, pad_w, dilation_w}},
+                image, columns);
   ops::Col2im(job.ctx, job.axes, job.columns, job.image);
 }
 
-template void im2col_cpu(const float*, int, int, int, int, int, int, int, int, int, int, int,
-                         float*);
-template void im2col_cpu(const double*, int, int, int, int, int, int, int, int, int, int, int,
-                         double*);
-template void col2im_cpu(const float*, int, int, int, int, int, int, int, int, int, int, int,
-                         float*);
-template void col2im_cpu(const double*, int, int, int, int, int, int, int, int, int, int, int,
-                         double*);
+template decltype(im2col_cpu<float>) im2col_cpu<float>;
+template decltype(im2col_cpu<double>) im2col_cpu<double>;
+template decltype(col2im_cpu<float>) col2im_cpu<float>;
+template decltype(col2im_cpu<double>) col2im_cpu<double>;
+template decltype(im2col_nd_cpu<float>) im2col_nd_cpu<float>;
+template decltype(im2col_nd_cpu<double>) im2col_nd_cpu<double>;
+template decltype(col2im_nd_cpu<float>) col2im_nd_cpu<float>;
+template decltype(col2im_nd_cpu<double>) col2im_nd_cpu<double>;
 
 }  // namespace caffe

@@ -3,57 +3,72 @@
 #include "caffe/layers/builtin_adapter.hpp"
 
 namespace caffe {
+namespace {
 
 template <typename Dtype>
-WrappedLayer<Dtype>::WrappedLayer(const LayerParameter& param, const std::string& type)
-    : Layer<Dtype>(param) {
-  // The wrapper holds the parameters and weighs the loss.
-  LayerParameter settings = param;
+shared_ptr<Layer<Dtype>> MakeInnerLayer(LayerParameter settings, const std::string& type) {
   settings.set_type(type);
+  // The wrapper holds the parameters and weighs the loss.
   settings.clear_blobs();
   settings.clear_loss_weight();
   // Not through LayerRegistry, where a program may have given the name to this very class.
   const BuiltinFactory factory = FindBuiltinLayer(type);
   if (factory == nullptr) throw ConfigError("there is no built-in layer of type \"{}\"", type);
-  inner_ = AdaptBuiltin<Dtype>(settings, factory);
+  return AdaptBuiltin<Dtype>(settings, factory);
 }
 
-template <typename Dtype>
-void WrappedLayer<Dtype>::LayerSetUp(const vector<Blob<Dtype>*>& bottom,
-                                     const vector<Blob<Dtype>*>& top) {
+}  // namespace
+
+template <typename Dtype, typename Base>
+WrappedLayer<Dtype, Base>::WrappedLayer(const LayerParameter& param, const std::string& type)
+    : Base(param), inner_(MakeInnerLayer<Dtype>(param, type)) {}
+
+template <typename Dtype, typename Base>
+void WrappedLayer<Dtype, Base>::LayerSetUp(const vector<Blob<Dtype>*>& bottom,
+                                           const vector<Blob<Dtype>*>& top) {
+  // As in Caffe, the settings and the random seed count as they are now.
+  inner_ = MakeInnerLayer<Dtype>(this->layer_param_, inner_->type());
   Inner().SetUp(bottom, top);
   this->blobs_ = inner_->blobs();
   this->param_propagate_down_.resize(this->blobs_.size(), true);
+  if (this->layer_param_.loss_weight().empty()) {
+    *this->layer_param_.mutable_loss_weight() = inner_->layer_param().loss_weight();
+  }
 }
 
-template <typename Dtype>
-void WrappedLayer<Dtype>::Reshape(const vector<Blob<Dtype>*>& bottom,
-                                  const vector<Blob<Dtype>*>& top) {
+template <typename Dtype, typename Base>
+void WrappedLayer<Dtype, Base>::Reshape(const vector<Blob<Dtype>*>& bottom,
+                                        const vector<Blob<Dtype>*>& top) {
   Inner().Reshape(bottom, top);
 }
 
-template <typename Dtype>
-void WrappedLayer<Dtype>::Forward_cpu(const vector<Blob<Dtype>*>& bottom,
-                                      const vector<Blob<Dtype>*>& top) {
+template <typename Dtype, typename Base>
+void WrappedLayer<Dtype, Base>::Forward_cpu(const vector<Blob<Dtype>*>& bottom,
+                                            const vector<Blob<Dtype>*>& top) {
   Inner().Forward(bottom, top);
 }
 
-template <typename Dtype>
-void WrappedLayer<Dtype>::Backward_cpu(const vector<Blob<Dtype>*>& top,
-                                       const vector<bool>& propagate_down,
-                                       const vector<Blob<Dtype>*>& bottom) {
+template <typename Dtype, typename Base>
+void WrappedLayer<Dtype, Base>::Backward_cpu(const vector<Blob<Dtype>*>& top,
+                                             const vector<bool>& propagate_down,
+                                             const vector<Blob<Dtype>*>& bottom) {
   for (int i = 0; i < this->num_params(); ++i) {
     inner_->set_param_propagate_down(i, this->param_propagate_down(i));
   }
   Inner().Backward(top, propagate_down, bottom);
 }
 
-template <typename Dtype>
-Layer<Dtype>& WrappedLayer<Dtype>::Inner() {
+template <typename Dtype, typename Base>
+Layer<Dtype>& WrappedLayer<Dtype, Base>::Inner() {
   inner_->blobs() = this->blobs_;
   return *inner_;
 }
 
-INSTANTIATE_CLASS(WrappedLayer);
+template class WrappedLayer<float, Layer<float>>;
+template class WrappedLayer<double, Layer<double>>;
+template class WrappedLayer<float, NeuronLayer<float>>;
+template class WrappedLayer<double, NeuronLayer<double>>;
+template class WrappedLayer<float, LossLayer<float>>;
+template class WrappedLayer<double, LossLayer<double>>;
 
 }  // namespace caffe

@@ -11,6 +11,7 @@
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/layer_types.hpp"
 #include "caffe/io/parse_error.hpp"
+#include "caffe/io/plugin_fields.hpp"
 #include "caffe/io/pooling_lists.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/io/wire_format.hpp"
@@ -90,7 +91,9 @@ void ReadTextProto(const std::string& path, pb::Message& message) {
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxTextNesting);
-  const std::string text = SpellPoolingLists(ReadTextFile(path));
+  std::string text = SpellPoolingLists(ReadTextFile(path));
+  text = WithContext(
+      path, [&] { return BracketPluginFields(std::move(text), *message.GetDescriptor()); });
   const bool has_layers = message.GetDescriptor() == NetParameter::descriptor() ||
                           message.GetDescriptor() == SolverParameter::descriptor();
   if (parser.ParseFromString(text, &message)) {
@@ -123,7 +126,9 @@ std::string CompactText(const pb::Message& message) {
 
 void WriteTextProto(const pb::Message& message, const std::string& path) {
   std::string text;
-  if (!pb::TextFormat::PrintToString(message, &text)) {
+  pb::TextFormat::Printer printer;
+  PrintPluginFieldsPlainly(printer);
+  if (!printer.PrintToString(message, &text)) {
     throw FileError("{}: cannot write the message as text", path);
   }
   WriteFile(path, text);

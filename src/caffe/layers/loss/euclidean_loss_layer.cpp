@@ -1,4 +1,5 @@
 #include "caffe/layers/loss/loss_layer.hpp"
+#include "caffe/layers/lowering/lowered_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -26,7 +27,40 @@ class EuclideanLossLayer final : public LossLayer {
   }
 };
 
-CAFFE_REGISTER_LAYER(EuclideanLoss, EuclideanLossLayer);
+/// OpenCL Caffe's form, with weights w as a third bottom: loss = mean((w (a - b))^2) / 2 over all
+/// elements. As there, the gradient has w once and not squared.
+class WeightedEuclideanLossLayer final : public LoweredLayer {
+ public:
+  explicit WeightedEuclideanLossLayer(LayerBase& owner)
+      : LoweredLayer(
+            owner,
+            {.bottoms = Arity::Exactly(3), .is_loss = true, .first_bottom_without_gradient = 2}) {}
+
+  void Reshape(Blobs bottom, Blobs top) override {
+    CheckSamplesMatch(bottom);
+    if (bottom[2].count() != bottom[0].count()) {
+      throw ConfigError("the weights ({}) must be as many as the predictions ({})",
+                        bottom[2].shape(), bottom[0].shape());
+    }
+    top[0].Reshape({});
+  }
+
+  Values Lower(const Values& bottom, const Values& /*param*/) const override {
+    const Shape shape = bottom[0].shape();
+    const Value error = bottom[0] - graph::Reshape(bottom[1], shape);
+    const Value weighted = error * WithoutGradient(graph::Reshape(bottom[2], shape));
+    const Value terms = WithDerivative(weighted * weighted * 0.5, error, weighted);
+    return {graph::Reshape(Mean(terms, {}), {})};
+  }
+};
+
+[[maybe_unused]] const bool kEuclideanLossRegistered =
+    RegisterBuiltinLayer("EuclideanLoss", [](LayerBase& owner) -> std::unique_ptr<BuiltinLayer> {
+      if (owner.layer_param().bottom_size() == 3) {
+        return std::make_unique<WeightedEuclideanLossLayer>(owner);
+      }
+      return std::make_unique<EuclideanLossLayer>(owner);
+    });
 
 }  // namespace
 }  // namespace caffe

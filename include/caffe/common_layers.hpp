@@ -1,0 +1,22 @@
+// Where Caffe declared these layers until the end of 2015.
+#pragma once
+
+#include "caffe/data_layers.hpp"
+#include "caffe/layers/argmax_layer.hpp"
+#include "caffe/layers/batch_norm_layer.hpp"
+#include "caffe/layers/batch_reindex_layer.hpp"
+#include "caffe/layers/concat_layer.hpp"
+#include "caffe/layers/eltwise_layer.hpp"
+#include "caffe/layers/embed_layer.hpp"
+#include "caffe/layers/filter_layer.hpp"
+#include "caffe/layers/flatten_layer.hpp"
+#include "caffe/layers/inner_product_layer.hpp"
+#include "caffe/layers/mvn_layer.hpp"
+#include "caffe/layers/reduction_layer.hpp"
+#include "caffe/layers/reshape_layer.hpp"
+#include "caffe/layers/silence_layer.hpp"
+#include "caffe/layers/slice_layer.hpp"
+#include "caffe/layers/softmax_layer.hpp"
+#include "caffe/layers/split_layer.hpp"
+#include "caffe/layers/tile_layer.hpp"
+#include "caffe/loss_layers.hpp"

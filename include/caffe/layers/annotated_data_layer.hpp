@@ -1,0 +1,7 @@
+#pragma once
+
+#include "caffe/layers/base_data_layer.hpp"
+#include "caffe/layers/wrapped_layer.hpp"
+#include "caffe/util/db.hpp"
+
+CAFFE_WRAP_LAYER(AnnotatedData, Layer)

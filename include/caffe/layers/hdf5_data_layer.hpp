@@ -1,0 +1,6 @@
+#pragma once
+
+#include "caffe/layers/base_data_layer.hpp"
+#include "caffe/layers/wrapped_layer.hpp"
+
+CAFFE_WRAP_LAYER(HDF5Data, Layer)

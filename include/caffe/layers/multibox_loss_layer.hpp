@@ -1,0 +1,6 @@
+#pragma once
+
+#include "caffe/layers/wrapped_layer.hpp"
+#include "caffe/util/bbox_util.hpp"
+
+CAFFE_WRAP_LAYER(MultiBoxLoss, LossLayer)
