@@ -60,7 +60,7 @@ inline bool ReadImageToDatum(const string& filename, int label, const string& en
 bool DecodeDatumNative(Datum* datum);
 bool DecodeDatum(Datum* datum, bool is_color);
 
-/// Takes an image of 8 bits a channel, and keeps the datum's label.
+/// Takes an image of bytes or floats, and keeps the datum's label.
 void CVMatToDatum(const cv::Mat& cv_img, Datum* datum);
 
 // The rest exist only in a library built with OpenCV.

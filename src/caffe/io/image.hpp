@@ -50,7 +50,7 @@ void WriteImage(const std::string& path, const Datum& image);
 /// byte.
 Datum ReadEncodedImage(const std::string& path, const ImageFormat& format, std::string_view type);
 
-/// Between Datum's planes and OpenCV's interleaved bytes. CopyToMat rounds floats.
+/// Between Datum's planes and OpenCV's interleaved bytes or floats. CopyToMat rounds floats.
 Datum DatumOf(const cv::Mat& image);
 std::vector<Datum> DatumsOf(const std::vector<cv::Mat>& images);
 void CopyToMat(const Datum& image, cv::Mat& result);

@@ -9,21 +9,29 @@
 #include <opencv2/core/mat.hpp>
 
 namespace caffe::io {
+namespace {
 
-Datum DatumOf(const cv::Mat& image) {
-  if (image.empty() || image.dims != 2 || image.depth() != CV_8U) {
-    throw ConfigError("the image is empty, or does not have 8 unsigned bits for each channel");
-  }
+template <typename Pixel>
+Datum PlanesOfMat(const cv::Mat& image) {
   const int channels = image.channels();
-  Datum result = BlankImage(channels, {image.rows, image.cols});
-  std::uint8_t* to = PlaneOf(result, 0);
+  Datum result = BlankImage(channels, {image.rows, image.cols}, std::is_same_v<Pixel, float>);
+  Pixel* to = PlaneOf<Pixel>(result, 0);
   for (int c = 0; c < channels; ++c) {
     for (int y = 0; y < image.rows; ++y) {
-      const std::uint8_t* const row = image.ptr(y) + c;
+      const Pixel* const row = image.ptr<Pixel>(y) + c;
       for (Index x = 0; x < image.cols; ++x) *to++ = row[x * channels];
     }
   }
   return result;
+}
+
+}  // namespace
+
+Datum DatumOf(const cv::Mat& image) {
+  if (image.empty() || image.dims != 2 || (image.depth() != CV_8U && image.depth() != CV_32F)) {
+    throw ConfigError("the image is empty, or its depth is neither CV_8U nor CV_32F");
+  }
+  return image.depth() == CV_8U ? PlanesOfMat<std::uint8_t>(image) : PlanesOfMat<float>(image);
 }
 
 std::vector<Datum> DatumsOf(const std::vector<cv::Mat>& images) {

@@ -119,6 +119,8 @@ int main(int argc, char** argv) {
 #ifdef USE_OPENCV
   caffe::Datum datum;
   caffe::CVMatToDatum(cv::Mat(2, 3, CV_8UC1, cv::Scalar(7)), &datum);
-  CHECK_EQ(datum.width(), 3);
+  CHECK_EQ(datum.data(), std::string(6, 7));
+  caffe::CVMatToDatum(cv::Mat(1, 2, CV_32FC2, cv::Scalar(0.5, -1)), &datum);
+  CHECK(datum.float_data(1) == 0.5 && datum.float_data(2) == -1);
 #endif
 }
