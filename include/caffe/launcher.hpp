@@ -23,11 +23,11 @@ struct KernelSource {
 class KernelArgument {
  public:
   /// `index_t`
-  KernelArgument(int value)
-      : kind_(kIndex), number_(value) {}  // NOLINT(google-explicit-constructor)
+  KernelArgument(int value)  // NOLINT(google-explicit-constructor)
+      : kind_(kIndex), number_(value) {}
   /// `real`
-  KernelArgument(double value)
-      : kind_(kReal), number_(value) {}  // NOLINT(google-explicit-constructor)
+  KernelArgument(double value)  // NOLINT(google-explicit-constructor)
+      : kind_(kReal), number_(value) {}
 
   /// `global const real* x, index_t x_offset`: the elements are x[x_offset + i], in row-major
   /// order. Those of a Blob<int> are `int`.
