@@ -52,6 +52,9 @@ Value Exp(Value x);
 Value Expm1(Value x);
 Value Log(Value x);
 Value Log1p(Value x);
+Value Sin(Value x);
+Value Cos(Value x);
+Value Erf(Value x);
 Value Tanh(Value x);
 Value Sigmoid(Value x);
 

@@ -97,15 +97,15 @@ std::int8_t caffe_sign(Dtype value) {
   return static_cast<std::int8_t>(int{value > 0} - int{value < 0});
 }
 
-#define CAFFE_DEFINE_BINARY(name, operation)                                                 \
-  template <typename Dtype>                                                                  \
-  void name(int n, const Dtype* a, const Dtype* b, Dtype* y) {                               \
-    std::transform(a, a + n, b, y, [](Dtype p, Dtype q) -> Dtype { return p operation q; }); \
+#define CAFFE_DEFINE_BINARY(name, operation)                   \
+  template <typename Dtype>                                    \
+  void name(int n, const Dtype* a, const Dtype* b, Dtype* y) { \
+    std::transform(a, a + n, b, y, operation<Dtype>());        \
   }
-CAFFE_DEFINE_BINARY(caffe_add, +)
-CAFFE_DEFINE_BINARY(caffe_sub, -)
-CAFFE_DEFINE_BINARY(caffe_mul, *)
-CAFFE_DEFINE_BINARY(caffe_div, /)
+CAFFE_DEFINE_BINARY(caffe_add, std::plus)
+CAFFE_DEFINE_BINARY(caffe_sub, std::minus)
+CAFFE_DEFINE_BINARY(caffe_mul, std::multiplies)
+CAFFE_DEFINE_BINARY(caffe_div, std::divides)
 #undef CAFFE_DEFINE_BINARY
 
 #define CAFFE_DEFINE_UNARY(name, function_of_x)                                  \

@@ -71,6 +71,9 @@ Value Exp(Value x) { return ValueInGraph::From(graph::Exp(ValueInGraph::TensorOf
 Value Expm1(Value x) { return ValueInGraph::From(graph::Expm1(ValueInGraph::TensorOf(x))); }
 Value Log(Value x) { return ValueInGraph::From(graph::Log(ValueInGraph::TensorOf(x))); }
 Value Log1p(Value x) { return ValueInGraph::From(graph::Log1p(ValueInGraph::TensorOf(x))); }
+Value Sin(Value x) { return ValueInGraph::From(graph::Sin(ValueInGraph::TensorOf(x))); }
+Value Cos(Value x) { return ValueInGraph::From(graph::Cos(ValueInGraph::TensorOf(x))); }
+Value Erf(Value x) { return ValueInGraph::From(graph::Erf(ValueInGraph::TensorOf(x))); }
 Value Tanh(Value x) { return ValueInGraph::From(graph::Tanh(ValueInGraph::TensorOf(x))); }
 Value Sigmoid(Value x) { return ValueInGraph::From(graph::Sigmoid(ValueInGraph::TensorOf(x))); }
 Value WithoutGradient(Value x) {

@@ -91,6 +91,7 @@ bool IsRefused(const string& prototxt) {
 
 void RunFork(const string& plugin, const string& model) {
   LoadPlugin(plugin);
+  CHECK_EQ(PoolingParameter().pool(), PoolingParameter::MAX);  // Binds a reference to the constant.
   NetParameter definition;
   ReadNetParamsFromTextFileOrDie(model, &definition);
   string copy;
