@@ -15,10 +15,10 @@ namespace caffe {
 template <typename Dtype, typename Base = Layer<Dtype>>
 class WrappedLayer : public Base {
  public:
-  /// Makes the built-in layer of `type` with the other settings of `param`.
-  WrappedLayer(const LayerParameter& param, const std::string& type);
+  /// Stands for the built-in layer of `type` with the other settings of `param`.
+  WrappedLayer(const LayerParameter& param, const std::string& type) : Base(param), type_(type) {}
 
-  const char* type() const override { return inner_->type(); }
+  const char* type() const override { return type_.c_str(); }
   void LayerSetUp(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
   void Reshape(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
 
@@ -26,10 +26,9 @@ class WrappedLayer : public Base {
   // fewer than its own.
   int ExactNumBottomBlobs() const override { return -1; }
   int ExactNumTopBlobs() const override { return -1; }
-  bool AutoTopBlobs() const override { return inner_->AutoTopBlobs(); }
-  int MinTopBlobs() const override { return AutoTopBlobs() ? 1 : -1; }
+  int MinTopBlobs() const override { return this->AutoTopBlobs() ? 1 : -1; }
   bool AllowForceBackward(int bottom_index) const override {
-    return inner_->AllowForceBackward(bottom_index);
+    return !inner_ || inner_->AllowForceBackward(bottom_index);
   }
 
  protected:
@@ -38,9 +37,11 @@ class WrappedLayer : public Base {
                     const vector<Blob<Dtype>*>& bottom) override;
 
  private:
-  /// The built-in layer, with this one's parameters, which the user may have replaced.
+  /// The built-in layer, with this one's parameters, which the user may have replaced. It is made
+  /// when it is first needed, so that as in Caffe the settings and the seed count as they are then.
   Layer<Dtype>& Inner();
 
+  std::string type_;
   shared_ptr<Layer<Dtype>> inner_;
 };
 

@@ -20,14 +20,9 @@ shared_ptr<Layer<Dtype>> MakeInnerLayer(LayerParameter settings, const std::stri
 }  // namespace
 
 template <typename Dtype, typename Base>
-WrappedLayer<Dtype, Base>::WrappedLayer(const LayerParameter& param, const std::string& type)
-    : Base(param), inner_(MakeInnerLayer<Dtype>(param, type)) {}
-
-template <typename Dtype, typename Base>
 void WrappedLayer<Dtype, Base>::LayerSetUp(const vector<Blob<Dtype>*>& bottom,
                                            const vector<Blob<Dtype>*>& top) {
-  // As in Caffe, the settings and the random seed count as they are now.
-  inner_ = MakeInnerLayer<Dtype>(this->layer_param_, inner_->type());
+  inner_.reset();
   Inner().SetUp(bottom, top);
   this->blobs_ = inner_->blobs();
   this->param_propagate_down_.resize(this->blobs_.size(), true);
@@ -53,13 +48,14 @@ void WrappedLayer<Dtype, Base>::Backward_cpu(const vector<Blob<Dtype>*>& top,
                                              const vector<bool>& propagate_down,
                                              const vector<Blob<Dtype>*>& bottom) {
   for (int i = 0; i < this->num_params(); ++i) {
-    inner_->set_param_propagate_down(i, this->param_propagate_down(i));
+    Inner().set_param_propagate_down(i, this->param_propagate_down(i));
   }
   Inner().Backward(top, propagate_down, bottom);
 }
 
 template <typename Dtype, typename Base>
 Layer<Dtype>& WrappedLayer<Dtype, Base>::Inner() {
+  if (!inner_) inner_ = MakeInnerLayer<Dtype>(this->layer_param_, type_);
   inner_->blobs() = this->blobs_;
   return *inner_;
 }
