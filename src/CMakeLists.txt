@@ -37,12 +37,14 @@ target_include_directories(caffe_private SYSTEM INTERFACE ${generated})
 target_link_libraries(caffe_private INTERFACE
   caffe_dependencies protobuf::libprotobuf glog::glog Boost::headers)
 
-add_library(caffe_generated OBJECT ${onnx_schema} kernel_table.cpp)
-# Only before C++17 does it define constants such as PoolingParameter::MAX, for programs that are as
-# old to link with.
-add_library(caffe_messages OBJECT ${schema})
-set_target_properties(caffe_messages PROPERTIES CXX_STANDARD 14)
-set_target_properties(caffe_generated caffe_messages PROPERTIES UNITY_BUILD OFF)
+add_custom_command(
+  OUTPUT schema_constants.cpp
+  COMMAND ${CMAKE_COMMAND} -DSCHEMA=${schema} -DOUTPUT=schema_constants.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/DefineSchemaConstants.cmake
+  DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/cmake/DefineSchemaConstants.cmake)
+
+add_library(caffe_generated OBJECT ${schema} ${onnx_schema} schema_constants.cpp kernel_table.cpp)
+set_target_properties(caffe_generated PROPERTIES UNITY_BUILD OFF)
 
 # The floors that know nothing of the schema, and so compile quickly without a precompiled header.
 file(GLOB_RECURSE lower_sources CONFIGURE_DEPENDS
@@ -77,7 +79,7 @@ file(GLOB_RECURSE compat_sources CONFIGURE_DEPENDS caffe/compat/*.cpp)
 add_library(caffe_compat OBJECT ${compat_sources})
 
 add_library(caffe SHARED)
-foreach(part caffe_generated caffe_messages caffe_lower caffe_upper caffe_compat)
+foreach(part caffe_generated caffe_lower caffe_upper caffe_compat)
   target_link_libraries(${part} PRIVATE caffe_private)
   target_sources(caffe PRIVATE $<TARGET_OBJECTS:${part}>)
   add_dependencies(${part} caffe_schema)
