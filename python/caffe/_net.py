@@ -106,9 +106,9 @@ class Net:
         if layer is None:
             layer = Layer()
         layer.type = self._core.layer_type(index)
-        layer.layer_param = LayerSettings(
-            caffe_pb2.LayerParameter.FromString(self._core.layer_settings(index))
-        )
+        if not hasattr(layer, "layer_param"):  # A Python layer may have a use for the name.
+            settings = caffe_pb2.LayerParameter.FromString(self._core.layer_settings(index))
+            layer.layer_param = LayerSettings(settings)
         layer.blobs = Blobs(self._core.layer_params(index))
         return layer
 

@@ -20,6 +20,7 @@ def load_plugin(path: Path) -> None:
     for name, schema in _caffe.plugin_fields():
         pool.AddSerializedFile(schema)
         field = pool.FindExtensionByName(name)
+        assert field.containing_type is not None
         _fields[field.containing_type.full_name, field.name] = field
 
 
