@@ -4,6 +4,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <random>
 #include <string>
 
 #include "caffe/ops/norm/moments.hpp"
@@ -183,6 +184,71 @@ TEST(MomentsTest, AMeanFarFromZeroCostsTheVarianceNoDigits) {
     EXPECT_TRUE(
         AllClose(TotalsOf(ctx, ops::MeasureMoments(ctx, x, {1, 2}).squares), squares, 1e-4));
   }
+}
+
+/// Terms that each read earlier ones, of which the last and one other are outputs.
+ops::Formula RandomFormula(std::mt19937& random) {
+  using enum Primitive;
+  constexpr Primitive kChoices[] = {kAdd, kSubtract, kMultiply, kDivide, kMultiplyAdd, kMax,
+                                    kMin, kGreater,  kEqual,    kSelect, kAbs,         kTanh};
+  ops::Formula formula;
+  std::vector<int> terms = {formula.Input(0), formula.Input(1), formula.Constant(0.5)};
+  const auto any = [&] { return terms[random() % terms.size()]; };
+  for (auto count = 2 + random() % 60; count > 0; --count) {
+    const Primitive primitive = kChoices[random() % std::size(kChoices)];
+    const int a = any();
+    const int b = ArityOf(primitive) > 1 ? any() : -1;
+    const int c = ArityOf(primitive) > 2 ? any() : -1;
+    terms.push_back(formula.Apply(primitive, a, b, c));
+  }
+  return formula;
+}
+
+// A small map is interpreted, and a large one may be compiled.
+TEST(CompiledMapTest, GivesWhatItsPartsGiveAlone) {
+  constexpr Index kPart = 171;
+  constexpr Index kParts = 30;
+  Values x = RandomValues(kPart, 1);
+  Values y = RandomValues(kPart, 2);
+  const double special[] = {0, 0.5, NAN, HUGE_VAL, -HUGE_VAL};
+  for (size_t i = 0; i < 25; ++i) std::tie(x[i], y[i]) = std::pair(special[i % 5], special[i / 5]);
+  OnEveryFastHost([&](const Context& ctx) {
+    std::mt19937 random(1);
+    for (int trial = 0; trial < 100; ++trial) {
+      const ops::Formula formula = RandomFormula(random);
+      const auto run = [&](Index parts) {
+        const Format format = RowMajor(DataType::kFloat);
+        const auto repeated = [&](const Values& values) {
+          Values all;
+          for (Index i = 0; i < parts; ++i) all.insert(all.end(), values.begin(), values.end());
+          return MakeTensor(ctx, {parts * kPart}, format, all);
+        };
+        const ops::MapInput inputs[] = {{Role::kElements, repeated(x)},
+                                        {Role::kElements, repeated(y)}};
+        // Many outputs keep many values alive, and the first overwrites an input.
+        std::vector<ops::MapOutput> outputs;
+        for (int term = formula.size() - 1; term > 2; term -= 7) {
+          outputs.push_back(
+              {Role::kElements, term, outputs.empty() ? inputs[0].tensor : repeated(x)});
+        }
+        Map(ctx, {{parts * kPart}, format, {}}, formula, inputs, outputs);
+        std::vector<Values> results(outputs.size());
+        std::ranges::transform(outputs, results.begin(), [](const ops::MapOutput& output) {
+          return ValuesOf(output.tensor);
+        });
+        return results;
+      };
+      const std::vector<Values> alone = run(1);
+      const std::vector<Values> together = run(kParts);
+      for (size_t i = 0; i < alone.size() * kParts * kPart; ++i) {
+        const size_t output = i % alone.size();
+        const double expected = alone[output][i / alone.size() % kPart];
+        const double found = together[output][i / alone.size()];
+        ASSERT_TRUE(found == expected || (std::isnan(found) && std::isnan(expected)))
+            << "trial " << trial << ": " << found << " for " << expected;
+      }
+    }
+  });
 }
 
 // Each value is held to its own size, which AllClose would not do for the small ones.

@@ -1,6 +1,7 @@
-// The host interprets a formula one primitive at a time, over blocks that stay in its first cache.
+// The host runs a formula one stage at a time, over blocks that stay in its first cache.
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "caffe/ops/map/host_evaluator.hpp"
 #include "caffe/ops/map/map_backends.hpp"
 #include "caffe/ops/map/map_program.hpp"
+#include "caffe/ops/map/map_x86.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -15,6 +17,8 @@ namespace {
 constexpr Index kMapBlock = 512;
 /// So many additions keep a sum in float accurate. Beyond them it moves to a double.
 constexpr Index kBlocksInOneSum = 64;
+/// Fewer elements are interpreted in less time than it takes to write their code.
+constexpr Index kFewestCompiled = 4096;
 
 /// The terms that do not vary within a channel, for every channel.
 template <typename T>
@@ -91,10 +95,11 @@ struct MapBlock {
 template <typename T>
 class ElementWalk {
  public:
-  ElementWalk(const MapCall& call, const MapProgram& program, const ChannelValues<T>& by_channel,
-              Evaluator<T> evaluate)
+  ElementWalk(const MapCall& call, const MapProgram& program, std::span<const MapStage> stages,
+              const ChannelValues<T>& by_channel, Evaluator<T> evaluate)
       : call_(call),
         program_(program),
+        stages_(stages),
         by_channel_(by_channel),
         evaluate_(evaluate),
         rows_in_block_(std::clamp<Index>(kMapBlock / call.columns, 1, call.run)),
@@ -154,15 +159,21 @@ class ElementWalk {
     }
     for (const MapProgram::Stream& stream : program_.loads) Open(stream, block, true);
     for (const MapProgram::Stream& stream : program_.stores) Open(stream, block, false);
-    const auto address = [this](int place) { return place < 0 ? nullptr : addresses_[place]; };
-    for (const auto& [primitive, from, to] : program_.instructions) {
-      evaluate_({primitive,
-                 block.rows * block.columns,
-                 {address(from[0]), address(from[1]), address(from[2])},
-                 addresses_[to]});
-    }
+    for (const MapStage& stage : stages_) RunStage(stage, block.rows * block.columns);
     for (const MapProgram::Stream& stream : program_.stores) {
       if (!stream.is_direct) Exchange(stream, block, false);
+    }
+  }
+
+  void RunStage(const MapStage& stage, Index count) {
+    const Index done = stage.loop == nullptr ? 0 : count - count % MapStage::kLanes;
+    if constexpr (std::is_same_v<T, float>) {
+      if (done > 0) stage.loop(addresses_.data(), done * Index{sizeof(float)});
+    }
+    const auto rest = [&](int place) { return place < 0 ? nullptr : addresses_[place] + done; };
+    for (size_t i = stage.first; i < stage.last && done < count; ++i) {
+      const auto& [primitive, from, to] = program_.instructions[i];
+      evaluate_({primitive, count - done, {rest(from[0]), rest(from[1]), rest(from[2])}, rest(to)});
     }
   }
 
@@ -210,6 +221,7 @@ class ElementWalk {
 
   const MapCall& call_;
   const MapProgram& program_;
+  std::span<const MapStage> stages_;
   const ChannelValues<T>& by_channel_;
   Evaluator<T> evaluate_;
   Index rows_in_block_;
@@ -230,10 +242,15 @@ void VisitElements(const Context& ctx, const MapCall& call, const ChannelValues<
     if (output.role == Role::kMask) output.tensor = ctx.Allocate({call.count()}, DataType::kUint8);
   }
   const MapProgram program(call);
+  const bool compiles =
+      ctx.fast_host && std::is_same_v<T, float> && call.count() >= kFewestCompiled;
+  const std::vector<MapStage> stages =
+      compiles ? CompileStages(program) : std::vector<MapStage>{{0, program.instructions.size()}};
   const Index threads = ThreadsFor(call.count() * std::max<Index>(call.formula.size() / 8, 1));
   std::vector<ElementWalk<T>> walks;
   walks.reserve(threads);
-  for (Index i = 0; i < threads; ++i) walks.emplace_back(call, program, by_channel, evaluate);
+  for (Index i = 0; i < threads; ++i)
+    walks.emplace_back(call, program, stages, by_channel, evaluate);
   const IndexRange rows{0, call.count() / call.columns};
   ForEachPart(threads, [&](Index thread) { walks[thread].Run(rows.Part(thread, threads)); });
 

@@ -20,6 +20,7 @@ void StoreFirst(float* to, int count, Vector v) { _mm256_maskstore_ps(to, FirstL
 Vector Max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
 Vector Min(Vector a, Vector b) { return _mm256_min_ps(a, b); }
 Vector Sqrt(Vector v) { return _mm256_sqrt_ps(v); }
+Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
 
 #include "caffe/ops/simd/kernels.inc"
 

@@ -15,6 +15,7 @@ Vector LoadFirst(const float* from, int count) {
   return _mm512_maskz_loadu_ps(FirstLanes(count), from);
 }
 void StoreFirst(float* to, int count, Vector v) { _mm512_mask_storeu_ps(to, FirstLanes(count), v); }
+Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, c); }
 // GCC 12 warns of an uninitialised value inside its own unmasked forms.
 Vector Max(Vector a, Vector b) { return _mm512_maskz_max_ps(FirstLanes(16), a, b); }
 Vector Min(Vector a, Vector b) { return _mm512_maskz_min_ps(FirstLanes(16), a, b); }

@@ -14,6 +14,7 @@ void StoreFirst(float* to, int count, Vector v) {
   if (count > 1) to[1] = v[1];
   if (count > 2) to[2] = v[2];
 }
+Vector MultiplyAdd(Vector a, Vector b, Vector c) { return a * b + c; }
 Vector Max(Vector a, Vector b) { return a > b ? a : b; }
 Vector Min(Vector a, Vector b) { return a < b ? a : b; }
 Vector Sqrt(Vector v) {

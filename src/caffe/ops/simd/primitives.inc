@@ -89,7 +89,7 @@ Vector Erf(Vector x) {
     case Primitive::kDivide:
       return apply([=](Vector x, Vector y) { return x / y; }, a, b);
     case Primitive::kMultiplyAdd:
-      return apply([=](Vector x, Vector y, Vector z) { return x * y + z; }, a, b, c);
+      return apply([=](Vector x, Vector y, Vector z) { return MultiplyAdd(x, y, z); }, a, b, c);
     // NOLINTBEGIN(misc-redundant-expression): NaN alone differs from itself.
     case Primitive::kMax:
       return apply([=](Vector x, Vector y) { return y != y ? y : Max(y, x); }, a, b);
