@@ -84,7 +84,7 @@ LayerLoad LoadOf(const NetGraph& graph, const Node& node) {
 
 std::string WithCommas(Index number) {
   std::string digits = std::to_string(number);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
   return digits;
 }
 
