@@ -51,7 +51,13 @@ TEST(UpgradeTest, EveryV1TypeBecomesAKnownOne) {
   for (int type = 1; type <= V1LayerParameter::LayerType_MAX; ++type) {
     if (!V1LayerParameter::LayerType_IsValid(type)) continue;
     NetParameter net;
-    net.add_layers()->set_type(static_cast<V1LayerParameter::LayerType>(type));
+    V1LayerParameter& layer = *net.add_layers();
+    layer.set_type(static_cast<V1LayerParameter::LayerType>(type));
+    if (type == V1LayerParameter::UNPOOLING) {  // It has no meaning without these.
+      layer.add_bottom("x");
+      layer.add_bottom("mask");
+      layer.mutable_unpooling_param()->set_unpool_size(2);
+    }
     io::UpgradeNet(net);
     EXPECT_EQ(std::count(known.begin(), known.end(), net.layer(0).type()), 1)
         << net.layer(0).type();

@@ -26,10 +26,10 @@ class DeviceFaultTest : public ::testing::Test {
     if (device_ != nullptr) device_->Finish();
   }
 
-  /// Each blob of the net has 3 MiB.
+  /// Each blob of the net has 3 MiB, and each layer a kernel of its own.
   void Reopen() {
     net_ = MakeNet(InputText("x", {3, 1 << 18}) + LayerText("squash", "TanH", "x", "y") +
-                       LayerText("pair", "Tile", "y", "z", "tile_param { tiles: 1 }") +
+                       LayerText("turn", "Reverse", "y", "z") +
                        LayerText("twice", "Eltwise", "x z", "sum"),
                    TEST);
     device_ = opencl::CreateDevice(TestDevice()->info());
@@ -56,8 +56,8 @@ class DeviceFaultTest : public ::testing::Test {
 
   void ExpectPassToBeRight() {
     ASSERT_EQ(ErrorOfAPass(), "");
-    const float x = *net_->blob_by_name("x")->cpu_data();
-    EXPECT_NEAR(*net_->blob_by_name("sum")->cpu_data(), x + std::tanh(x), 1e-5);
+    const float x = net_->blob_by_name("x")->data_at({1, 0});  // The middle row stays in place.
+    EXPECT_NEAR(net_->blob_by_name("sum")->data_at({1, 0}), x + std::tanh(x), 1e-5);
   }
 
   static constexpr const char* kSquash = R"(test.prototxt: layer "squash" (TanH))";
