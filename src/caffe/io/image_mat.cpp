@@ -15,7 +15,7 @@ template <typename Pixel>
 Datum PlanesOfMat(const cv::Mat& image) {
   const int channels = image.channels();
   Datum result = BlankImage(channels, {image.rows, image.cols}, std::is_same_v<Pixel, float>);
-  Pixel* to = PlaneOf<Pixel>(result, 0);
+  auto* to = PlaneOf<Pixel>(result, 0);
   for (int c = 0; c < channels; ++c) {
     for (int y = 0; y < image.rows; ++y) {
       const Pixel* const row = image.ptr<Pixel>(y) + c;
