@@ -19,7 +19,7 @@ auditwheel repair --wheel-dir $work/repaired $work/linked/*.whl
 
 # auditwheel counts on every machine having X11, which Debian's OpenCV links. Servers do not.
 wheel unpack --dest $work/unpacked $work/repaired/*.whl
-x11=$(ldd $work/unpacked/*/caffe/lib/libcaffe.so | awk '$1 ~ /^libX11\.so/ { print $3 }')
+x11=$(ldd $work/unpacked/*/caffe/lib/libcaffe_opencv.so | awk '$1 ~ /^libX11\.so/ { print $3 }')
 if [[ -n $x11 ]]; then
   ldd "$x11" | awk -v x11="$x11" 'BEGIN { print x11 } $2 == "=>" && $1 !~ /^libc\.so/ { print $3 }' |
     xargs cp --dereference --target-directory $work/unpacked/*/doppio_caffe.libs
