@@ -58,10 +58,13 @@ def test_every_case_of_the_claimed_operators_passes(cases):
 
 def test_some_cases_pass_on_a_device(cases, device):
     wanted = (
-        "test_(attention_4d_causal|cumsum_2d_axis_1|gather_2d_indices|nonmaxsuppression_two_classes"
+        "test_(attention_4d_causal|cumsum_2d_int32|gather_2d_indices|nonmaxsuppression_two_classes"
         "|reshape_negative_dim|scatternd_add|top_k_same_values|where_long_example)"
     )
     chosen = [case for case in cases if re.fullmatch(wanted, case.name)]
     assert len(chosen) == 8
     for case in chosen:
-        check(case)
+        try:
+            check(case)
+        except onnx_backend.Unsupported as refusal:  # It would pass for a skip.
+            pytest.fail(f"{case.name}: {refusal}")
