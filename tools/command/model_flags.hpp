@@ -3,6 +3,7 @@
 
 #include <gflags/gflags.h>
 
+#include "caffe/base/shape.hpp"
 #include "caffe/model/trained_model.hpp"
 
 DECLARE_string(labels);
