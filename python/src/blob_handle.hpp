@@ -29,7 +29,7 @@ class BlobHandle {
   /// Returns `action(blob)`, run while no other thread computes with the blob.
   template <typename Action>
   auto Use(const Action& action) const {
-    const auto lock = gate_ ? gate_->LockBlobs() : std::unique_lock<std::mutex>();
+    const auto lock = gate_ ? gate_->LockBlobs() : std::unique_lock<FairMutex>();
     return action(*blob());
   }
 

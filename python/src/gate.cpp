@@ -43,7 +43,7 @@ void Gate::ForgetOtherThreads() {
   for (Gate* gate : AllGates()) {
     gate->turns_.ForgetOtherThreads();
     // A thread that runs Python code, as the forking one did, never holds it.
-    std::construct_at(&gate->blob_mutex_);
+    gate->blob_mutex_.ForgetWaiters(/*is_held=*/false);
   }
 }
 
@@ -100,7 +100,7 @@ void Gate::LendToPython(const std::function<void()>& work) {
           });
 }
 
-std::unique_lock<std::mutex> Gate::LockBlobs() {
+std::unique_lock<FairMutex> Gate::LockBlobs() {
   std::unique_lock lock(blob_mutex_, std::try_to_lock);
   if (!lock.owns_lock()) {
     const ReleasedGil released;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "caffe/net.hpp"
+#include "fair_mutex.hpp"
 #include "turns.hpp"
 
 namespace caffe::python {
@@ -47,7 +48,7 @@ class Gate {
   static void HandleSignals();
 
   /// Waits until the library is not using the blobs. The caller holds the GIL.
-  [[nodiscard]] std::unique_lock<std::mutex> LockBlobs();
+  [[nodiscard]] std::unique_lock<FairMutex> LockBlobs();
 
  private:
   static void LendToPython(const std::function<void()>& work);
@@ -57,7 +58,7 @@ class Gate {
   /// Held for the whole of a call. A callback may make a further one.
   Turns turns_;
   /// Held during a call, except while that runs Python code.
-  std::mutex blob_mutex_;
+  FairMutex blob_mutex_;
   std::vector<boost::weak_ptr<Net<float>>> nets_;
 };
 

@@ -1,6 +1,5 @@
 #include "turns.hpp"
 
-#include <memory>
 #include <utility>
 
 #include "gil.hpp"
@@ -29,8 +28,9 @@ void Turns::Give() {
 }
 
 void Turns::ForgetOtherThreads() {
-  if (holder_ == std::this_thread::get_id()) return;
-  std::construct_at(&mutex_);
+  const bool is_held = holder_ == std::this_thread::get_id();
+  mutex_.ForgetWaiters(is_held);
+  if (is_held) return;
   holder_ = std::thread::id();
   depth_ = 0;
 }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <thread>
+
+#include "fair_mutex.hpp"
 
 namespace caffe::python {
 
@@ -20,7 +21,7 @@ class Turns {
   void ForgetOtherThreads();
 
  private:
-  std::mutex mutex_;
+  FairMutex mutex_;
   std::atomic<std::thread::id> holder_;
   /// The holder's alone.
   int depth_ = 0;

@@ -97,6 +97,25 @@ except KeyboardInterrupt:
     assert run_python(script, check=True, stdout=subprocess.PIPE).stdout == "2\n"
 
 
+@pytest.mark.parametrize("steps", [1, 2**30])
+def test_a_thread_that_trains_lets_another_watch(steps):
+    # Twenty looks, since a lock that favours its last holder lets a few through by luck.
+    script = f"""
+import threading, caffe, small_nets
+solver = caffe.get_solver(small_nets.regression_settings())
+
+def train():
+    while True:
+        solver.step({steps})
+
+threading.Thread(target=train, daemon=True).start()
+seen = set()
+while len(seen) < 20:
+    seen.add(solver.iter)
+"""
+    run_python(script, check=True)
+
+
 def test_settings_and_nets_come_in_any_order_from_any_thread(device):
     caffe.set_mode_cpu()
     net, x = build(linear_spec()), draw(2, 3)
