@@ -1,9 +1,13 @@
 #include "caffe/core/recording.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <future>
 #include <utility>
 
+#include "caffe/base/shared_by_key.hpp"
 #include "caffe/runtime/parallel_build.hpp"
 
 namespace caffe {
@@ -129,20 +133,36 @@ bool Recording::CanHoist(const Tape::Command& command) {
   return reads_weights;
 }
 
+void Recording::NoteResults(const Tape::Command& command) {
+  const Arguments& arguments = command.arguments;
+  std::string launch = fmt::format("{} {} {} {} {}", fmt::ptr(&device()),
+                                   command.specialization.ProgramKey(command.kernel.file),
+                                   command.kernel.name, command.grid.items, command.grid.group);
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    const std::span<const std::byte> value = arguments.BytesOf(entry);
+    launch.append(reinterpret_cast<const char*>(value.data()), value.size());
+    launch += entry.buffer == nullptr ? "," : '(' + uses_[NumberOf(*entry.buffer)].contents + ')';
+  }
+  int result = 0;
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    if (entry.buffer == nullptr || entry.kind == ArgumentKind::kReadBuffer) continue;
+    Use& use = uses_[NumberOf(*entry.buffer)];
+    use.is_constant = true;
+    use.contents = fmt::format("{} {} {}", result++, entry.buffer->bytes(), launch);
+  }
+}
+
 void Recording::Hoist(const std::set<const void*>& weights) {
   tape_->journal_.ForEachUnchanged([&](const Storage& storage, int number) {
     if (!weights.contains(&storage) || uses_[number].writes > 0) return;
     uses_[number].is_constant = true;
+    uses_[number].contents += fmt::format("{}@{} ", storage.version(), memories_[number]->id());
     // Many weights may lie in one buffer, and any of them may be the one that a command reads.
     tape_->weight_versions_.emplace_back(&storage, storage.version());
   });
   for (Tape::Command& command : tape_->commands_) {
     command.is_hoisted = CanHoist(command);
-    for (const Arguments::Entry& entry : command.arguments.entries()) {
-      if (command.is_hoisted && entry.buffer != nullptr) {
-        uses_[NumberOf(*entry.buffer)].is_constant = true;
-      }
-    }
+    if (command.is_hoisted) NoteResults(command);
   }
 }
 
@@ -163,7 +183,10 @@ std::vector<int> Recording::Place() {
     const Use& use = uses_[i];
     const int last = IsDead(i) ? use.last : Lifetime::kBeyond;
     if (use.is_placeholder && use.is_constant) {
-      const std::shared_ptr<Memory> block = tape_->Allocate(memories_[i]->bytes(), use.step);
+      // Tapes of other shapes, and of nets that share the weights, would fill theirs alike.
+      const auto shared = SharedByKey<std::shared_ptr<Memory>>(
+          use.contents, [&] { return tape_->Allocate(memories_[i]->bytes(), use.step); });
+      const std::shared_ptr<Memory> block(shared, shared->get());
       memories_[i]->TakeOver(block);
       positions[i] = AddBuffer(Origin::kFixed, block);
     } else if (use.is_placeholder) {

@@ -63,6 +63,8 @@ class Recording final : public Recorder {
     bool is_overwritten = false;
     /// It holds weights, or what a hoisted command made of them.
     bool is_constant = false;
+    /// For a constant: equal in two recordings only if it holds the same values in both.
+    std::string contents;
   };
 
   struct Assumption {
@@ -78,6 +80,8 @@ class Recording final : public Recorder {
   Index BuildKernels(ProgressBar& bar);
   void Hoist(const std::set<const void*>& weights);
   bool CanHoist(const Tape::Command& command);
+  /// Marks the results of a hoisted command as constants.
+  void NoteResults(const Tape::Command& command);
   /// Gives the placeholders memory. Returns the position in the tape's buffers of each block.
   std::vector<int> Place();
   /// The part of Place for the blocks whose memory can serve others too, at other times.

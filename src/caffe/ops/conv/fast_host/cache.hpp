@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "caffe/ops/conv/algorithm.hpp"
 
@@ -23,19 +24,12 @@ class ConvCache {
     return call.cache != nullptr && call.cache->version_ != 0;
   }
 
-  /// What `pack` makes of the call's weights, now or earlier. `form` is any address that stands for
-  /// the packing.
-  static Tensor Packed(const ConvCall& call, const void* form,
-                       const std::function<Tensor()>& pack) {
-    if (!KeepsWeights(call)) return pack();
-    Entry& entry = call.cache->entries_[static_cast<int>(call.direction)];
-    if (!entry.weights || entry.form != form) {
-      entry.weights = {};
-      entry.weights = pack();
-      entry.form = form;
-    }
-    return entry.weights;
-  }
+  /// What `pack` makes of the call's weights, now or earlier, for this layer or for another that
+  /// shares them. `form` is any address that stands for the packing, which must not depend
+  /// on the batch or the images' size.
+  static Tensor Packed(const ConvCall& call, const void* form, const std::function<Tensor()>& pack);
+
+  void DropPacked(ConvDirection direction) { entries_[static_cast<int>(direction)].weights = {}; }
 
   /// Whatever else an algorithm has prepared for a direction.
   std::any& preparation(ConvDirection direction) {
@@ -44,9 +38,9 @@ class ConvCache {
 
  private:
   struct Entry {
-    Tensor weights;
-    const void* form = nullptr;
     std::any preparation;
+    std::shared_ptr<Tensor> weights;
+    const void* form = nullptr;
   };
 
   std::uint64_t version_ = 0;

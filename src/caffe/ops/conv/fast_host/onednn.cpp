@@ -135,7 +135,7 @@ SharedOneDnnPlan OneDnnPlanFor(const ConvCall& call) {
       (*plan)->threads == omp_get_max_threads()) {
     return *plan;
   }
-  // The new plan is made while the old one lives, so that their addresses tell their weights apart.
+  call.cache->DropPacked(call.direction);  // The plan's address stands for their form.
   return kept.emplace<SharedOneDnnPlan>(std::make_shared<OneDnnPlan>(call));
 }
 
