@@ -1,6 +1,8 @@
 # The examples see only what a user's project sees: the public headers and the library.
 add_executable(classify cpp_inference/classify.cpp)
 target_link_libraries(classify PRIVATE caffe)
+add_executable(service serving/service.cpp)
+target_link_libraries(service PRIVATE caffe)
 
 caffe_add_plugin(sine_layer plugin_layer/sine_layer.cpp)
 caffe_add_plugin(learned_swish_layer
