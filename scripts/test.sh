@@ -69,7 +69,8 @@ step "C++ tests"
 run_cpp_tests
 
 step "Python tests"
-.venv/bin/python -m pytest --quiet
+# A file stays in one process, which so makes its shared fixtures once.
+.venv/bin/python -m pytest --quiet --numprocesses "$(nproc)" --dist loadfile
 
 step "conformance on the CPU"
 conformance

@@ -5,9 +5,10 @@ import os
 import pytest
 
 import caffe
+from small_nets import CHILD_ENV, restart_draws
 
 # The user's tuning results stay out of it, also for the processes that tests start.
-os.environ["CAFFE_TUNING_DIR"] = "off"
+os.environ["CAFFE_TUNING_DIR"] = CHILD_ENV["CAFFE_TUNING_DIR"] = "off"
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +18,7 @@ def _clean_start(tmp_path, monkeypatch):
     caffe.set_precision("fp32")
     caffe.set_engine("DEFAULT")
     caffe.set_random_seed(1)
+    restart_draws()
 
 
 @pytest.fixture

@@ -19,6 +19,10 @@ CHILD_ENV = {**os.environ, "PYTHONPATH": os.pathsep.join(_FOLDERS)}
 _RANDOM = np.random.default_rng(0)
 
 
+def restart_draws():
+    _RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def draw(*shape):
     return _RANDOM.uniform(-1, 1, shape).astype(np.float32)
 
