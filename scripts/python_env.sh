@@ -10,7 +10,9 @@ if ! cmp -s pyproject.toml .venv/installed.toml; then
   .venv/bin/python - > .venv/requirements.txt <<'END'
 import pathlib, tomllib
 project = tomllib.loads(pathlib.Path("pyproject.toml").read_text())
-print(*project["project"]["dependencies"], *project["dependency-groups"]["dev"], sep="\n")
+groups = project["project"]["optional-dependencies"] | project["dependency-groups"]
+del groups["all"]  # It names the other extras.
+print(*sum(groups.values(), project["project"]["dependencies"]), sep="\n")
 END
   .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check \
     -r .venv/requirements.txt

@@ -53,7 +53,11 @@ def _export(output: pathlib.Path, decode: str) -> None:
 
 def _finetune(folder: pathlib.Path) -> None:
     """Draws the curves, and the confusion matrix if standard input has one."""
-    from ._plot import picture_of_confusion
+    try:
+        from ._plot import picture_of_confusion
+    except ModuleNotFoundError as error:
+        warnings.warn(str(error), stacklevel=1)  # The weights are what the run was for.
+        return
 
     _plot(folder / "curves.png", os.fspath(folder / "metrics.jsonl"))
     if confusion := json.load(sys.stdin.buffer):
@@ -73,11 +77,5 @@ def main(command: str, output: str, *arguments: str) -> None:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         _COMMANDS[command](pathlib.Path(output), *arguments)
-    except ModuleNotFoundError as error:
-        package = str(error.name).partition(".")[0]
-        sys.exit(
-            f"error: `caffe {command}` needs the Python package {package}. Install it with: "
-            f"{sys.executable} -m pip install {package}"
-        )
-    except (_caffe.Error, OSError, ValueError) as error:
+    except (_caffe.Error, ModuleNotFoundError, OSError, ValueError) as error:
         sys.exit(f"error: {error}")

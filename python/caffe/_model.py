@@ -2,6 +2,8 @@
 
 import io
 import os
+import struct
+import zlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -39,30 +41,45 @@ class Prediction(NamedTuple):
     mask: NDArray[np.int32] | None
 
 
+def _png_chunk(kind: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def _array_as_file(pixels: NDArray[np.uint8]) -> bytes:
+    """An uncompressed PNG in grey or RGB, made without Pillow."""
+    colors = np.atleast_3d(pixels)[..., :3]
+    height, width, channels = colors.shape
+    header = struct.pack(">2I5B", width, height, 8, 0 if channels == 1 else 2, 0, 0, 0)
+    # Each row starts with the number of its filter.
+    rows = np.pad(colors.reshape(height, width * channels), ((0, 0), (1, 0)))
+    chunks = {b"IHDR": header, b"IDAT": zlib.compress(rows.tobytes(), 0), b"IEND": b""}
+    return b"\x89PNG\r\n\x1a\n" + b"".join(_png_chunk(*chunk) for chunk in chunks.items())
+
+
+def _image_as_file(image: "Image") -> bytes:
+    from PIL import ImageOps
+
+    upright, file = ImageOps.exif_transpose(image), io.BytesIO()
+    has_png_mode = upright.mode in ("L", "RGB", "I;16")
+    (upright if has_png_mode else upright.convert("RGB")).save(file, "PNG", compress_level=0)
+    return file.getvalue()
+
+
 def _as_file(picture: Picture, number: int) -> tuple[bytes, bytes | None]:
     """Pixels become a PNG in memory, so that they take the way that a file takes."""
     if isinstance(picture, str | os.PathLike):
         return os.fsencode(picture), None
-    from PIL import Image, ImageOps
-
-    if isinstance(picture, Image.Image):
-        image = ImageOps.exif_transpose(picture)
-    elif (
-        isinstance(picture, np.ndarray)
-        and picture.dtype == np.uint8
-        and picture.ndim >= 2
-        and picture.shape[2:] in ((), (1,), (3,), (4,))
-    ):
-        image = Image.fromarray(picture[..., 0] if picture.shape[2:] == (1,) else picture)
-    else:
-        raise TypeError(
-            f"picture {number} is not a path, a PIL image, or a uint8 array of height x width, "
-            "or of height x width x 3 in RGB"
-        )
-    file = io.BytesIO()
-    has_png_mode = image.mode in ("L", "RGB", "I;16")
-    (image if has_png_mode else image.convert("RGB")).save(file, "PNG", compress_level=0)
-    return f"picture {number}".encode(), file.getvalue()
+    name = f"picture {number}"
+    if isinstance(picture, np.ndarray):
+        has_picture_shape = picture.ndim >= 2 and picture.shape[2:] in ((), (1,), (3,), (4,))
+        if picture.dtype == np.uint8 and has_picture_shape:
+            return name.encode(), _array_as_file(picture)
+    elif hasattr(picture, "getexif"):  # A PIL image, told without importing PIL.
+        return name.encode(), _image_as_file(picture)
+    raise TypeError(
+        f"{name} is not a path, a PIL image, or a uint8 array of height x width, "
+        "or of height x width x 3 in RGB"
+    )
 
 
 class Model:

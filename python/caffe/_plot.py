@@ -4,12 +4,15 @@ import io
 import math
 from collections.abc import Mapping, Sequence
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ._curves import Curves
+from ._extras import needs_extra
+
+with needs_extra("plot", "drawing curves"):
+    import matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_COLUMNS = 3
 # A loss that spans more than this factor gets a logarithmic axis.

@@ -3,10 +3,12 @@
 import pathlib
 from collections.abc import Mapping, Sequence
 
-import pydot
-
+from ._extras import needs_extra
 from ._typing import Path
 from .proto import caffe_pb2
+
+with needs_extra("draw", "drawing a net"):
+    import pydot
 
 _DOT_FORMATS = ("raw", "dot", "gv")
 # Graphviz reads HTML's entities in any label, and an SVG file cannot hold control characters.

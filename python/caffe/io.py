@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._extras import needs_extra
 from ._typing import Array, Floats, Path
 from .proto import caffe_pb2
 
@@ -72,7 +73,8 @@ def load_image(filename: Path, color: bool = True) -> Floats:
 
     It is upright, as its EXIF orientation says, and without alpha. Floats keep their values.
     """
-    from PIL import Image, ImageOps
+    with needs_extra("images", "caffe.io.load_image"):
+        from PIL import Image, ImageOps
 
     with Image.open(filename) as file:
         try:
@@ -97,7 +99,8 @@ def resize_image(im: Array, new_dims: Sequence[int] | Array, interp_order: int =
     With one or three channels, an axis that shrinks is smoothed first, and values stay within the
     image's range. With any other number, as in Caffe, neither holds and the corners line up.
     """
-    from scipy import ndimage
+    with needs_extra("images", "caffe.io.resize_image"):
+        from scipy import ndimage
 
     zoom = np.array([int(new_dims[0]) / im.shape[0], int(new_dims[1]) / im.shape[1], 1])
     if im.shape[2] not in (1, 3):

@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx.backend import base
 
 from . import TEST, Error, Net
+from ._extras import needs_extra
+
+with needs_extra("onnx", "caffe.onnx_backend"):
+    import onnx
+    from onnx.backend import base
 
 _CLAIMED_TYPES = {
     onnx.TensorProto.FLOAT,

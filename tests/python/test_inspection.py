@@ -160,7 +160,7 @@ def test_a_missing_package_is_named():
     pathlib.Path("sitecustomize.py").write_text("import sys; sys.modules['matplotlib'] = None")
     path = f"{pathlib.Path.cwd()}:{CHILD_ENV['PYTHONPATH']}"
     message = error_of("plot", "-output", "curves.png", LENET, PYTHONPATH=path)
-    assert "-m pip install matplotlib" in message
+    assert "-m pip install 'doppio-caffe[plot]'" in message
 
 
 def test_the_command_takes_the_python_that_is_named():

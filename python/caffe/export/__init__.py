@@ -1,8 +1,11 @@
-"""Nets as ONNX models. Needs the package `onnx`."""
+"""Nets as ONNX models. Needs the extra `onnx`."""
 
 from collections.abc import Iterable
 
-import onnx
+from .._extras import needs_extra
+
+with needs_extra("onnx", "export to ONNX"):
+    import onnx
 
 from .. import _caffe
 from .._net import Net
