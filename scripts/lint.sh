@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the named linters (default: all) over the whole tree. Any finding is an error.
 #
-#   scripts/lint.sh [format] [floors] [shell] [python] [tidy]
+#   scripts/lint.sh [format] [floors] [links] [shell] [python] [tidy]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -16,6 +16,10 @@ lint_format() {
 
 lint_floors() {
   scripts/check_floors.sh
+}
+
+lint_links() {
+  files '*.md' | xargs -0 scripts/check_links.py
 }
 
 lint_shell() {
@@ -43,7 +47,7 @@ lint_tidy() {
 
 scripts/install_packages.sh build test lint
 scripts/python_env.sh
-(($#)) || set -- format floors shell python tidy
+(($#)) || set -- format floors links shell python tidy
 for linter in "$@"; do
   echo "== lint: $linter"
   "lint_$linter"
