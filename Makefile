@@ -11,12 +11,11 @@ USE_CLBLAST ?= 1
 USE_VIENNACL ?= 0
 USE_FFT ?= 1
 USE_FFTW ?= 1
-USE_ONEDNN ?= 1
 USE_MPI ?= 1
 PREFIX ?= $(abspath $(BUILD_DIR))/install
 
 switches := CPU_ONLY USE_OPENCV USE_LMDB USE_LEVELDB USE_HDF5 USE_CLBLAST USE_VIENNACL \
-            USE_FFT USE_FFTW USE_ONEDNN USE_MPI
+            USE_FFT USE_FFTW USE_MPI
 settings := $(foreach name,$(switches),-D$(name)=$($(name))) \
             -DCMAKE_BUILD_TYPE=$(if $(filter 1,$(DEBUG)),Debug,Release) \
             -DCMAKE_INSTALL_PREFIX=$(PREFIX) -DCAFFE_TEST_DEVICE=$(TEST_GPUID) \

@@ -9,7 +9,7 @@ set -euo pipefail
 build=(g++ cmake make pkg-config protobuf-compiler libprotobuf-dev libprotoc-dev libgoogle-glog-dev
   libgflags-dev libgtest-dev libfmt-dev libboost-dev libopenblas-dev zlib1g-dev liblmdb-dev
   libleveldb-dev libhdf5-dev libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev
-  ocl-icd-opencl-dev opencl-clhpp-headers libclblast-dev libvkfft-dev libfftw3-dev libdnnl-dev
+  ocl-icd-opencl-dev opencl-clhpp-headers libclblast-dev libvkfft-dev libfftw3-dev
   libopenmpi-dev openmpi-bin libpugixml-dev libjpeg-dev libpng-dev libwebp-dev libtiff-dev)
 
 has_opencl_driver() {

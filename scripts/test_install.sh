@@ -70,7 +70,7 @@ test_conda() {
   [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
     c-compiler cxx-compiler cmake make pkg-config libprotobuf glog gflags gtest fmt libboost-devel \
     openblas zlib pugixml lmdb leveldb hdf5 libjpeg-turbo libpng libwebp libtiff \
-    'libopencv>=5' onednn ocl-icd clhpp opencl-headers
+    'libopencv>=5' ocl-icd clhpp opencl-headers
   PATH=$prefix/bin:$PATH CC=gcc CXX=g++ check_toolchain build-conda/cmake \
     -DCMAKE_PREFIX_PATH="$prefix" -DBUILD_python=OFF -DUSE_FFT=OFF -DUSE_CLBLAST=OFF -DUSE_MPI=OFF
 }

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <limits>
 
-#include "caffe/config.hpp"
 #include "caffe/ops/conv/fast_host/cache.hpp"
 #include "ops/conv_trial.hpp"
 
@@ -28,7 +27,13 @@ INSTANTIATE_TEST_SUITE_P(
                       "n2 c12 k20 g2 31k3s2p1d1 45k2s1p0d2",   // They split the pixels.
                       "n2 c45 k45 g45 27k3s2p1d1 31k3s1p1d1",  // They split the rows.
                       "n1 c203 k301 g1",                       // One sample.
-                      "n1 c2 k3 g1 3k2s1p1d1 4k2s2p0d1 3k1s1p0d1 5k3s1p1d1"));  // Beyond oneDNN.
+                      "n2 c19 k19 g19 9k5s2p2d1 23k5s2p3d1",   // Each sliding form.
+                      "n1 c19 k19 g19 8k2s1p3d1 17k3s2p0d1", "n1 c11 k11 g11 9k3s1p2d2 22k5s1p5d3",
+                      "n3 c9 k9 g9 16k7s1p3d1",
+                      "n1 c36 k36 g9 7k3s1p1d1 15k3s1p1d1",  // Groups within a vector.
+                      "n1 c22 k22 g11 5k3s2p1d1 9k3s2p1d1",
+                      "n2 c37 k21 g1 19k4s2p1d1 20k3s3p4d2",  // Phases with unlike taps.
+                      "n1 c2 k3 g1 3k2s1p1d1 4k2s2p0d1 3k1s1p0d1 5k3s1p1d1"));
 
 /// The algorithm that runs a call, as it names itself.
 std::string FastHostChoice(const ConvProblem& problem, ConvDirection direction,
@@ -57,17 +62,19 @@ TEST(FastHostConvTest, ChoosesAnAlgorithmThatSuits) {
   };
   EXPECT_EQ(choice("n1 c64 k64 g1 28k3s1p1d1 28k3s1p1d1"), "host_winograd 4x4");
   EXPECT_EQ(choice("n1 c3 k64 g1 28k3s1p1d1 28k3s1p1d1"), "host_direct");
-  EXPECT_EQ(choice("n1 c8 k8 g8 9k3s1p1d1 9k3s1p1d1"), "host_depthwise");
+  EXPECT_EQ(choice("n1 c8 k8 g8 9k3s1p1d1 9k3s1p1d1"), "host_sliding");
+  EXPECT_EQ(choice("n1 c8 k8 g8 9k4s1p1d1 9k4s1p1d1"), "host_depthwise");
   EXPECT_EQ(choice("n1 c300 k300 g1"), "host_sparse");
-  EXPECT_EQ(choice("n4 c300 k300 g1", false), CAFFE_HAS_ONEDNN != 0 ? "onednn" : "blas");
+  EXPECT_EQ(choice("n4 c300 k300 g1", false), "host_matrix");
   EXPECT_EQ(choice("n1 c8 k8 g1 9k3s2p1d1 9k3s2p1d1", true, ConvDirection::kDataGradient),
-            CAFFE_HAS_ONEDNN != 0 ? "onednn" : "im2col");
-  EXPECT_EQ(choice("n1 c2 k4 g1 4k3s500000000p0d1", true, ConvDirection::kDataGradient), "im2col");
+            "host_phases");
+  EXPECT_EQ(choice("n1 c2 k4 g1 4k3s500000000p0d1", true, ConvDirection::kDataGradient),
+            "host_phases");
 }
 
 TEST(FastHostConvTest, TheCaffeEngineIsIm2colButForDepthwiseLayers) {
-  for (const auto& [text, expected] : {std::pair{"n1 c8 k8 g1 9k3s1p1d1", "im2col"},
-                                       {"n1 c8 k8 g8 9k3s1p1d1", "host_depthwise"}}) {
+  for (const auto& [text, expected] :
+       {std::pair{"n1 c8 k8 g1 9k3s1p1d1", "im2col"}, {"n1 c8 k8 g8 9k3s1p1d1", "host_sliding"}}) {
     ConvProblem problem = ConvProblem::Parse(text);
     problem.engine = Engine::kCaffe;
     EXPECT_EQ(FastHostChoice(problem, ConvDirection::kForward, true), expected);
@@ -107,6 +114,33 @@ TEST(FastHostConvTest, ZeroTimesAnInfiniteWeightIsNotSkipped) {
                                 {}});
   EXPECT_EQ(ValuesOf(y)[0], 4);
   EXPECT_TRUE(std::isnan(ValuesOf(y)[1]));
+}
+
+TEST(FastHostConvTest, EveryAlgorithmAppliesAGate) {
+  using enum ops::Primitive;
+  ops::Formula swish;
+  const int x = swish.Input(0);
+  const int power = swish.Apply(kExp, swish.Apply(kMultiply, x, swish.Constant(-1)));
+  swish.Apply(kDivide, x, swish.Apply(kAdd, power, swish.Constant(1)));
+  const ops::Epilogue epilogue{.activation = ops::Activation::Of(swish)};
+  for (const char* text :
+       {"n1 c19 k21 g1 7k3s1p1d1 9k3s1p1d1", "n1 c19 k19 g19 9k3s2p1d1", "n1 c19 k21 g1"}) {
+    const ConvReference reference(ConvProblem::Parse(text));
+    for (const ConvDirection direction : {ConvDirection::kForward, ConvDirection::kDataGradient}) {
+      Values expected = direction == ConvDirection::kForward ? reference.y : reference.dx;
+      for (double& value : expected) value /= 1 + std::exp(-value);
+      Context ctx = FastHostContext();
+      ASSERT_TRUE(epilogue.activation.runs_in_kernels(ctx));
+      for (const ops::ConvAlgorithm* algorithm : ops::FastHostAlgorithms()) {
+        const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
+        const ops::ConvCall call = trial.call();
+        if (algorithm->Refusal(ctx, call)) continue;
+        algorithm->Run(ctx,
+                       {call.problem, direction, call.first, call.second, call.result, epilogue});
+        EXPECT_TRUE(AllClose(ValuesOf(call.result), expected, 1e-5)) << algorithm->name();
+      }
+    }
+  }
 }
 
 TEST(FastHostConvTest, ARectifierLetsNanThrough) {

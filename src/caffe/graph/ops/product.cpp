@@ -1,5 +1,6 @@
 #include "caffe/graph/ops/product.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "caffe/graph/ops/moments.hpp"
@@ -29,22 +30,36 @@ std::string ProductOp::name() const {
   return epilogue_.measures_moments ? name + " + moments" : name;
 }
 
+Tensor ProductOp::ReadWeights(const Context& ctx, const Operands& operands, int input) const {
+  Tensor weights = operands.Read(input, {LayoutOfWeights(ctx), ctx.activation_type()});
+  if (settings_.keeps_packed_weights) settings_.cache->KeepWeights(operands.version(input));
+  return weights;
+}
+
+ops::Epilogue ProductOp::ReadEpilogue(const Context& ctx, const Operands& operands,
+                                      int& next) const {
+  const Format reals = RowMajor(ctx.real_type());
+  ops::Epilogue epilogue;
+  if (epilogue_.scales) epilogue.scale = operands.Read(next++, reals);
+  if (epilogue_.shifts) epilogue.shift = operands.Read(next++, reals);
+  if (epilogue_.adds_residual) {
+    epilogue.residual = operands.Read(next++, ChannelsLast(ctx.activation_type()));
+  }
+  const bool has_operand = std::ranges::any_of(
+      epilogue_.activation.terms, [](const ops::Formula::Term& term) { return term.input > 0; });
+  epilogue.activation = ops::Activation::Of(epilogue_.activation,
+                                            has_operand ? operands.Read(next++, reals) : Tensor());
+  return epilogue;
+}
+
 void ProductOp::Run(Context& ctx, Operands& operands) const {
   if (gives_weights()) return RunForWeights(ctx, operands);
   const Format images = ChannelsLast(ctx.activation_type());
-  const Format reals = RowMajor(ctx.real_type());
   const Tensor x = operands.Read(0, images);
-  const Tensor weights = operands.Read(1, {LayoutOfWeights(ctx), images.type});
-  if (settings_.keeps_packed_weights) settings_.cache->KeepWeights(operands.version(1));
-
-  ops::Epilogue epilogue;
+  const Tensor weights = ReadWeights(ctx, operands, 1);
   int next = 2;
-  if (epilogue_.scales) epilogue.scale = operands.Read(next++, reals);
-  if (epilogue_.shifts) epilogue.shift = operands.Read(next++, reals);
-  if (epilogue_.adds_residual) epilogue.residual = operands.Read(next++, images);
+  ops::Epilogue epilogue = ReadEpilogue(ctx, operands, next);
   const bool only_adds = next == 3 && epilogue_.adds_residual && epilogue_.activation.size() == 0;
-  const Tensor by_channel = next < operands.num_inputs() ? operands.Read(next, reals) : Tensor();
-  epilogue.activation = ops::Activation::Of(epilogue_.activation, by_channel);
   Tensor moments;
   if (epilogue_.measures_moments) epilogue.moments = &moments;
 

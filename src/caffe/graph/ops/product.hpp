@@ -44,6 +44,10 @@ class ProductOp final : public Op {
   void Run(Context& ctx, Operands& operands) const override;
   Values Gradient(const GradientCall& call) const override;
 
+  /// These read its second input, and the epilogue's. `next` moves beyond those.
+  Tensor ReadWeights(const Context& ctx, const Operands& operands, int input) const;
+  ops::Epilogue ReadEpilogue(const Context& ctx, const Operands& operands, int& next) const;
+
  private:
   void RunForWeights(Context& ctx, Operands& operands) const;
 

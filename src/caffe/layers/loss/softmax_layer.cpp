@@ -11,7 +11,8 @@ class SoftmaxLayer final : public BuiltinLayer {
   explicit SoftmaxLayer(LayerBase& owner)
       : BuiltinLayer(owner, {.allows_in_place = true,
                              .backward_reads_bottoms = false,
-                             .backward_reads_tops = false}) {}
+                             .backward_reads_tops = false,
+                             .honours_layouts = true}) {}
 
   void Reshape(Blobs bottom, Blobs top) override {
     axis_ = bottom[0].shape().CanonicalAxis(settings().softmax_param().axis());

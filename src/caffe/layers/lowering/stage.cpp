@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "caffe/graph/passes/fusion.hpp"
+#include "caffe/graph/passes/product_chains.hpp"
 #include "caffe/graph/passes/saved_values.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
 
@@ -129,6 +130,7 @@ void Stage::CompileForward(const graph::JointGraph& joint) {
     }
   }
   const Passes& passes = settings_.passes;
+  if (device_ == nullptr && passes.fuses_layers && passes.frees) ChainProducts(schedule, kept);
   forward_ = std::make_unique<graph::Program>(
       schedule, std::map<Id, graph::Slot>(), kept,
       graph::Program::Options{.frees = passes.frees,

@@ -1,10 +1,28 @@
 #include "caffe/layers/recurrent/projecting_layer.hpp"
 
-#include "caffe/ops/conv/conv.hpp"
+#include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/gemm/gemm.hpp"
 #include "caffe/ops/map/sum_rows.hpp"
 
 namespace caffe {
+namespace {
+
+LayerTraits HonouringLayouts(LayerTraits traits) {
+  traits.honours_layouts = true;
+  return traits;
+}
+
+}  // namespace
+
+ProjectingLayer::ProjectingLayer(LayerBase& owner, const LayerTraits& traits)
+    : BuiltinLayer(owner, HonouringLayouts(traits)) {}
+
+ops::ConvCache* ProjectingLayer::CacheOf(int weights, int part) const {
+  if (phase() != TEST) return nullptr;
+  ops::ConvCache& cache = caches_[{weights, part}];
+  cache.KeepWeights(param(weights).data().version());
+  return &cache;
+}
 
 void ProjectingLayer::CheckFeatures(std::string_view which, const Shape& shape, int axis,
                                     int weights) const {
@@ -20,8 +38,9 @@ void ProjectingLayer::Project(Context& ctx, int weights, const Tensor& x, const 
   const Shape& matrix = param(weights).shape();
   const ops::ConvProblem product{
       .batch = y.count() / matrix[0], .in_channels = matrix[1], .out_channels = matrix[0]};
-  ops::Convolve(ctx, product, x, param(weights).data().Read(ctx, Activations(ctx)), y,
-                {.shift = bias});
+  const Tensor w = param(weights).data().Read(ctx, Activations(ctx));
+  ops::RunConvolution(
+      ctx, {product, ops::ConvDirection::kForward, x, w, y, {.shift = bias}, {}, CacheOf(weights)});
 }
 
 void ProjectingLayer::ProjectBack(Context& ctx, int weights, const Tensor& dy,

@@ -94,7 +94,8 @@ void RecurrentLayer::Reshape(Blobs bottom, Blobs top) {
 ops::Recurrence RecurrentLayer::RecurrenceOf(const Context& ctx, Blobs bottom) const {
   return {.cell = cell_,
           .weights = param(recurrent_weights()).data().Read(ctx, Activations(ctx)),
-          .cont = bottom[kContBottom].data().Read(ctx)};
+          .cont = bottom[kContBottom].data().Read(ctx),
+          .cache = CacheOf(recurrent_weights())};
 }
 
 void RecurrentLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {

@@ -90,7 +90,9 @@ class SequenceLayer final : public ProjectingLayer {
       const ops::StepOrder order = OrderOf(ctx, bottom, direction);
       ops::Trajectory trajectory = Begin(ctx, bottom, direction, /*needs_every_c=*/bool{final_c});
       trajectory.gates = GatesInOrder(ctx, order, direction, inputs);
-      ops::Recur(ctx, RecurrenceOf(ctx, direction, cont), trajectory);
+      ops::Recurrence recurrence = RecurrenceOf(ctx, direction, cont);
+      if (!ops::RecursInVectors(ctx, recurrence)) PadWeights(ctx, recurrence);
+      ops::Recur(ctx, recurrence, trajectory);
       ops::ReorderSteps(ctx, order, hidden_, {trajectory.h}, {y, direction * hidden_});
       if (final_h) ops::TakeLastSteps(ctx, order, trajectory.h, final_h.Slice(direction, 1));
       if (final_c) {
@@ -175,18 +177,21 @@ class SequenceLayer final : public ProjectingLayer {
   }
 
   ops::Recurrence RecurrenceOf(const Context& ctx, int direction, const Tensor& cont) const {
-    Tensor weights =
-        param(kStateWeights).data().Read(ctx, Activations(ctx)).Slice(direction * width_, width_);
-    if (cell_ == ops::Cell::kGru) {
-      const Tensor padded = ctx.Allocate({width_ + hidden_, hidden_}, weights.format());
-      Transfer(ctx, weights, padded.Slice(0, width_));
-      Fill(ctx, padded.Slice(width_, hidden_), 0);
-      weights = padded;
-    }
+    const Tensor weights = param(kStateWeights).data().Read(ctx, Activations(ctx));
     return {.cell = cell_,
-            .weights = weights,
+            .weights = weights.Slice(direction * width_, width_),
             .cont = cont,
-            .limits = {given_.clip(), settings().lstm_param().clipping_threshold()}};
+            .limits = {given_.clip(), settings().lstm_param().clipping_threshold()},
+            .cache = CacheOf(kStateWeights, direction)};
+  }
+
+  /// Gives a GRU's W its rows of zeros.
+  void PadWeights(const Context& ctx, ops::Recurrence& recurrence) const {
+    if (cell_ != ops::Cell::kGru) return;
+    const Tensor padded = ctx.Allocate({width_ + hidden_, hidden_}, recurrence.weights.format());
+    Transfer(ctx, recurrence.weights, padded.Slice(0, width_));
+    Fill(ctx, padded.Slice(width_, hidden_), 0);
+    recurrence.weights = padded;
   }
 
   /// A trajectory without its gates, at its initial states.
@@ -257,7 +262,8 @@ class SequenceLayer final : public ProjectingLayer {
 
   void SweepBack(Context& ctx, Blobs top, const ops::StepOrder& order, int direction,
                  const Gradients& gradients) const {
-    const ops::Recurrence recurrence = RecurrenceOf(ctx, direction, saved(kCont));
+    ops::Recurrence recurrence = RecurrenceOf(ctx, direction, saved(kCont));
+    PadWeights(ctx, recurrence);
     const ops::Trajectory trajectory = Kept(direction);
     const auto of_final_state = [&](int i) { return top[i].diff().Read(ctx).Slice(direction, 1); };
     const Tensor dh = ctx.AllocateLike(trajectory.h);

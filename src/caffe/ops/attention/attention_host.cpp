@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "caffe/core/parallel.hpp"
-#include "caffe/ops/attention/attention.hpp"
+#include "caffe/ops/attention/attention_fast.hpp"
 #include "caffe/ops/gemm/blas.hpp"
 #include "caffe/ops/map/host_evaluator.hpp"
 
@@ -171,6 +171,7 @@ void ForEachQueryBlock(const Context& ctx, const AttentionCall& call, bool whole
 }  // namespace
 
 void Attend(const Context& ctx, const AttentionCall& call, const Tensor& y) {
+  if (ctx.fast_host) return fast_host::Attend(ctx, call, y);
   ForEachQueryBlock(ctx, call, false, [&](auto& block) { block.Forward(y); });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "caffe/ops/map/map.hpp"
+#include "caffe/ops/simd/gate.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -112,10 +113,10 @@ Activation Activation::Of(const Formula& formula, Tensor operand) {
 
 bool Activation::runs_in_kernels(const Context& ctx) const {
   if (formula == nullptr) return true;
+  if (ctx.on_host()) return ctx.fast_host && simd::GateOf(*formula).has_value();
   // Kernels read the operand in vectors of any width.
   constexpr Index kWidestVector = 16;
-  return !ctx.on_host() && operand.offset() % kWidestVector == 0 &&
-         ConstantsOf(*this).size() <= kEpilogueConstants;
+  return operand.offset() % kWidestVector == 0 && ConstantsOf(*this).size() <= kEpilogueConstants;
 }
 
 void Epilogue::Bind(Arguments& arguments) const {

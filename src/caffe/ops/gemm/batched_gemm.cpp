@@ -3,6 +3,7 @@
 #include "caffe/core/parallel.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/gemm/vector_gemm.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -31,6 +32,30 @@ void BatchedGemmOnHost(const GemmProblem& problem, Index batch, const T* a, cons
   });
 }
 
+void BatchedGemmInVectors(const Context& ctx, const GemmProblem& problem, Index batch,
+                          const float* a, const float* b, float* c) {
+  constexpr Index kProductsInACycle = 12;
+  const Index m = problem.m;
+  const Index n = problem.n;
+  const Index k = problem.k;
+  if (batch < omp_get_max_threads()) {
+    for (Index i = 0; i < batch; ++i) {
+      ParallelVectorGemm(ctx, problem, a + i * m * k, b + i * k * n, c + i * m * n, false);
+    }
+    return;
+  }
+  const Index threads = ThreadsFor(batch * m * n * k / kProductsInACycle);
+  const std::vector<VectorGemm> gemms = VectorGemm::ForThreads(ctx, threads);
+  ForEachPart(threads, [&](Index thread) {
+    const IndexRange share = IndexRange{0, batch}.Part(thread, threads);
+    for (Index i = share.first; i < share.last; ++i) {
+      gemms[thread].Multiply(problem, {a + i * m * k, problem.transpose_a ? m : k},
+                             {b + i * k * n, problem.transpose_b ? k : n}, {c + i * m * n, n},
+                             false);
+    }
+  });
+}
+
 }  // namespace
 
 void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, const Tensor& b,
@@ -38,6 +63,10 @@ void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, cons
   if (c.count() == 0 || problem.k == 0) return Fill(ctx, c, 0);
   const Index batch = c.count() / (problem.m * problem.n);
   ctx.Note("batched_gemm", 2.0 * static_cast<double>(c.count()) * static_cast<double>(problem.k));
+  if (ctx.fast_host) {
+    return BatchedGemmInVectors(ctx, problem, batch, a.host<const float>().data(),
+                                b.host<const float>().data(), c.host<float>().data());
+  }
   if (ctx.on_host()) {
     return WithRealType(c.type(), [&]<typename T>(T) {
       BatchedGemmOnHost(problem, batch, a.host<const T>().data(), b.host<const T>().data(),

@@ -172,7 +172,14 @@ class ElementWalk {
     }
     const auto rest = [&](int place) { return place < 0 ? nullptr : addresses_[place] + done; };
     for (size_t i = stage.first; i < stage.last && done < count; ++i) {
-      const auto& [primitive, from, to] = program_.instructions[i];
+      const auto& [primitive, from, to, logistic_slope] = program_.instructions[i];
+      if constexpr (std::is_same_v<T, float>) {
+        if (logistic_slope != 0) {
+          simd::ActiveKernels().apply_gate({.slope = logistic_slope}, {rest(from[0])}, 1,
+                                           count - done, {rest(to)});
+          continue;
+        }
+      }
       evaluate_({primitive, count - done, {rest(from[0]), rest(from[1]), rest(from[2])}, rest(to)});
     }
   }
@@ -241,9 +248,9 @@ void VisitElements(const Context& ctx, const MapCall& call, const ChannelValues<
   for (MapOutput& output : call.outputs) {
     if (output.role == Role::kMask) output.tensor = ctx.Allocate({call.count()}, DataType::kUint8);
   }
-  const MapProgram program(call);
-  const bool compiles =
-      ctx.fast_host && std::is_same_v<T, float> && call.count() >= kFewestCompiled;
+  const bool is_fast = ctx.fast_host && std::is_same_v<T, float>;
+  const MapProgram program(call, is_fast);
+  const bool compiles = is_fast && call.count() >= kFewestCompiled;
   const std::vector<MapStage> stages =
       compiles ? CompileStages(program) : std::vector<MapStage>{{0, program.instructions.size()}};
   const Index threads = ThreadsFor(call.count() * std::max<Index>(call.formula.size() / 8, 1));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 namespace caffe::ops {
 namespace {
@@ -14,13 +15,15 @@ class MapAssembler {
         terms_(call.formula.terms),
         uses_(terms_.size()),
         last_use_(terms_.size(), -1),
-        places_(terms_.size(), -1) {
+        places_(terms_.size(), -1),
+        logistic_slopes_(terms_.size()) {
     // Registers are numbered first, and no term takes more than one.
     program_.places = call.formula.size();
   }
 
-  void Assemble() {
+  void Assemble(bool fuses_logistics) {
     CountUses();
+    for (int term = 0; fuses_logistics && term < std::ssize(terms_); ++term) FuseLogistic(term);
     FuseProducts();
     FindLastUses();
     for (int term = 0; term < std::ssize(terms_); ++term) {
@@ -49,8 +52,42 @@ class MapAssembler {
     }
   }
 
-  bool IsLoneProduct(int term) const {
-    return IsComputed(term) && uses_[term] == 1 && terms_[term].primitive == Primitive::kMultiply;
+  bool IsLone(int term, Primitive primitive) const {
+    return IsComputed(term) && uses_[term] == 1 && terms_[term].primitive == primitive &&
+           logistic_slopes_[term] == 0;
+  }
+
+  bool IsLoneProduct(int term) const { return IsLone(term, Primitive::kMultiply); }
+
+  /// The term's value if it is a constant, else 0.
+  float ConstantAt(int term) const {
+    const bool is_constant = terms_[term].kind == Formula::Kind::kConstant;
+    return is_constant ? static_cast<float>(terms_[term].constant) : 0;
+  }
+
+  /// The two arguments of a sum or a product, with any constant second.
+  std::pair<int, int> ConstantLast(int term) const {
+    const auto [a, b, none] = terms_[term].arguments;
+    return ConstantAt(a) != 0 ? std::pair{b, a} : std::pair{a, b};
+  }
+
+  void FuseLogistic(int term) {
+    if (!IsComputed(term) || terms_[term].primitive != Primitive::kDivide) return;
+    const auto [numerator, sum, none] = terms_[term].arguments;
+    if (ConstantAt(numerator) != 1 || !IsLone(sum, Primitive::kAdd)) return;
+    const auto [power, one] = ConstantLast(sum);
+    if (ConstantAt(one) != 1 || !IsLone(power, Primitive::kExp)) return;
+    int argument = terms_[power].arguments[0];
+    float slope = -1;
+    uses_[sum] = uses_[power] = 0;
+    if (IsLoneProduct(argument) && std::isnormal(ConstantAt(ConstantLast(argument).second))) {
+      slope = -ConstantAt(ConstantLast(argument).second);
+      uses_[argument] = 0;
+      argument = ConstantLast(argument).first;
+    }
+    terms_[term].primitive = Primitive::kExp;
+    terms_[term].arguments = {argument, -1, -1};
+    logistic_slopes_[term] = slope;
   }
 
   void FuseProducts() {
@@ -111,7 +148,8 @@ class MapAssembler {
     if (direct != call_.outputs.end()) {
       program_.stores.push_back({&direct->tensor, places_[term], true});
     }
-    program_.instructions.push_back({terms_[term].primitive, arguments, places_[term]});
+    program_.instructions.push_back(
+        {terms_[term].primitive, arguments, places_[term], logistic_slopes_[term]});
   }
 
   /// Whether the term is a product that goes into one sum and nowhere else.
@@ -170,11 +208,14 @@ class MapAssembler {
   std::vector<int> uses_;
   std::vector<int> last_use_;
   std::vector<int> places_;
+  std::vector<float> logistic_slopes_;
   std::vector<int> free_;
 };
 
 }  // namespace
 
-MapProgram::MapProgram(const MapCall& call) { MapAssembler(call, *this).Assemble(); }
+MapProgram::MapProgram(const MapCall& call, bool fuses_logistics) {
+  MapAssembler(call, *this).Assemble(fuses_logistics);
+}
 
 }  // namespace caffe::ops

@@ -31,4 +31,8 @@ void NormalizeRowsGradient(const RowNorm& norm, const Tensor& dy, const Tensor& 
                            const Tensor& factor_terms);
 }  // namespace host
 
+namespace fast_host {
+void NormalizeRows(const RowNorm& norm, double epsilon, const Tensor& offsets, const Tensor& y);
+}  // namespace fast_host
+
 }  // namespace caffe::ops

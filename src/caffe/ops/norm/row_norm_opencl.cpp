@@ -22,6 +22,7 @@ Specialization ForRowsOf(const Tensor& x, std::initializer_list<In> tensors) {
 void NormalizeRows(Context& ctx, const RowNorm& norm, double epsilon, const Tensor& offsets,
                    const Tensor& y) {
   if (y.count() == 0) return;
+  if (ctx.fast_host) return fast_host::NormalizeRows(norm, epsilon, offsets, y);
   if (ctx.on_host()) return host::NormalizeRows(norm, epsilon, offsets, y);
   ctx.Launch(kNormalizeRows, ForRowsOf(y, {y, norm.x, norm.factors, offsets}),
              Grid::Groups(y.shape()[0], kRowNormItems), y.shape()[1], norm.centres ? 1 : 0, norm.x,

@@ -76,6 +76,7 @@ void RecurGradientBySeparateProducts(Context& ctx, const Recurrence& recurrence,
 
 void Recur(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory) {
   if (trajectory.h.count() == 0) return;
+  if (RecursInVectors(ctx, recurrence)) return fast_host::Recur(ctx, recurrence, trajectory);
   if (recurrence.cell == Cell::kResetFirstGru)
     return RecurResettingFirst(ctx, recurrence, trajectory);
   if (const auto fused = FusedRecurrence::IfFaster(ctx, recurrence, Sweep::kForward)) {

@@ -9,12 +9,16 @@
 
 namespace caffe::ops {
 
+class ConvCache;
+
 struct Recurrence {
   Cell cell;
   Tensor weights;   ///< W: GatesOf(cell) * H rows of H, in the type of h.
   Tensor cont;      ///< T x N.
   Tensor constant;  ///< Optional: the gates of one step. The gradient does not read it.
   CellLimits limits;
+  /// Where the fast host may keep W packed; may be null.
+  ConvCache* cache = nullptr;
 
   Index steps() const { return cont.shape()[0]; }
   Index streams() const { return cont.shape()[1]; }
@@ -46,6 +50,13 @@ struct GradientsOfC {
 };
 
 void Recur(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory);
+
+/// Whether Recur takes the fast host's sweep. That needs no rows in W for a GRU's last gate.
+bool RecursInVectors(const Context& ctx, const Recurrence& recurrence);
+
+namespace fast_host {
+void Recur(const Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory);
+}  // namespace fast_host
 
 /// Writes the gradient of z at every step. `dh` is what reaches h from outside the recurrence.
 void RecurGradient(Context& ctx, const Recurrence& recurrence, const Trajectory& trajectory,

@@ -4,6 +4,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/parallel.hpp"
+#include "caffe/ops/simd/kernels.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -44,6 +45,28 @@ void ApplyTapsOnHost(const T* row_table, const T* column_table, const Tensor& x,
   });
 }
 
+/// Mixes whole rows first, and then the pixels of that one row.
+void ApplyTapsInVectors(const Context& ctx, const float* row_table, const float* column_table,
+                        const Tensor& x, const Tensor& y) {
+  const simd::Kernels& kernels = simd::ActiveKernels();
+  const Index rows = y.shape()[1];
+  const Index columns = y.shape()[2];
+  const Index inner = y.shape()[3];
+  const Index pitch = x.shape().count(2);
+  const Index threads = ThreadsFor(y.count() / 2);
+  const Tensor mixed = ctx.Allocate({threads, pitch}, DataType::kFloat);
+  ForEachPart(threads, [&](Index thread) {
+    float* const row = mixed.host<float>().data() + thread * pitch;
+    const IndexRange lines = IndexRange{0, y.shape()[0] * rows}.Part(thread, threads);
+    for (Index line = lines.first; line < lines.last; ++line) {
+      const float* const image = x.host<const float>().data() + line / rows * x.shape()[1] * pitch;
+      kernels.resample(row_table, line % rows, line % rows + 1, pitch, image, row);
+      kernels.resample(column_table, 0, columns, inner, row,
+                       y.host<float>().data() + line * columns * inner);
+    }
+  });
+}
+
 }  // namespace
 
 AxisTaps AxisTaps::Transposed() const {
@@ -76,6 +99,10 @@ std::vector<double> AxisTaps::Table() const {
 void ApplyTaps(Context& ctx, const Tensor& row_table, const Tensor& column_table, const Tensor& x,
                const Tensor& y) {
   if (y.count() == 0) return;
+  if (ctx.fast_host) {
+    return ApplyTapsInVectors(ctx, row_table.host<const float>().data(),
+                              column_table.host<const float>().data(), x, y);
+  }
   if (ctx.on_host()) {
     return WithRealType(y.type(), [&]<typename T>(T) {
       ApplyTapsOnHost(row_table.host<const T>().data(), column_table.host<const T>().data(), x, y);

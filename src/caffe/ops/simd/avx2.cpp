@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kInstructionSet = "avx2";
 using Vector = float __attribute__((vector_size(32)));
+using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
 __m256i FirstLanes(int count) {
   return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -21,6 +22,9 @@ Vector Max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
 Vector Min(Vector a, Vector b) { return _mm256_min_ps(a, b); }
 Vector Sqrt(Vector v) { return _mm256_sqrt_ps(v); }
 Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
+Vector Permute(Vector v, Integers lanes) {
+  return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(lanes));
+}
 
 #include "caffe/ops/simd/kernels.inc"
 

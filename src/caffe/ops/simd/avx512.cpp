@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kInstructionSet = "avx512";
 using Vector = float __attribute__((vector_size(64)));
+using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
 constexpr __mmask16 FirstLanes(int count) { return static_cast<__mmask16>((1 << count) - 1); }
 Vector LoadFirst(const float* from, int count) {
@@ -20,6 +21,9 @@ Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, 
 Vector Max(Vector a, Vector b) { return _mm512_maskz_max_ps(FirstLanes(16), a, b); }
 Vector Min(Vector a, Vector b) { return _mm512_maskz_min_ps(FirstLanes(16), a, b); }
 Vector Sqrt(Vector v) { return _mm512_maskz_sqrt_ps(FirstLanes(16), v); }
+Vector Permute(Vector v, Integers lanes) {
+  return _mm512_maskz_permutexvar_ps(FirstLanes(16), reinterpret_cast<__m512i>(lanes), v);
+}
 
 #include "caffe/ops/simd/kernels.inc"
 

@@ -1,4 +1,4 @@
-// Convolution with one filter for each channel.
+// Convolution with one filter for each channel, or with groups that fit in a vector.
 
 [[gnu::flatten]] void Depthwise(const TapRun& run, const float* image, const float* weights,
                                 const Output& output) {
@@ -15,6 +15,7 @@
       Finish(output, pixel, c, lanes, sums);
     });
   });
+  FinishGate(output, run.pixels, run.channels);
 }
 
 [[gnu::flatten]] void DepthwiseGradient(const TapRun& run, const float* image, Rows<const float> dy,
@@ -36,3 +37,68 @@
     });
   });
 }
+
+template <int kTaps, int kStride, typename Lanes>
+void SlideAlong(const float* const* pixels, Index c, Rows<const float> weights, Lanes lanes,
+                Vector (&sums)[kSlidingTile]) {
+  Vector taps[kTaps];
+  ForEachRow<kTaps>(weights, 0, c, [&](int k, const float* tap) { taps[k] = lanes.Get(tap); });
+  CAFFE_UNROLLED
+  for (int j = 0; j < (kSlidingTile - 1) * kStride + kTaps; ++j) {
+    const Vector x = lanes.Get(pixels[j] + c);
+    CAFFE_UNROLLED
+    for (int k = 0; k < kTaps; ++k) {
+      const int start = j - k;
+      if (start >= 0 && start % kStride == 0 && start < kSlidingTile * kStride) {
+        sums[start / kStride] += taps[k] * x;
+      }
+    }
+  }
+}
+
+template <size_t... kIndex>
+void PermuteAll(Vector (&sums)[kSlidingTile], Integers lanes,
+                std::index_sequence<kIndex...> /*all*/) {
+  ((sums[kIndex] = Permute(sums[kIndex], lanes)), ...);
+}
+
+/// The results from `first` on.
+template <int kTaps, int kStride, bool kIsGrouped>
+[[gnu::noinline, gnu::flatten]] void SlideTile(const SlidingLine& line, Index first,
+                                               const Output& output) {
+  const auto in_group = static_cast<std::int32_t>(line.group - 1);
+  const Integers next_lanes = (LaneNumbers() & ~in_group) | ((LaneNumbers() + 1) & in_group);
+  const Index results = line.results - first;
+  ForEachVector(line.channels, [&](Index c, auto lanes) {
+    Vector sums[kSlidingTile] = {};
+    for (Index turn = 0; turn < (kIsGrouped ? line.group : 1); ++turn) {
+      if (turn > 0) PermuteAll(sums, next_lanes, std::make_index_sequence<kSlidingTile>());
+      const float* weights = line.weights + turn * line.turn_pitch;
+      const float* const* pixels = line.pixels[0] + first * kStride;
+      for (Index row = 0; row < line.rows; ++row) {
+        SlideAlong<kTaps, kStride>(pixels, c, {weights, line.channels}, lanes, sums);
+        weights += kTaps * line.channels;
+        pixels += line.pixels.pitch;
+      }
+    }
+    if (results >= kSlidingTile) return Finish(output, first, c, lanes, sums);
+    FinishPart<1>(output.From(first, c), results, lanes.count, sums);
+  });
+}
+
+template <int kTaps, int kStride>
+void SlideLine(const SlidingLine& line, const Output& output) {
+  for (Index first = 0; first < line.results; first += kSlidingTile) {
+    if constexpr (kTaps == kGroupedTaps) {
+      if (line.group > 1) {
+        SlideTile<kTaps, kStride, true>(line, first, output);
+        continue;
+      }
+    }
+    SlideTile<kTaps, kStride, false>(line, first, output);
+  }
+  FinishGate(output, line.results, line.channels);
+}
+
+template <int kTaps, int kStride>
+constexpr SlidingForm kSlidingForm = {kTaps, kStride, SlideLine<kTaps, kStride>};

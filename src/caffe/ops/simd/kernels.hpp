@@ -6,11 +6,16 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "caffe/base/shape.hpp"
 #include "caffe/ops/map/formula.hpp"
+
+namespace caffe::ops {
+enum class Cell;
+}  // namespace caffe::ops
 
 namespace caffe::ops::simd {
 
@@ -37,22 +42,44 @@ struct Rows {
 struct Bend {
   float slope = 1;
   float ceiling = std::numeric_limits<float>::infinity();
-
-  bool is_identity() const { return slope == 1 && ceiling == Bend{}.ceiling; }
 };
 
-/// Where sums go: result = bend(sum * scale[column] + shift[column] + residual). All but the result
-/// is optional.
+/// y = factor * curve(t), or factor * x * curve(t), where t = cubic * x^3 + slope * x + offset.
+/// Sigmoid, Swish, their hard forms and both forms of GELU are such.
+struct Gate {
+  enum class Curve {
+    kLogistic,  ///< 1 / (1 + exp(-t)). It alone takes a cubic term.
+    kErf,       ///< 1 + erf(t)
+    kClamp,     ///< min(max(t, low), high)
+  };
+
+  Curve curve = Curve::kLogistic;
+  bool multiplies_x = false;
+  float factor = 1;
+  float cubic = 0;
+  float slope = 1;
+  float offset = 0;
+  float low = 0;
+  float high = 1;
+};
+
+/// Where sums go: result = gate(bend(sum * scale[column] + shift[column] + residual)). All but the
+/// result is optional.
 struct Output {
   Rows<float> result;
   Rows<const float> residual;
   const float* scale = nullptr;
   const float* shift = nullptr;
   Bend bend;
+  std::optional<Gate> gate;
 
   Output From(Index row, Index column) const {
-    return {result.From(row, column), residual.From(row, column), Advanced(scale, column),
-            Advanced(shift, column), bend};
+    return {result.From(row, column),
+            residual.From(row, column),
+            Advanced(scale, column),
+            Advanced(shift, column),
+            bend,
+            gate};
   }
 };
 
@@ -74,8 +101,19 @@ struct Product {
   Rows<const float> b;
   Index columns;
   /// If not 0, B is packed: each panel of Kernels::panel columns lies this far after the last, and
-  /// is fetched during the work on that one. There is room for one more at the end.
+  /// is fetched during the work on earlier ones. There is room for one more at the end.
   Index panel_pitch = 0;
+  /// Whether as many rows again follow these in A, and are next. They are then fetched too.
+  bool is_followed = false;
+};
+
+/// A times the transpose of B, which are read as they lie.
+struct DotProducts {
+  Rows<const float> a;
+  Index rows;
+  Rows<const float> b;
+  Index columns;
+  Index depth;
 };
 
 /// Winograd's F(tile x tile, taps x taps), which has side x side points. Each point is a row
@@ -114,6 +152,35 @@ struct TapRun {
   Index channels;
 };
 
+/// The results that share a pass over a row. The sides of most images are multiples of it.
+inline constexpr int kSlidingTile = 7;
+/// Only filters of this width may have groups of several channels.
+inline constexpr int kGroupedTaps = 3;
+
+/// A line of the result of a convolution that has as many filters as channels.
+struct SlidingLine {
+  /// For each row of the filters, the addresses of the pixels that it slides along, or of zeros.
+  /// There are enough for whole tiles of results.
+  Rows<const float* const> pixels;
+  Index rows;
+  /// (row, tap, channel).
+  const float* weights;
+  Index results;
+  Index channels;
+  /// The channels of a group: a power of two, within a vector. There is a turn for each, with
+  /// weights that lie `turn_pitch` further on. In turn t, channel i of a group adds to its channel
+  /// (i + t + 1) mod `group`.
+  Index group = 1;
+  Index turn_pitch = 0;
+};
+
+/// A loop for one width of filter and one stride, which loads each pixel once for all its taps.
+struct SlidingForm {
+  Index taps;
+  Index stride;
+  void (*convolve)(const SlidingLine& line, const Output& output);
+};
+
 /// Some pixels of an image, by their numbers. With none, a result is 0 and a choice is -1.
 struct Window {
   std::span<const Index> pixels;
@@ -131,12 +198,46 @@ struct ChannelResponse {
   float* scratch;
 };
 
+/// A softmax is exp(x - shift) * factor. If all x are -infinity, the factor is infinite.
+struct SoftmaxTerms {
+  float shift;
+  float factor;
+};
+
+/// ops::RowNorm for a row of `length` values. The factors and the offsets are optional.
+struct RowScaling {
+  Index length;
+  bool centres;
+  double epsilon;
+  const float* factors;
+  const float* offsets;
+};
+
+/// ops::StepCell for one stream, without limits. All that may be absent there may be null.
+struct CellStep {
+  Index hidden;
+  float cont;
+  const float* input;
+  /// A GRU's lacks the last gate.
+  const float* recurrent;
+  const float* constant;
+  const float* previous_c;
+  float* gates;
+  float* c;
+  float* h;
+};
+
 struct Kernels {
   std::string_view name;
   /// Two vectors, in floats.
   Index panel;
 
   void (*multiply)(const Product& product, const Output& output);
+  /// Stores sums that were made elsewhere.
+  void (*finish)(Rows<const float> sums, Index rows, Index columns, const Output& output);
+  void (*dot_rows)(const DotProducts& dots, Rows<float> c, bool add);
+  /// Copies a B to (panel, depth, panel's columns), and fills its last vector with zeros.
+  void (*pack_panels)(Rows<const float> b, Index depth, Index columns, float* panels);
   /// sums = the sum over i of factors[i] * rows[i].
   void (*sum_scaled_rows)(std::span<const float> factors, const float* const* rows, Index columns,
                           float* sums);
@@ -148,6 +249,8 @@ struct Kernels {
   /// Adds to `dweights`.
   void (*depthwise_gradient)(const TapRun& run, const float* image, Rows<const float> dy,
                              float* dweights);
+
+  std::array<SlidingForm, 5> sliding;
 
   /// `chosen`, if not null, gets the numbers of the pixels.
   void (*window_maximum)(const Window& window, Rows<const float> image, float* y,
@@ -161,7 +264,21 @@ struct Kernels {
   void (*respond_gradient)(const ChannelResponse& response, const float* x, const float* dy,
                            float* dx);
 
+  /// Writes the pixels [first, last) of a table of ops::AxisTaps to `y`, from its start on.
+  void (*resample)(const float* table, Index first, Index last, Index channels, const float* x,
+                   float* y);
+
+  /// In these three, y may be x.
+  SoftmaxTerms (*softmax_row)(const float* x, Index length, float* y);
+  void (*softmax_columns)(Rows<const float> x, Index rows, Index columns, Rows<float> y);
+  /// `statistics` gets the mean and the inverse deviation.
+  void (*normalize_row)(const RowScaling& scaling, const float* x, float* y, float* statistics);
+
+  void (*advance_cells)(Cell cell, const CellStep& step);
+
   void (*evaluate)(const PrimitiveCall<float>& call);
+  void (*apply_gate)(const Gate& gate, Rows<const float> x, Index rows, Index columns,
+                     Rows<float> y);
 };
 
 /// Those that this processor can run, the fastest first.

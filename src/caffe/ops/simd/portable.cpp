@@ -5,6 +5,7 @@ namespace {
 
 constexpr std::string_view kInstructionSet = "portable";
 using Vector = float __attribute__((vector_size(16)));
+using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
 Vector LoadFirst(const float* from, int count) {
   return Vector{from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
@@ -19,6 +20,9 @@ Vector Max(Vector a, Vector b) { return a > b ? a : b; }
 Vector Min(Vector a, Vector b) { return a < b ? a : b; }
 Vector Sqrt(Vector v) {
   return Vector{std::sqrt(v[0]), std::sqrt(v[1]), std::sqrt(v[2]), std::sqrt(v[3])};
+}
+Vector Permute(Vector v, Integers lanes) {
+  return Vector{v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
 }
 
 #include "caffe/ops/simd/kernels.inc"

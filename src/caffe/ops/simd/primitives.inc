@@ -1,4 +1,6 @@
-// The primitives of formulas.
+// The primitives of formulas, and the functions that they share with other loops.
+
+constexpr float kLog2E = 1.44269504F;
 
 /// exp(x) = 2^power * (1 + fraction).
 struct SplitExponential {
@@ -7,8 +9,7 @@ struct SplitExponential {
 };
 
 SplitExponential SplitExp(Vector x) {
-  constexpr float kRounder = 0x1.8p23F;  // A sum with it has an integer in its low bits.
-  constexpr float kLog2E = 1.44269504F;
+  constexpr float kRounder = 0x1.8p23F;     // A sum with it has an integer in its low bits.
   constexpr float kLn2High = 0.693359375F;  // Short enough for exact multiples.
   constexpr float kLn2Low = -2.12194440e-4F;
   const Vector shifted = x * kLog2E + kRounder;
@@ -46,16 +47,53 @@ Vector Tanh(Vector x) {
 
 Vector Abs(Vector x) { return reinterpret_cast<Vector>(reinterpret_cast<Integers>(x) & INT32_MAX); }
 
-/// erf(t) = 1 - exp(-t * p(t)), where p is a minimax fit on [0, 4]. Beyond that, erf rounds to 1.
-Vector Erf(Vector x) {
-  const Vector t = Min(Splat(4), Abs(x));
-  Vector p = Splat(4.07080188e-5F);
+/// erf(t) = 1 - exp(-t * p(t)), where p is a minimax fit up to kErfRange. Beyond that, erf rounds
+/// to 1. The highest power comes first.
+constexpr float kErfFit[] = {4.07080188e-5F,  -3.810013e-4F, 1.25174853e-3F, 2.05713484e-4F,
+                             -1.93217136e-2F, 0.102814414F,  0.636616468F,   1.12837923F};
+constexpr float kErfRange = 4;
+
+/// Replaces each of some vectors by a polynomial's value there. They go through each step together,
+/// as one alone would leave the processor waiting for its last result.
+template <int kCount, int kTerms>
+void EvaluatePolynomial(const float (&terms)[kTerms], Vector (&x)[kCount]) {
+  Vector sums[kCount];
   CAFFE_UNROLLED
-  for (const float term : {-3.810013e-4F, 1.25174853e-3F, 2.05713484e-4F, -1.93217136e-2F,
-                           0.102814414F, 0.636616468F, 1.12837923F}) {
-    p = p * t + term;
+  for (int i = 0; i < kCount; ++i) sums[i] = Splat(terms[0]);
+  CAFFE_UNROLLED
+  for (int k = 1; k < kTerms; ++k) {
+    CAFFE_UNROLLED
+    for (int i = 0; i < kCount; ++i) sums[i] = MultiplyAdd(sums[i], x[i], Splat(terms[k]));
   }
-  const Vector negated = BoundedExpm1(-t * p);
+  CAFFE_UNROLLED
+  for (int i = 0; i < kCount; ++i) x[i] = sums[i];
+}
+
+/// Replaces each x by 2^x. That is infinite from 127.5 up, and 0 from -126.5 down.
+template <int kCount>
+void RaiseTwo(Vector (&x)[kCount]) {
+  // A minimax fit on [-1/2, 1/2], within 1e-7.
+  constexpr float kFit[] = {1.32647273e-3F, 9.67151299e-3F, 5.55073358e-2F,
+                            0.240222424F,   0.693147004F,   1};
+  constexpr float kRounder = 0x1.8p23F + 127;  // A sum with it has an exponent in its low bits.
+  Vector powers[kCount];
+  CAFFE_UNROLLED
+  for (int i = 0; i < kCount; ++i) {
+    const Vector bounded = Clamped(x[i], -127, 128);
+    const Vector shifted = bounded + kRounder;
+    powers[i] = reinterpret_cast<Vector>(reinterpret_cast<Naturals>(shifted) << 23);
+    x[i] = bounded - (shifted - kRounder);
+  }
+  EvaluatePolynomial(kFit, x);
+  CAFFE_UNROLLED
+  for (int i = 0; i < kCount; ++i) x[i] *= powers[i];
+}
+
+Vector Erf(Vector x) {
+  const Vector t = Min(Splat(kErfRange), Abs(x));
+  Vector p[] = {t};
+  EvaluatePolynomial(kErfFit, p);
+  const Vector negated = BoundedExpm1(-t * p[0]);
   return x < 0 ? negated : -negated;
 }
 

@@ -9,7 +9,9 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
+#include "caffe/ops/recurrent/cell.hpp"
 #include "caffe/ops/simd/kernels.hpp"
 
 #define CAFFE_PRAGMA(text) _Pragma(#text)
@@ -26,4 +28,4 @@
 #endif
 
 /// For a loop over an array that has to stay in registers.
-#define CAFFE_UNROLLED CAFFE_PRAGMA(GCC unroll 8)
+#define CAFFE_UNROLLED CAFFE_PRAGMA(GCC unroll 24)

@@ -3,8 +3,7 @@
 constexpr int kLanes = sizeof(Vector) / sizeof(float);
 constexpr Index kPanel = Index{2} * kLanes;
 
-/// What a comparison gives, too: -1 where it holds.
-using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
+using Naturals = std::uint32_t __attribute__((vector_size(sizeof(Vector))));
 using Bytes = std::int8_t __attribute__((vector_size(kLanes)));
 struct [[gnu::packed]] UnalignedVector {
   Vector value;
@@ -15,16 +14,26 @@ Vector Load(const float* from) { return reinterpret_cast<const UnalignedVector*>
 // NOLINTNEXTLINE(readability-non-const-parameter): the check does not see through the cast.
 void Store(float* to, Vector v) { reinterpret_cast<UnalignedVector*>(to)->value = v; }
 
+Integers LaneNumbers() {
+  Integers numbers = {};
+  CAFFE_UNROLLED
+  for (int i = 0; i < kLanes; ++i) numbers[i] = i;
+  return numbers;
+}
+
 /// The lanes of a vector that lie within a row: all of them, or the first few.
 struct AllLanes {
   static constexpr int count = kLanes;
   Vector Get(const float* from) const { return Load(from); }
   void Put(float* to, Vector v) const { Store(to, v); }
+  /// Gives the lanes beyond the row the value `other`.
+  Vector Padded(Vector v, float /*other*/) const { return v; }
 };
 struct SomeLanes {
   int count;
   Vector Get(const float* from) const { return LoadFirst(from, count); }
   void Put(float* to, Vector v) const { StoreFirst(to, count, v); }
+  Vector Padded(Vector v, float other) const { return LaneNumbers() < count ? v : Splat(other); }
 };
 
 /// Calls `body(first, lanes)` for each vector of a row of `count` floats.
@@ -34,6 +43,17 @@ void ForEachVector(Index count, const Body& body) {
   for (; first + kLanes <= count; first += kLanes) body(first, AllLanes{});
   if (first < count) body(first, SomeLanes{static_cast<int>(count - first)});
 }
+
+template <Vector (*kCombine)(Vector, Vector)>
+float AcrossLanes(Vector v) {
+  CAFFE_UNROLLED
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+    v = kCombine(v, Permute(v, LaneNumbers() ^ distance));
+  }
+  return v[0];
+}
+
+Vector Plus(Vector a, Vector b) { return a + b; }
 
 template <int kValue>
 using Count = std::integral_constant<int, kValue>;
@@ -71,31 +91,76 @@ class RowTiles {
   Index longer_;
 };
 
-Vector Bent(Bend bend, Vector v) {
-  return Min(Splat(bend.ceiling), Max(Vector{}, v) + bend.slope * Min(Vector{}, v));
+/// Calls `visit(i, address)` for some rows of a matrix, from `row` and `column` on.
+template <int kRows, typename T, typename Visit>
+void ForEachRow(Rows<T> matrix, Index row, Index column, const Visit& visit) {
+  T* address = matrix[row] + column;
+  CAFFE_UNROLLED
+  for (int i = 0; i < kRows; ++i, address += matrix.pitch) {
+    // Or the compiler would work out all the addresses early, and spill them.
+    asm volatile("" : "+r"(address));
+    visit(i, address);
+  }
 }
 
-/// Stores the sums of one vector of columns, for the rows from `row` on.
-template <int kRows, typename Lanes>
-void Finish(const Output& output, Index row, Index column, Lanes lanes, Vector (&sums)[kRows]) {
+/// Stores a tile of sums, which go by row and are `kVectors` wide, from `row` and `column` on. The
+/// gate is left to FinishGate.
+template <int kVectors = 1, int kCount, typename Lanes>
+void Finish(const Output& output, Index row, Index column, Lanes lanes, Vector (&sums)[kCount]) {
   if (output.scale != nullptr || output.shift != nullptr) {
-    const Vector scale = output.scale != nullptr ? lanes.Get(output.scale + column) : Splat(1);
-    const Vector shift = output.shift != nullptr ? lanes.Get(output.shift + column) : Vector{};
     CAFFE_UNROLLED
-    for (Vector& sum : sums) sum = sum * scale + shift;
+    for (Index j = 0; j < kVectors; ++j) {
+      const Index at = column + j * kLanes;
+      const Vector scale = output.scale != nullptr ? lanes.Get(output.scale + at) : Splat(1);
+      const Vector shift = output.shift != nullptr ? lanes.Get(output.shift + at) : Vector{};
+      CAFFE_UNROLLED
+      for (Index i = j; i < kCount; i += kVectors) sums[i] = MultiplyAdd(sums[i], scale, shift);
+    }
   }
   if (output.residual.data != nullptr) {
-    CAFFE_UNROLLED
-    for (int i = 0; i < kRows; ++i) sums[i] += lanes.Get(output.residual[row + i] + column);
+    ForEachRow<kCount / kVectors>(output.residual, row, column, [&](Index i, const float* from) {
+      CAFFE_UNROLLED
+      for (Index j = 0; j < kVectors; ++j) sums[i * kVectors + j] += lanes.Get(from + j * kLanes);
+    });
   }
   if (output.bend.slope == 0) {
-    const Vector ceiling = Splat(output.bend.ceiling);
     CAFFE_UNROLLED
-    for (Vector& sum : sums) sum = Min(ceiling, Max(Vector{}, sum));
-  } else if (!output.bend.is_identity()) {
+    for (int i = 0; i < kCount; ++i) sums[i] = Max(Vector{}, sums[i]);
+  } else if (output.bend.slope != 1) {
     CAFFE_UNROLLED
-    for (Vector& sum : sums) sum = Bent(output.bend, sum);
+    for (int i = 0; i < kCount; ++i)
+      sums[i] = Max(Vector{}, sums[i]) + output.bend.slope * Min(Vector{}, sums[i]);
   }
+  if (output.bend.ceiling < Bend{}.ceiling) {
+    CAFFE_UNROLLED
+    for (int i = 0; i < kCount; ++i) sums[i] = Min(Splat(output.bend.ceiling), sums[i]);
+  }
+  ForEachRow<kCount / kVectors>(output.result, row, column, [&](Index i, float* to) {
+    CAFFE_UNROLLED
+    for (Index j = 0; j < kVectors; ++j) lanes.Put(to + j * kLanes, sums[i * kVectors + j]);
+  });
+}
+
+/// For sums that lie in memory.
+[[gnu::noinline, gnu::flatten]] void FinishStored(Rows<const float> sums, Index rows, Index columns,
+                                                  const Output& output) {
+  for (Index first = 0; first < rows; first += kTileRows) {
+    WithCount<kTileRows>(rows - first, [&]<int kCount>(Count<kCount>) {
+      ForEachVector(columns, [&](Index c, auto lanes) {
+        Vector tile[kCount];
+        ForEachRow<kCount>(sums, first, c,
+                           [&](int i, const float* sum) { tile[i] = lanes.Get(sum); });
+        Finish(output, first, c, lanes, tile);
+      });
+    });
+  }
+}
+
+/// Stores only the first rows and columns of a tile.
+template <int kVectors, int kCount>
+void FinishPart(const Output& output, Index rows, Index columns, const Vector (&sums)[kCount]) {
+  float stored[kCount * kLanes];
   CAFFE_UNROLLED
-  for (int i = 0; i < kRows; ++i) lanes.Put(output.result[row + i] + column, sums[i]);
+  for (Index i = 0; i < kCount; ++i) Store(stored + i * kLanes, sums[i]);
+  FinishStored({stored, Index{kVectors} * kLanes}, rows, columns, output);
 }

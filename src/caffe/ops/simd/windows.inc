@@ -1,4 +1,4 @@
-// Pooling over windows of pixels, and normalisation over windows of channels.
+// Pooling and resampling over windows of pixels, and normalisation over windows of channels.
 
 [[gnu::flatten]] void WindowMaximum(const Window& window, Rows<const float> image, float* y,
                                     std::int32_t* chosen) {
@@ -34,6 +34,22 @@
       lanes.Put(image[pixel] + c, lanes.Get(image[pixel] + c) + share);
     }
   });
+}
+
+[[gnu::flatten]] void ResampleLine(const float* table, Index first, Index last, Index channels,
+                                   const float* x, float* y) {
+  for (Index pixel = first; pixel < last; ++pixel, y += channels) {
+    const float* const taps = table + static_cast<Index>(table[pixel]);
+    const float* const end = table + static_cast<Index>(table[pixel + 1]);
+    ForEachVector(channels, [&](Index c, auto lanes) {
+      Vector sum = {};
+      for (const float* tap = taps; tap != end; tap += 2) {
+        sum += tap[1] * lanes.Get(x + static_cast<Index>(tap[0]) * channels + c);
+      }
+      // What a whole vector writes beyond this pixel, later ones overwrite.
+      c + kLanes <= (last - pixel) * channels ? Store(y + c, sum) : lanes.Put(y + c, sum);
+    });
+  }
 }
 
 /// One of the scratch's rows, which has `radius` zeros on either side.

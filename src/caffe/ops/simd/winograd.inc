@@ -168,6 +168,7 @@ template <int kTile, int kSide>
       });
     }
   });
+  for (Index i = 0; i < rows; ++i) FinishGate(output.From(i * width, 0), columns, channels);
 }
 
 template <int kTaps, int kSide>

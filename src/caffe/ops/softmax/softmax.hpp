@@ -30,4 +30,8 @@ void SoftmaxGradient(const Fibers& fibers, const Tensor& y, const Tensor& dy, co
 void SoftmaxNormalizers(const Fibers& fibers, const Tensor& x, const Tensor& normalizers);
 }  // namespace host
 
+namespace fast_host {
+void Softmax(const Fibers& fibers, const Tensor& x, const Tensor& y);
+}  // namespace fast_host
+
 }  // namespace caffe::ops

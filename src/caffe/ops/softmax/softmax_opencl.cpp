@@ -44,6 +44,7 @@ Fibers SoftmaxFibers(const Tensor& tensor, int axis) {
 }
 
 void Softmax(Context& ctx, const Fibers& fibers, const Tensor& x, const Tensor& y) {
+  if (ctx.fast_host) return fast_host::Softmax(fibers, x, y);
   if (ctx.on_host()) return host::Softmax(fibers, x, y);
   LaunchSoftmax(ctx, kSoftmax, fibers, {x, y}, x, y);
 }

@@ -15,10 +15,10 @@ Tensor ConvCache::Packed(const ConvCall& call, const void* form,
     of_any_size.batch = 0;
     for (ConvAxis& axis : of_any_size.axes) axis.input = 0;
     entry.weights = nullptr;
-    entry.weights =
-        SharedByKey<Tensor>(fmt::format("{} {} {} {}", call.cache->version_, form,
-                                        static_cast<int>(call.direction), of_any_size.ToString()),
-                            pack);
+    entry.weights = SharedByKey<Tensor>(
+        fmt::format("{} {} {} {} {}", call.cache->version_, call.second.offset(), form,
+                    static_cast<int>(call.direction), of_any_size.ToString()),
+        pack);
     entry.form = form;
   }
   return *entry.weights;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <any>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -29,16 +28,8 @@ class ConvCache {
   /// on the batch or the images' size.
   static Tensor Packed(const ConvCall& call, const void* form, const std::function<Tensor()>& pack);
 
-  void DropPacked(ConvDirection direction) { entries_[static_cast<int>(direction)].weights = {}; }
-
-  /// Whatever else an algorithm has prepared for a direction.
-  std::any& preparation(ConvDirection direction) {
-    return entries_[static_cast<int>(direction)].preparation;
-  }
-
  private:
   struct Entry {
-    std::any preparation;
     std::shared_ptr<Tensor> weights;
     const void* form = nullptr;
   };

@@ -113,7 +113,7 @@ class DepthwiseHostRun {
     AddParts(parts, FloatsOf(by_tap));
     const PlainSums sums(ctx, call_);
     TransposeMatrix(taps_, channels_, FloatsOf(by_tap), channels_, sums.data(), taps_);
-    sums.Finish(ctx);
+    sums.Finish();
   }
 
  private:
@@ -168,6 +168,10 @@ class HostDepthwiseAlgorithm final : public ConvAlgorithm {
     }
     if (problem.axes.empty() || problem.axes.size() > 2) return "not of one or two axes";
     return std::nullopt;
+  }
+
+  bool MayBePreferred(const Context& /*ctx*/, const ConvCall& call) const override {
+    return call.problem.groups == call.problem.in_channels;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {

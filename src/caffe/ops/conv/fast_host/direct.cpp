@@ -1,109 +1,112 @@
-// Convolution as one matrix product, whose rows are patches read where they lie in the image.
+#include "caffe/ops/conv/fast_host/direct.hpp"
+
 #include <algorithm>
 #include <array>
 
 #include "caffe/ops/conv/fast_host/cache.hpp"
 #include "caffe/ops/conv/fast_host/fast_host.hpp"
-#include "caffe/ops/conv/fast_host/operands.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
 
 namespace caffe::ops {
 namespace {
-
-class DirectHostRun {
- public:
-  DirectHostRun(const Context& ctx, const ConvCall& call)
-      : call_(call),
-        problem_(*AsForwardProblem(call)),
-        columns_(problem_.out_channels / problem_.groups),
-        panels_(CeilDiv(columns_, kernels_.panel)),
-        panel_size_(call.second.count() / problem_.out_channels * kernels_.panel),
-        weights_(ConvCache::Packed(call, &kernels_.multiply, [&] { return Pack(ctx); })),
-        patches_(ctx, problem_, call.first),
-        output_(OutputOf(call)) {}
-
-  void Run() const {
-    const ProductGrid grid(call_.result.count() / problem_.out_channels, columns_,
-                           ThreadsFor(CyclesOf(call_)));
-    ForEachPart(grid.parts(), [&](Index part) {
-      ForEachBlock(grid.rows(part), kBlockRows,
-                   [&](IndexRange pixels) { Multiply(pixels, grid.columns(part)); });
-    });
-  }
-
- private:
-  /// The patches of a block stay in the second-level cache while the panels pass by.
-  static constexpr Index kBlockRows = 10 * simd::kTileRows;
-
-  /// (group, panel, tap, channel, panel's columns), and room for a panel more.
-  Tensor Pack(const Context& ctx) const {
-    const Index count = problem_.groups * panels_;
-    Tensor packed = ctx.Allocate({count + 1, panel_size_}, DataType::kFloat);
-    float* const to = FloatsOf(packed);
-    // The last panel's look-ahead fetches from here, and would be slow on unmapped pages.
-    std::fill_n(to + count * panel_size_, panel_size_, 0.0F);
-    ForEachRange(count, panel_size_, [&](IndexRange range) {
-      for (Index i = range.first; i < range.last; ++i) {
-        const Index first = i % panels_ * kernels_.panel;
-        const Index taps = TapsOf(problem_);
-        GatherFilters(call_, i / panels_, {first, std::min(first + kernels_.panel, columns_)},
-                      to + i * panel_size_, kernels_.panel,
-                      taps == 1 ? kernels_.panel : panel_size_ / taps);
-      }
-    });
-    return packed;
-  }
-
-  void Multiply(IndexRange pixels, IndexRange columns) const {
-    std::array<Index, kBlockRows> offsets;
-    patches_.Locate(pixels, offsets.data());
-    for (Index group = 0; group < problem_.groups; ++group) {
-      const Index panel = group * panels_ + columns.first / kernels_.panel;
-      kernels_.multiply({.a = patches_.corner(group),
-                         .row_offsets = offsets.data(),
-                         .rows = pixels.size(),
-                         .run_offsets = patches_.run_offsets(),
-                         .run_length = patches_.run_length(),
-                         .b = {FloatsOf(weights_) + panel * panel_size_, kernels_.panel},
-                         .columns = columns.size(),
-                         .panel_pitch = panel_size_},
-                        output_.From(pixels.first, group * columns_ + columns.first));
-    }
-  }
-
-  const simd::Kernels& kernels_ = simd::ActiveKernels();
-  const ConvCall& call_;
-  ConvProblem problem_;
-  /// Of one group.
-  Index columns_;
-  Index panels_;
-  Index panel_size_;
-  Tensor weights_;
-  Patches patches_;
-  simd::Output output_;
-};
 
 class HostDirectAlgorithm final : public ConvAlgorithm {
  public:
   std::string_view name() const override { return "host_direct"; }
 
   std::optional<std::string> Refusal(const Context& /*ctx*/, const ConvCall& call) const override {
-    if (!AsForwardProblem(call)) return "not a forward convolution, or one in disguise";
+    if (call.direction != ConvDirection::kForward && !AsForwardProblem(call))
+      return "not a forward convolution, or one in disguise";
     return std::nullopt;
   }
 
-  // An inner product uses each weight too few times to pay for packing it on every call.
-  bool IsPreferred(const Context& /*ctx*/, const ConvCall& call) const override {
-    return !IsMatrixProduct(call.problem) || ConvCache::KeepsWeights(call);
-  }
-
   void Run(Context& ctx, const ConvCall& call) const override {
-    DirectHostRun(ctx, call).Run();
+    const DirectConvolution convolution(ctx, call);
+    const simd::Output output = OutputOf(call);
+    const ProductGrid grid(call.result.count() / call.result_channels(), convolution.columns(),
+                           ThreadsFor(CyclesOf(call)));
+    ForEachPart(grid.parts(), [&](Index part) {
+      const IndexRange pixels = grid.rows(part);
+      convolution.Write(pixels, grid.columns(part), output.From(pixels.first, 0));
+    });
     ctx.Note(name(), call.problem.flops());
   }
 };
 
 }  // namespace
+
+PackedFilters::PackedFilters(const Context& ctx, const ConvCall& call)
+    : inputs_((call.problem.in_channels + call.problem.out_channels - call.result_channels()) /
+              call.problem.groups),
+      columns_(call.result_channels() / call.problem.groups),
+      panels_(CeilDiv(columns_, kernels_.panel)),
+      panel_size_(TapsOf(call.problem) * inputs_ * kernels_.panel),
+      weights_(ConvCache::Packed(call, &kernels_.multiply, [&] { return Pack(ctx, call); })) {}
+
+/// (group, panel, tap, channel, panel's columns), and room for a panel more.
+Tensor PackedFilters::Pack(const Context& ctx, const ConvCall& call) const {
+  const Index count = call.problem.groups * panels_;
+  const Index taps = TapsOf(call.problem);
+  Tensor packed = ctx.Allocate({count + 1, panel_size_}, DataType::kFloat);
+  float* const to = FloatsOf(packed);
+  // The last panel's look-ahead fetches from here, and would be slow on unmapped pages.
+  std::fill_n(to + count * panel_size_, panel_size_, 0.0F);
+  ForEachRange(count, panel_size_, [&](IndexRange range) {
+    for (Index i = range.first; i < range.last; ++i) {
+      const Index first = i % panels_ * kernels_.panel;
+      GatherFilters(call, i / panels_, {first, std::min(first + kernels_.panel, columns_)},
+                    to + i * panel_size_, kernels_.panel,
+                    taps == 1 ? kernels_.panel : panel_size_ / taps);
+    }
+  });
+  return packed;
+}
+
+void PackedFilters::Multiply(simd::Product product, Index group, IndexRange columns,
+                             const simd::Output& output, Index first_tap) const {
+  if (columns.size() <= 0) return;
+  const Index panel = group * panels_ + columns.first / kernels_.panel;
+  product.b = {FloatsOf(weights_) + panel * panel_size_ + first_tap * inputs_ * kernels_.panel,
+               kernels_.panel};
+  product.columns = columns.size();
+  product.panel_pitch = panel_size_;
+  kernels_.multiply(product, output);
+}
+
+void PackedFilters::MultiplyRows(simd::Rows<const float> a, IndexRange rows, IndexRange columns,
+                                 const simd::Output& output) const {
+  const Index one_run[] = {0};
+  ForEachBlock(rows, kRowsInABlock, [&](IndexRange block) {
+    Multiply({.a = a[block.first],
+              .row_pitch = a.pitch,
+              .rows = block.size(),
+              .run_offsets = one_run,
+              .run_length = inputs_,
+              .is_followed = block.last < rows.last},
+             0, columns, output.From(block.first, columns.first));
+  });
+}
+
+DirectConvolution::DirectConvolution(const Context& ctx, const ConvCall& call)
+    : problem_(*AsForwardProblem(call)), filters_(ctx, call), patches_(ctx, problem_, call.first) {}
+
+void DirectConvolution::Write(IndexRange pixels, IndexRange columns,
+                              const simd::Output& output) const {
+  ForEachBlock(pixels, kRowsInABlock, [&](IndexRange block) {
+    std::array<Index, kRowsInABlock> offsets;
+    patches_.Locate(block, offsets.data());
+    for (Index group = 0; group < problem_.groups; ++group) {
+      filters_.Multiply(
+          {.a = patches_.corner(group),
+           .row_offsets = offsets.data(),
+           .rows = block.size(),
+           .run_offsets = patches_.run_offsets(),
+           .run_length = patches_.run_length(),
+           .is_followed = problem_.groups == 1 && block.last < pixels.last},
+          group, columns,
+          output.From(block.first - pixels.first, group * filters_.columns() + columns.first));
+    }
+  });
+}
 
 const ConvAlgorithm& HostDirect() {
   static const HostDirectAlgorithm kAlgorithm;

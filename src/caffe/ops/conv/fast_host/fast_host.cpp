@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "caffe/config.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/fast_host/operands.hpp"
@@ -36,40 +35,15 @@ void ConvolveRowMajorCopies(Context& ctx, const ConvCall& call, Engine engine) {
                          {}});
   const PlainSums sums(ctx, call);
   Transfer(ctx, result, sums.tensor().Reshaped(result.shape(), Layout::kChannelsLast));
-  sums.Finish(ctx);
+  sums.Finish();
 }
-
-class RowMajorCopiesAlgorithm final : public ConvAlgorithm {
- public:
-  std::string_view name() const override { return "host_reference"; }
-
-  std::optional<std::string> Refusal(const Context& /*ctx*/,
-                                     const ConvCall& /*call*/) const override {
-    return std::nullopt;
-  }
-
-  void Run(Context& ctx, const ConvCall& call) const override {
-    ConvolveRowMajorCopies(ctx, call, Engine::kDefault);
-  }
-};
 
 }  // namespace
 
 std::span<const ConvAlgorithm* const> FastHostAlgorithms() {
-  static const RowMajorCopiesAlgorithm kReference;
-  // clang-format off
-  static const auto kAlgorithms = std::to_array<const ConvAlgorithm*>({
-      &HostDepthwise(),
-      &HostSparseProduct(),
-      &HostWinograd(),
-      &HostDirect(),
-      &HostPatchProduct(),
-#if CAFFE_HAS_ONEDNN
-      &OneDnnConvolution(),
-#endif
-      &kReference,
-  });
-  // clang-format on
+  static const auto kAlgorithms = std::to_array<const ConvAlgorithm*>(
+      {&HostSliding(), &HostDepthwise(), &HostSparseProduct(), &HostMatrixProduct(),
+       &HostWinograd(), &HostDirect(), &HostPatchProduct(), &HostPhases()});
   return kAlgorithms;
 }
 
@@ -83,7 +57,8 @@ void ConvolveOnFastHost(Context& ctx, const ConvCall& call) {
     return ConvolveRowMajorCopies(ctx, call, engine);
   }
   const auto is_chosen = [&](const ConvAlgorithm* algorithm) {
-    return !algorithm->Refusal(ctx, call) && algorithm->IsPreferred(ctx, call);
+    return algorithm->MayBePreferred(ctx, call) && !algorithm->Refusal(ctx, call) &&
+           algorithm->IsPreferred(ctx, call);
   };
   (*std::ranges::find_if(FastHostAlgorithms(), is_chosen))->Run(ctx, call);
 }

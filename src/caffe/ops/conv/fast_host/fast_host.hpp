@@ -11,15 +11,16 @@ namespace caffe::ops {
 /// empty.
 void ConvolveOnFastHost(Context& ctx, const ConvCall& call);
 
-/// Each takes a result with gaps. The last accepts every call.
+/// Each takes a result with gaps. The last three, between them, accept every call.
 std::span<const ConvAlgorithm* const> FastHostAlgorithms();
 
+const ConvAlgorithm& HostSliding();
 const ConvAlgorithm& HostDepthwise();
 const ConvAlgorithm& HostSparseProduct();
+const ConvAlgorithm& HostMatrixProduct();
 const ConvAlgorithm& HostWinograd();
 const ConvAlgorithm& HostDirect();
 const ConvAlgorithm& HostPatchProduct();
-/// Only with CAFFE_HAS_ONEDNN.
-const ConvAlgorithm& OneDnnConvolution();
+const ConvAlgorithm& HostPhases();
 
 }  // namespace caffe::ops

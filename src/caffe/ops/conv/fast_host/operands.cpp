@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "caffe/core/transpose.hpp"
+#include "caffe/ops/simd/gate.hpp"
 #include "caffe/ops/simd/operands.hpp"
 
 namespace caffe::ops {
@@ -23,11 +24,13 @@ Index CyclesOf(const ConvCall& call) {
 
 simd::Output OutputOf(const ConvCall& call) {
   const Epilogue& epilogue = call.epilogue;
+  const Formula* const formula = epilogue.activation.formula;
   return {.result = simd::RowsOf<float>(call.result, call.result_channels()),
           .residual = simd::RowsOf<const float>(epilogue.residual, call.result_channels()),
           .scale = FloatsOf(epilogue.scale),
           .shift = FloatsOf(epilogue.shift),
-          .bend = simd::BendOf(epilogue.activation)};
+          .bend = simd::BendOf(epilogue.activation),
+          .gate = formula != nullptr ? simd::GateOf(*formula) : std::nullopt};
 }
 
 PlainSums::PlainSums(const Context& ctx, const ConvCall& call)
@@ -39,10 +42,19 @@ PlainSums::PlainSums(const Context& ctx, const ConvCall& call)
                      : ctx.Allocate(shape, ChannelsLast(DataType::kFloat));
 }
 
-void PlainSums::Finish(Context& ctx) const {
+void PlainSums::Finish() const {
   const auto& [scale, shift, residual, activation, moments] = call_.epilogue;
   if (is_result_ && !scale && !shift && !residual && activation.is_identity()) return;
-  ApplyEpilogue(ctx, call_.epilogue, sums_, call_.result);
+  const Index columns = sums_.shape()[1];
+  const simd::Rows<const float> sums{data(), columns};
+  simd::Output output = OutputOf(call_);
+  if (call_.direction == ConvDirection::kWeightGradient) {
+    output.result.pitch = output.residual.pitch = columns;
+  }
+  ForEachRange(sums_.count() / columns, columns, [&](IndexRange rows) {
+    simd::ActiveKernels().finish(sums.From(rows.first), rows.size(), columns,
+                                 output.From(rows.first, 0));
+  });
 }
 
 void AddParts(const Tensor& parts, float* sums) {

@@ -34,7 +34,7 @@ class PlainSums {
   const Tensor& tensor() const { return sums_; }
   float* data() const { return FloatsOf(sums_); }
   /// Applies the epilogue, and leaves the values in the result.
-  void Finish(Context& ctx) const;
+  void Finish() const;
 
  private:
   const ConvCall& call_;

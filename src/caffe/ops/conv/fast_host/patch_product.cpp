@@ -6,7 +6,6 @@
 #include "caffe/core/transpose.hpp"
 #include "caffe/ops/conv/fast_host/fast_host.hpp"
 #include "caffe/ops/conv/fast_host/operands.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -29,7 +28,7 @@ class PatchProductRun {
     const Index taps = TapsOf(problem_);
     if (taps == 1) {
       Sum(ctx, sums.data());
-      return sums.Finish(ctx);
+      return sums.Finish();
     }
     const Tensor by_tap = ctx.AllocateLike(sums.tensor());
     const Index channels = columns_ / taps;
@@ -40,7 +39,7 @@ class PatchProductRun {
                         sums.data() + k * columns_, taps);
       }
     });
-    sums.Finish(ctx);
+    sums.Finish();
   }
 
  private:
@@ -129,10 +128,6 @@ class HostPatchProductAlgorithm final : public ConvAlgorithm {
   std::optional<std::string> Refusal(const Context& /*ctx*/, const ConvCall& call) const override {
     if (call.direction != ConvDirection::kWeightGradient) return "not a weight gradient";
     return std::nullopt;
-  }
-
-  bool IsPreferred(const Context& /*ctx*/, const ConvCall& call) const override {
-    return !IsMatrixProduct(call.problem);
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {

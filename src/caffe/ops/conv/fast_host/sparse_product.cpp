@@ -44,9 +44,10 @@ class HostSparseProductAlgorithm final : public ConvAlgorithm {
     return std::nullopt;
   }
 
-  bool IsPreferred(const Context& /*ctx*/, const ConvCall& call) const override {
+  bool MayBePreferred(const Context& /*ctx*/, const ConvCall& call) const override {
     constexpr Index kShortestRowWorthSkipping = 256;
-    return ConvCache::KeepsWeights(call) && call.problem.out_channels >= kShortestRowWorthSkipping;
+    return call.problem.batch == 1 && ConvCache::KeepsWeights(call) &&
+           call.problem.out_channels >= kShortestRowWorthSkipping;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
@@ -73,7 +74,7 @@ class HostSparseProductAlgorithm final : public ConvAlgorithm {
     });
     const PlainSums sums(ctx, call);
     AddParts(parts, sums.data());
-    sums.Finish(ctx);
+    sums.Finish();
     ctx.Note(name(), call.problem.flops());
   }
 };

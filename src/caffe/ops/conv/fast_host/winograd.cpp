@@ -66,6 +66,10 @@ class HostWinogradAlgorithm final : public ConvAlgorithm {
     return "not a 3x3 or 5x5 filter without stride, dilation or groups";
   }
 
+  bool MayBePreferred(const Context& /*ctx*/, const ConvCall& call) const override {
+    return TapsOf(call.problem) > 1;
+  }
+
   bool IsPreferred(const Context& /*ctx*/, const ConvCall& call) const override {
     constexpr double kWorthwhileShare = 0.8;
     const ConvProblem problem = *TiledProblemOf(call);

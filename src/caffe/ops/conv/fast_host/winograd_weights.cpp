@@ -53,7 +53,7 @@ class WeightsByPoints {
                         sums.data() + first * length, length);
       }
     });
-    sums.Finish(ctx);
+    sums.Finish();
   }
 
  private:
