@@ -53,6 +53,7 @@ run_robustness_tests() {
 
 step "packages"
 scripts/install_packages.sh build opencl test
+scripts/install_packages.sh survey || echo "Without Debian 12's compiler for AMD, its test is skipped."
 scripts/python_env.sh
 
 step "build"

@@ -34,7 +34,7 @@ TEST(GemmTilesTest, UnmeasuredFamiliesGetTilesWithinTheirLimits) {
                       .max_group_size = group_size,
                       .local_bytes = local_kib << 10};
   };
-  for (const auto& [device, most_sums] : {std::pair{gpu(Vendor::kAmd, 60, 256, 64), 64},
+  for (const auto& [device, most_sums] : {std::pair{gpu(Vendor::kAmd, 60, 256, 64), 32},
                                           {gpu(Vendor::kIntel, 96, 512, 64), 32},
                                           {gpu(Vendor::kIntel, 12, 256, 64), 32},
                                           {gpu(Vendor::kArm, 4, 384, 32), 16},

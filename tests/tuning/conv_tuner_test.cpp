@@ -101,6 +101,26 @@ class ConvTunerTest : public testing::TuningFolderTest {
   Tensor y_;
 };
 
+TEST_F(ConvTunerTest, AnExportedResultServesTheFamilyUntilADeviceHasItsOwn) {
+  const std::string untuned = Run();
+  DeviceInfo other = ctx_.device_info();
+  other.name = "another model";
+  other.driver = "another driver";
+  const auto export_from = [&](const DeviceInfo& device) {
+    tuning::ExportResult(
+        device, {KeyOfTask(device, task()), {"implicit_gemm", {32, 32, 8, 4, 4, 1}}}, "results");
+    tuning::ReloadResults();
+  };
+  DeviceInfo stranger = other;
+  stranger.is_gpu = !other.is_gpu;
+  export_from(stranger);
+  EXPECT_EQ(Run(), untuned);
+  export_from(other);
+  EXPECT_EQ(Run(), "implicit_gemm 32x32x8");
+  Store({"im2col_gemm", {}});
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "im2col_gemm", Run());
+}
+
 TEST_F(ConvTunerTest, ACallRunsItsStoredChoiceIfTheAlgorithmOffersIt) {
   const std::string untuned = Run();
   const Values expected = ValuesOf(y_);

@@ -34,7 +34,9 @@ TEST_F(TuneCommandTest, ASecondRunTunesAndCompilesNothing) {
   const std::string result = io::ReadFile(OnlyResultFile());
   const std::vector<std::string> programs = NamesIn("cache/programs");
 
-  ExpectLines(CommandOutput(OnTheNet("autotune"), 0, cache), {"Searched 0 of 1 problems"});
+  ExpectLines(CommandOutput(OnTheNet("autotune -output family"), 0, cache),
+              {"Searched 0 of 1 problems", "Exported 1 results to family"});
+  ExpectLines(io::ReadFile("family/" + NamesIn("family").at(0)), {"driver: any"});
   CommandOutput(OnTheNet("time -phase TEST -iterations 1"), 0, cache);
   EXPECT_EQ(io::ReadFile(OnlyResultFile()), result);
   EXPECT_EQ(NamesIn("cache/programs"), programs);

@@ -41,6 +41,7 @@ Command TimeCommand();
 Command TuneCommand();
 Command AutotuneCommand();
 Command VerifyCommand();
+Command ReportCommand();
 Command PredictCommand();
 Command SummaryCommand();
 Command DrawCommand();

@@ -1,17 +1,32 @@
 // caffe device_query
 #include "caffe/base/error.hpp"
-#include "caffe/runtime/device.hpp"
+#include "caffe/ops/conv/matrix_unit/units.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 #include "command.hpp"
+#include "device_description.hpp"
 
 namespace caffe::tools {
 namespace {
 
-void PrintDevice(const DeviceInfo& device) {
-  const auto row = [](std::string_view label, const auto& value) {
-    fmt::print("  {:<20}{}\n", label, value);
+void QueryDevices() {
+  if (FLAGS_gpu.empty() || FLAGS_gpu == "all") {
+    if (ListDevices().empty()) throw DeviceError("{}", NoDeviceAdvice());
+    for (const DeviceInfo& device : ListDevices()) fmt::print("{}", DescribeDevice(device));
+    return;
+  }
+  for (const int number : NamedDevices()) {
+    fmt::print("{}", DescribeDevice(OpenDevice(number).info()));
+  }
+}
+
+}  // namespace
+
+std::string DescribeDevice(const DeviceInfo& device) {
+  std::string text = fmt::format("Device {}: {}\n", device.number, device.name);
+  const auto row = [&](std::string_view label, const auto& value) {
+    text += fmt::format("  {:<20}{}\n", label, value);
   };
   const auto mebibytes = [](Index bytes) { return fmt::format("{} MiB", bytes >> 20); };
-  fmt::print("Device {}: {}\n", device.number, device.name);
   row("Is a GPU", device.is_gpu ? "yes" : "no");
   row("Platform", device.platform);
   row("Driver", device.driver);
@@ -23,18 +38,12 @@ void PrintDevice(const DeviceInfo& device) {
   row("Largest work-group", device.max_group_size);
   row("Double precision", device.has_double ? "yes" : "no");
   if (device.ptx_arch != 0) row("Inline PTX", fmt::format("sm_{}", device.ptx_arch));
-}
-
-void QueryDevices() {
-  if (FLAGS_gpu.empty() || FLAGS_gpu == "all") {
-    if (ListDevices().empty()) throw DeviceError("{}", NoDeviceAdvice());
-    for (const DeviceInfo& device : ListDevices()) PrintDevice(device);
-    return;
+  if (const auto* unit = ops::matrix_unit::UnitOf(device, DataType::kHalf)) {
+    row("Matrix unit", unit->name);
   }
-  for (const int number : NamedDevices()) PrintDevice(OpenDevice(number).info());
+  row("Defaults", tuning::DescribeDefaults(device));
+  return text;
 }
-
-}  // namespace
 
 Command DeviceQueryCommand() {
   return {"device_query", "Describes the OpenCL devices.", "[-gpu N]", {"gpu"},

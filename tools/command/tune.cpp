@@ -2,7 +2,10 @@
 #include <fmt/format.h>
 
 #include "caffe/net/net_tuning.hpp"
+#include "caffe/tuning/gpu_family.hpp"
+#include "caffe/tuning/store.hpp"
 #include "command.hpp"
+#include "output_flags.hpp"
 
 DEFINE_double(seconds, 300, "How long to search at most. Another run goes on from there.");
 
@@ -14,7 +17,17 @@ void Tune() {
   ChooseDevice(0);
   const std::unique_ptr<Net<float>> net = BuildModelOnRandomValues(model);
   const Context ctx = Context::Current(DataType::kFloat);
-  fmt::print("{}", TuneNet(net->engine(), ctx, FLAGS_seconds).ToString());
+  const TuningReport report = TuneNet(net->engine(), ctx, FLAGS_seconds);
+  fmt::print("{}", report.ToString());
+  if (FLAGS_output.empty()) return;
+  int exported = 0;
+  for (const TuningReport::Row& row : report.rows) {
+    if (!row.result) continue;
+    tuning::ExportResult(ctx.device_info(), *row.result, FLAGS_output);
+    ++exported;
+  }
+  fmt::print("Exported {} results to {}, as defaults for {}.\n", exported, FLAGS_output,
+             tuning::NameOfFamily(ctx.device_info()));
 }
 
 }  // namespace
@@ -23,8 +36,8 @@ Command TuneCommand() {
   return {"tune",
           "Finds and stores the fastest kernels for a net's convolutions on a device.",
           "-model FILE [-gpu N] [-seconds N]",
-          {"model", "gpu", "seconds", "precision", "engine", "threads", "phase", "batch", "weights",
-           "level", "stage", "plugin"},
+          {"model", "gpu", "seconds", "output", "precision", "engine", "threads", "phase", "batch",
+           "weights", "level", "stage", "plugin"},
           Tune,
           "caffe tune -model deploy.prototxt -gpu 0 -precision bf16 -seconds 60"};
 }

@@ -10,6 +10,7 @@
 #include "caffe/net/executor.hpp"
 #include "caffe/ops/update/loss_terms.hpp"
 #include "caffe/runtime/host_pool.hpp"
+#include "caffe/tuning/advice.hpp"
 
 namespace caffe {
 namespace {
@@ -72,6 +73,7 @@ NamedArrays NetEngine::Run(Context ctx, const NamedArrays& inputs) {
 
 void NetEngine::ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, LayerSpan span) {
   CheckSpan(span);
+  if (!ctx.on_host()) tuning::TuningAdvice::Shared().NotePass(ctx.device_info());
   executor_->set_wanted_blobs(blobs);
   RefreshLentBlobs(ctx, graph_);
   executor_->Forward(ForPass(ctx), span);

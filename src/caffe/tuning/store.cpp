@@ -15,6 +15,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/runtime/binary_cache.hpp"
 #include "caffe/runtime/kernel_files.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::tuning {
 namespace {
@@ -86,6 +87,17 @@ void CreateResultFolder(const std::string& folder) {
   if (error) throw FileError("{}: cannot create this folder: {}", folder, error.message());
 }
 
+void WriteResultFile(const std::string& folder, const std::string& path, const std::string& text) {
+  CreateResultFolder(folder);
+  // WriteFile would follow a link or feed a pipe, and the folder may have come with a download.
+  std::error_code ignored;
+  const fs::file_status status = fs::symlink_status(path, ignored);
+  if (fs::exists(status) && !fs::is_regular_file(status) && !fs::remove(path, ignored)) {
+    throw FileError("{}: cannot write it: it is not a plain file", path);
+  }
+  WriteFile(path, text);
+}
+
 }  // namespace
 
 std::string ResultFolder() {
@@ -132,6 +144,12 @@ Key MakeKey(const DeviceInfo& device, std::string kernels, std::string problem) 
           std::move(problem)};
 }
 
+Key KeyForFamily(const DeviceInfo& device, Key key) {
+  key.device = NameOfFamily(device);
+  key.driver = "any";
+  return key;
+}
+
 std::optional<Result> FindResult(const Key& key) {
   const std::string folder = ResultFolder();
   if (folder.empty()) return std::nullopt;
@@ -147,18 +165,16 @@ void StoreResult(const Result& result) {
   const std::string path = PathOfResult(folder, result.key);
   const std::string text = FormatResult(result);
   try {
-    CreateResultFolder(folder);
-    // WriteFile would follow a link or feed a pipe, and the folder may have come with a download.
-    std::error_code ignored;
-    const fs::file_status status = fs::symlink_status(path, ignored);
-    if (fs::exists(status) && !fs::is_regular_file(status) && !fs::remove(path, ignored)) {
-      throw FileError("{}: cannot write it: it is not a plain file", path);
-    }
-    WriteFile(path, text);
+    WriteResultFile(folder, path, text);
   } catch (const FileError& error) {
     UnwrittenResults::Instance().Add(path, text, error);
   }
   ReloadResults();
+}
+
+void ExportResult(const DeviceInfo& device, Result result, const std::string& folder) {
+  result.key = KeyForFamily(device, std::move(result.key));
+  WriteResultFile(folder, PathOfResult(folder, result.key), FormatResult(result));
 }
 
 std::uint64_t VersionOfResults() { return version_of_results; }

@@ -24,11 +24,18 @@ std::string ChecksumOfKernels(std::string_view prefix);
 
 Key MakeKey(const DeviceInfo& device, std::string kernels, std::string problem);
 
+/// The key under which a result for `key` serves every device of the same family, on any driver.
+Key KeyForFamily(const DeviceInfo& device, Key key);
+
 /// A file that cannot be read or understood counts as none.
 std::optional<Result> FindResult(const Key& key);
 
 /// A result that cannot be written lasts as long as the process, and the first one gives a warning.
 void StoreResult(const Result& result);
+
+/// Writes `result` into `folder`, which is created if need be, as a default for the family of
+/// `device`. Throws FileError.
+void ExportResult(const DeviceInfo& device, Result result, const std::string& folder);
 
 /// Changes with each StoreResult and ReloadResults: whoever remembers results starts again then.
 std::uint64_t VersionOfResults();

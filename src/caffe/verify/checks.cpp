@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "caffe/ops/conv/engines.hpp"
+#include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/solver/optimizer.hpp"
@@ -102,8 +103,9 @@ std::optional<Finding> CheckConvAlgorithm(const Context& ctx, const ops::ConvAlg
       "n2 c64 k64 g16 13k3s2p1d1 12k3s1p1d1",            // Merged groups, and phases.
       "n2 c58 k70 g1 9k1s1p0d1 7k1s1p0d1",               // Channels padded as they are read.
       "n1 c328 k264 g1 7k3s1p1d1 7k3s1p1d1"};            // A split sum.
-  const bool uses_unit =
-      &algorithm == &ops::TensorCoreConvolution() || &algorithm == &ops::HaloConvolution();
+  const bool uses_unit = &algorithm == &ops::TensorCoreConvolution() ||
+                         &algorithm == &ops::HaloConvolution() ||
+                         &algorithm == &ops::MatrixUnitConvolution();
   const bool is_fp32 =
       ctx.activation_type() == DataType::kFloat && ctx.precision() == Precision::kFp32;
   const int most = is_fp32 ? 2 : 1;
@@ -120,8 +122,9 @@ std::optional<Finding> CheckConvAlgorithm(const Context& ctx, const ops::ConvAlg
   return worst;
 }
 
-/// The engine that is named for it, or else DEFAULT.
+/// The engine that is named for it, or else DEFAULT. INTEL_SPATIAL only borrows the matrix units.
 Engine EngineOfAlgorithm(const ops::ConvAlgorithm& algorithm) {
+  if (&algorithm == &ops::MatrixUnitConvolution()) return Engine::kDefault;
   for (const Engine engine : {Engine::kCaffe, Engine::kLibDnn, Engine::kSpatial, Engine::kFft}) {
     if (ops::FindConvAlgorithm(engine, algorithm.name()) != nullptr) return engine;
   }

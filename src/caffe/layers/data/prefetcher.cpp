@@ -55,13 +55,17 @@ class BatchSlot {
 
  private:
   void Reserve(Device* device, Index bytes) {
-    if (host_ && host_->bytes() >= bytes) return;
-    if (device == nullptr) {
-      host_ = AllocateHost(bytes);
-    } else {
-      staging_ = device->CreateStaging(bytes);
-      host_ = std::make_shared<Memory>(nullptr, staging_->host().data(), bytes);
+    if (!host_ || host_->bytes() < bytes) {
+      if (device == nullptr) {
+        host_ = AllocateHost(bytes);
+      } else {
+        staging_ = device->CreateStaging(bytes);
+      }
     }
+    if (!staging_) return;
+    // Memory that the device shares is the host's only from here until the upload.
+    const std::span<std::byte> room = staging_->host();
+    host_ = std::make_shared<Memory>(nullptr, room.data(), std::ssize(room));
   }
 
   std::unique_ptr<Staging> staging_;

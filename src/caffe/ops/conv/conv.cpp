@@ -7,6 +7,7 @@
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/fast_host/fast_host.hpp"
 #include "caffe/ops/conv/host/conv_host.hpp"
+#include "caffe/ops/conv/short_launches.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
 #include "caffe/ops/conv/tuning/tuner.hpp"
 
@@ -36,11 +37,17 @@ void RunOnPlainHost(const Context& ctx, const ConvCall& call) {
   ConvolveOnHost(chosen, call);
 }
 
-void RunOnDevice(Context& ctx, ConvCall call) {
+void RunWholeOnDevice(Context& ctx, ConvCall call) {
   const std::shared_ptr<const TunedConvolution> tuned = FindTunedConvolution(ctx, call);
   if (tuned != nullptr) call.variant = tuned->variant;
   RunConvAlgorithm(ctx, tuned != nullptr ? *tuned->algorithm : ChooseConvAlgorithm(ctx, call),
                    call);
+}
+
+void RunOnDevice(Context& ctx, const ConvCall& call) {
+  const Index samples = SamplesOfAShortLaunch(ctx.device_info(), call.problem);
+  if (samples == call.problem.batch) return RunWholeOnDevice(ctx, call);
+  RunByPartsOfBatch(ctx, call, samples, [&](const ConvCall& part) { RunWholeOnDevice(ctx, part); });
 }
 
 void RunThenActivate(Context& ctx, const ConvCall& call) {

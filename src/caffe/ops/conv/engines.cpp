@@ -11,6 +11,7 @@
 #include "caffe/ops/conv/fft/fft.hpp"
 #include "caffe/ops/conv/im2col_gemm/im2col_gemm.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
+#include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/conv/spatial/spatial.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/winograd/winograd.hpp"
@@ -59,6 +60,7 @@ std::span<const ConvAlgorithm* const> AlgorithmsOfEngine(Engine engine) {
       &Winograd(),
       &HaloConvolution(),
       &TensorCoreConvolution(),
+      &MatrixUnitConvolution(),
       &SpatialConvolution(),
       &CpuImplicitGemm(),
       &TiledImplicitGemm(),
@@ -68,7 +70,7 @@ std::span<const ConvAlgorithm* const> AlgorithmsOfEngine(Engine engine) {
   static const std::array kCaffe{&Im2colGemm()};
   static const std::array kLibDnn{&CpuImplicitGemm(), &TiledImplicitGemm()};
   static const std::array kFft{&FftConvolution()};
-  static const std::array kSpatial{&SpatialConvolution()};
+  static const std::array kSpatial{&MatrixUnitConvolution(), &SpatialConvolution()};
   switch (engine) {
     case Engine::kCaffe:
       return kCaffe;

@@ -2,6 +2,7 @@
 
 #include "caffe/core/parallel.hpp"
 #include "caffe/core/transfer.hpp"
+#include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/gemm/blas.hpp"
 #include "caffe/ops/gemm/vector_gemm.hpp"
 
@@ -73,6 +74,7 @@ void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, cons
                         c.host<T>().data());
     });
   }
+  if (TryBatchedGemmOnUnit(ctx, problem, a, b, c)) return;
   const bool is_large = std::min(problem.m, problem.n) >= 64 && c.type() != DataType::kDouble;
   const Index side = is_large && ctx.device_info().max_group_size >= 256 ? 16 : 8;
   const Index row_tiles = CeilDiv(problem.m, 4 * side);

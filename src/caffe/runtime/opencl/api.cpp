@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <iterator>
 #include <map>
 #include <sstream>
 
 #include "caffe/base/error.hpp"
 #include "caffe/runtime/driver.hpp"
+#include "caffe/runtime/vendor_features.hpp"
 
 namespace caffe::opencl {
 namespace {
@@ -31,17 +31,17 @@ Vendor VendorOf(const cl::Device& device) {
       return Vendor::kIntel;
     case 0x13b5:
       return Vendor::kArm;
-    default:
-      return Vendor::kOther;
+    default:  // Arm's driver gives the GPU's own number.
+      return device.getInfo<CL_DEVICE_NAME>().starts_with("Mali") ||
+                     device.getInfo<CL_DEVICE_VENDOR>() == "ARM"
+                 ? Vendor::kArm
+                 : Vendor::kOther;
   }
 }
 
 /// Only NVIDIA's own driver compiles inline PTX; other platforms may drive the same card.
 int PtxArchOf(const cl::Device& device, const std::string& platform) {
-  const char* allowed = std::getenv("CAFFE_VENDOR_FEATURES");
-  if (!platform.starts_with("NVIDIA") || (allowed != nullptr && allowed == std::string("0"))) {
-    return 0;
-  }
+  if (!platform.starts_with("NVIDIA") || !AllowsVendorFeatures()) return 0;
   return static_cast<int>(10 * device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() +
                           device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>());
 }

@@ -5,6 +5,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/runtime/hidden_ptx.hpp"
 #include "caffe/runtime/kernel_files.hpp"
+#include "caffe/runtime/vendor_features.hpp"
 
 namespace caffe::opencl {
 namespace {
@@ -34,6 +35,7 @@ const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization
     if (program.program() == nullptr) program.program = Build(name.file, specialization);
     if (name.name.empty()) return built;
     cl_int status = CL_SUCCESS;
+    built.program = program.program;
     built.kernel = cl::Kernel(program.program, std::string(name.name).c_str(), &status);
     Check(status, "creating the kernel");
     built.max_group_size =
@@ -66,10 +68,7 @@ cl::Program KernelStore::Build(std::string_view file, const Specialization& spec
     throw DeviceError("the device has no double precision. Use float, or CPU mode.");
   }
   const std::string source = AssembleProgram(file, specialization);
-  // Drivers print warnings to the user's terminal, hence -w.
-  const std::string options = fmt::format("-cl-std=CL1.2 -w -DSTORE_TYPE={} -DPTX_ARCH={}{}",
-                                          static_cast<int>(specialization.type()), info_.ptx_arch,
-                                          specialization.options());
+  const std::string options = CompilerOptions(info_, specialization);
   const std::string key =
       fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, options, source);
   if (const auto binary = cache_.Find(key)) {

@@ -14,6 +14,7 @@
 namespace caffe::opencl {
 
 struct BuiltKernel {
+  cl::Program program;
   cl::Kernel kernel;
   Index max_group_size = 0;
   /// Why there is no kernel; empty if there is one.

@@ -58,11 +58,11 @@ void SetArguments::Update(const Device& device, const KernelName& name, const cl
   bytes_ = std::move(known);
 }
 
-cl::Kernel CopyOf(const cl::Kernel& kernel, const KernelName& name) {
+cl::Kernel KernelOf(const cl::Program& program, const KernelName& name) {
   cl_int status = CL_SUCCESS;
-  cl::Kernel copy(kernel.getInfo<CL_KERNEL_PROGRAM>(), std::string(name.name).c_str(), &status);
+  cl::Kernel kernel(program, std::string(name.name).c_str(), &status);
   Check(status, "creating a kernel");
-  return copy;
+  return kernel;
 }
 
 Index BytesOfBuffers(const Arguments& arguments) {

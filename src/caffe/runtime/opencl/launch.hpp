@@ -32,7 +32,7 @@ class SetArguments {
 };
 
 /// Another object for the same kernel, without arguments.
-cl::Kernel CopyOf(const cl::Kernel& kernel, const KernelName& name);
+cl::Kernel KernelOf(const cl::Program& program, const KernelName& name);
 
 Index BytesOfBuffers(const Arguments& arguments);
 

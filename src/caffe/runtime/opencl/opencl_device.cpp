@@ -77,7 +77,11 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<Staging> CreateStaging(Index bytes) override {
-    return CreateStagingOn(batch_queue_, bytes);
+    RefuseAfterFork();
+    cl_bool shares_memory = CL_FALSE;  // It stays so where a driver has dropped the question.
+    device_.getInfo(CL_DEVICE_HOST_UNIFIED_MEMORY, &shares_memory);
+    if (shares_memory == CL_FALSE) return CreateStagingOn(batch_queue_, bytes);
+    return CreateSharedStaging(ServicesOfStaging(batch_queue_, bytes), *this, bytes);
   }
 
   std::unique_ptr<Staging> CreateExchangeStaging(Index bytes) override {
@@ -210,7 +214,7 @@ class OpenClDevice final : public Device {
         : device_(device),
           name_(name),
           scope_(scope),
-          kernel_(CopyOf(built.kernel, name)),
+          kernel_(KernelOf(built.program, name)),
           dispatch_{name_, built, kernel_, set_arguments_, {grid, built.max_group_size}, scope_} {}
 
     void Launch(const Arguments& arguments) override {
@@ -272,8 +276,7 @@ class OpenClDevice final : public Device {
     return queue;
   }
 
-  std::unique_ptr<Staging> CreateStagingOn(const cl::CommandQueue& upload_queue, Index bytes) {
-    const Recorder::Pause pause;
+  StagingServices ServicesOfStaging(const cl::CommandQueue& upload_queue, Index bytes) {
     const auto mark = [this] {
       RefuseAfterFork();
       const std::lock_guard lock(mutex_);
@@ -282,8 +285,13 @@ class OpenClDevice final : public Device {
     const auto check = [this, bytes](cl_int status, std::string_view action) {
       CheckWork(status, action, bytes);
     };
+    return {upload_queue, download_queue_, mark, check};
+  }
+
+  std::unique_ptr<Staging> CreateStagingOn(const cl::CommandQueue& upload_queue, Index bytes) {
+    const Recorder::Pause pause;
     const std::shared_ptr<Memory> buffer = Allocate(bytes);
-    return opencl::CreateStaging({upload_queue, download_queue_, mark, check}, buffer, bytes);
+    return opencl::CreateStaging(ServicesOfStaging(upload_queue, bytes), buffer, bytes);
   }
 
   void* CreateBuffer(Index bytes) const {

@@ -1,5 +1,6 @@
 #include "caffe/runtime/opencl/staging.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace caffe::opencl {
@@ -75,7 +76,80 @@ class MappedStaging final : public Staging {
   cl::Event kernels_done_;
 };
 
+class SharedStaging final : public Staging {
+ public:
+  SharedStaging(StagingServices services, Device& device, Index bytes)
+      : services_(std::move(services)), bytes_(bytes) {
+    const Index room = std::max<Index>(bytes, 1);
+    cl_int status = CL_SUCCESS;
+    cl_mem handle = clCreateBuffer(queue().getInfo<CL_QUEUE_CONTEXT>()(), CL_MEM_ALLOC_HOST_PTR,
+                                   room, nullptr, &status);
+    services_.check(status, "allocating memory for a batch");
+    // The driver keeps it for as long as enqueued kernels need it.
+    buffer_ = {new Memory(&device, handle, room), [](const Memory* memory) {
+                 if (!IsForked()) clReleaseMemObject(HandleOf(*memory));
+                 delete memory;
+               }};
+  }
+
+  ~SharedStaging() override {
+    if (IsForked()) {  // Not even a release may reach the driver.
+      queue()() = nullptr;
+      services_.download_queue() = nullptr;
+      kernels_done_() = nullptr;
+    } else if (address_ != nullptr) {
+      clEnqueueUnmapMemObject(queue()(), HandleOf(*buffer_), address_, 0, nullptr, nullptr);
+      queue().finish();
+    }
+  }
+
+  std::span<std::byte> host() override {
+    if (address_ == nullptr) Map(CL_MAP_WRITE_INVALIDATE_REGION);
+    return {static_cast<std::byte*>(address_), static_cast<size_t>(bytes_)};
+  }
+  const std::shared_ptr<Memory>& buffer() const override { return buffer_; }
+
+  void Upload() override {
+    RefuseAfterFork();
+    if (address_ == nullptr) return;
+    cl::Event done;
+    services_.check(clEnqueueUnmapMemObject(queue()(), HandleOf(*buffer_),
+                                            std::exchange(address_, nullptr), 0, nullptr, &done()),
+                    "handing memory to the device");
+    services_.check(done.wait(), "handing memory to the device");  // Kernels are on another queue.
+  }
+
+  void Download() override {
+    if (address_ == nullptr) Map(CL_MAP_READ | CL_MAP_WRITE);
+  }
+
+  void Recycle() override { kernels_done_ = services_.mark(); }
+
+ private:
+  cl::CommandQueue& queue() { return services_.upload_queue; }
+
+  void Map(cl_map_flags flags) {
+    RefuseAfterFork();
+    if (kernels_done_() != nullptr) services_.check(kernels_done_.wait(), "waiting");
+    cl_int status = CL_SUCCESS;
+    address_ = clEnqueueMapBuffer(queue()(), HandleOf(*buffer_), CL_TRUE, flags, 0,
+                                  buffer_->bytes(), 0, nullptr, nullptr, &status);
+    services_.check(status, "taking memory back from the device");
+  }
+
+  StagingServices services_;
+  Index bytes_;
+  std::shared_ptr<Memory> buffer_;
+  void* address_ = nullptr;  ///< Null while the device has the buffer.
+  cl::Event kernels_done_;
+};
+
 }  // namespace
+
+std::unique_ptr<Staging> CreateSharedStaging(StagingServices services, Device& device,
+                                             Index bytes) {
+  return std::make_unique<SharedStaging>(std::move(services), device, bytes);
+}
 
 std::unique_ptr<Staging> CreateStaging(StagingServices services, std::shared_ptr<Memory> buffer,
                                        Index bytes) {

@@ -22,4 +22,8 @@ struct StagingServices {
 std::unique_ptr<Staging> CreateStaging(StagingServices services, std::shared_ptr<Memory> buffer,
                                        Index bytes);
 
+/// For a device that shares the host's memory: both sides are one buffer, and nothing is copied.
+/// `host()` waits for the kernels before the last `Recycle`, and holds until the next `Upload`.
+std::unique_ptr<Staging> CreateSharedStaging(StagingServices services, Device& device, Index bytes);
+
 }  // namespace caffe::opencl

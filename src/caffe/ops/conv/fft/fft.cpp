@@ -5,6 +5,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/config.hpp"
 #include "caffe/ops/conv/fft/steps.hpp"
+#include "caffe/ops/conv/matrix_unit/units.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -176,8 +177,8 @@ double DirectCost(const Context& ctx, const ConvCall& call) {
   const bool backward = call.direction == ConvDirection::kDataGradient;
   const Index width = (backward ? problem.in_channels : problem.out_channels) / problem.groups;
   const double cost = problem.flops() * std::max(kFullWidth / static_cast<double>(width), 1.0);
-  if (ctx.device_info().ptx_arch < 80 || ctx.precision() == Precision::kFp32) return cost;
-  return cost / (ctx.precision() == Precision::kTf32 ? 4 : 8);
+  // A matrix unit reaches about half of its peak.
+  return cost / std::max(matrix_unit::SpeedupOfRounding(ctx) / 2, 1.0);
 }
 
 class FftAlgorithm final : public ConvAlgorithm {

@@ -103,10 +103,9 @@ std::optional<std::string> ImplicitGemm::Refusal(const ConvCall& call) {
   return std::nullopt;
 }
 
-Specialization ImplicitGemm::Specialize(DataType type, bool general) const {
+Specialization ImplicitGemm::Specialize(Specialization specialization, bool general) const {
   const bool phased =
       direction == ConvDirection::kDataGradient && (general || geometry.phases.value > 1);
-  Specialization specialization(type);
   specialization.Define("DIRECTION", static_cast<Index>(direction))
       .Define("AXES", general ? std::max<Index>(axes, 2) : axes)
       .Define("PHASED", phased ? 1 : 0);
@@ -120,6 +119,13 @@ GemmOutput::GemmOutput(const Context& ctx, const ConvCall& call, Index splits)
   } else if (call.direction == ConvDirection::kWeightGradient) {
     sums_ = call.result;
   }
+}
+
+Tensor GemmOutput::AllocateMoments(const Context& ctx, Index parts) const {
+  Tensor* const moments = call_.epilogue.moments;
+  if (moments == nullptr || call_.direction != ConvDirection::kForward || !is_final()) return {};
+  *moments = ctx.Allocate({parts, 2, call_.result_channels()}, RealTypeOf(call_.result.type()));
+  return *moments;
 }
 
 void GemmOutput::Bind(Arguments& arguments) const {

@@ -37,7 +37,10 @@ struct ImplicitGemm {
 
   /// The definitions that geometry.clh needs. A `general` program also runs the special cases
   /// that would otherwise have faster programs of their own.
-  Specialization Specialize(DataType type, bool general) const;
+  Specialization Specialize(Specialization specialization, bool general) const;
+  Specialization Specialize(DataType type, bool general) const {
+    return Specialize(Specialization(type), general);
+  }
 
   ConvDirection direction;
   GemmGeometry geometry{};
@@ -56,6 +59,8 @@ class GemmOutput {
 
   /// Whether the kernel itself applies the epilogue.
   bool is_final() const { return !sums_; }
+  /// The epilogue's moments, in `parts`, if it wants them and the kernel can sum them; else none.
+  Tensor AllocateMoments(const Context& ctx, Index parts) const;
   void Bind(Arguments& arguments) const;
   /// Completes the call, after the launch.
   void Finish(const Context& ctx) const;

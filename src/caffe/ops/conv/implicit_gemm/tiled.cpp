@@ -32,7 +32,8 @@ std::array<Index, 3> GemmRunLengths(const ConvCall& call, const ImplicitGemm& ge
 
 /// A plan with its program.
 struct TiledGemm {
-  TiledGemm(const ConvCall& call, const ImplicitGemm& gemm, const GemmTile& tile, Index splits)
+  TiledGemm(const DeviceInfo& device, const ConvCall& call, const ImplicitGemm& gemm,
+            const GemmTile& tile, Index splits)
       : tile(tile), splits(splits), specialization(gemm.Specialize(call.first.type(), false)) {
     const auto [gathered_run, dense_run, width] = GemmRunLengths(call, gemm);
     specialization.Define("GATHERED_RUN", gathered_run)
@@ -43,6 +44,8 @@ struct TiledGemm {
         .Define("DEPTH", tile.depth)
         .Define("ITEM_ROWS", tile.item_rows)
         .Define("ITEM_COLUMNS", tile.item_columns);
+    if (!tile.is_staged()) specialization.Define("UNSTAGED", 1);
+    if (device.vendor != Vendor::kNvidia) specialization.Define("FETCHES_FIRST", 1);
   }
 
   GemmTile tile;
@@ -54,7 +57,7 @@ struct TiledGemm {
 TiledGemm CheapestTiledGemm(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
   std::optional<std::string> refusal = "its work-groups or local memory are too small";
   for (const GemmPlan& plan : RankGemmPlans(ctx.device_info(), call.first.type(), gemm)) {
-    TiledGemm tiled(call, gemm, plan.tile, plan.splits);
+    TiledGemm tiled(ctx.device_info(), call, gemm, plan.tile, plan.splits);
     refusal = ctx.device()->Refusal(kTiledImplicitGemm, tiled.specialization, plan.tile.items());
     if (!refusal) return tiled;
   }
@@ -64,7 +67,7 @@ TiledGemm CheapestTiledGemm(const Context& ctx, const ConvCall& call, const Impl
 /// The call's variant, or else the cheapest, which is remembered: ranking costs more than a launch.
 TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
   if (const std::span v = call.variant; !v.empty()) {
-    return {call, gemm, {v[0], v[1], v[2], v[3], v[4]}, v[5]};
+    return {ctx.device_info(), call, gemm, {v[0], v[1], v[2], v[3], v[4]}, v[5]};
   }
   constexpr size_t kMostChoices = 4096;
   const std::tuple key{
@@ -107,12 +110,7 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
     const Index row_tiles = CeilDiv(gemm.rows, tile.rows);
     const Index column_tiles = CeilDiv(gemm.columns, tile.columns);
     const GemmOutput output(ctx, call, splits);
-    Tensor moments;
-    if (call.epilogue.moments != nullptr && call.direction == ConvDirection::kForward &&
-        output.is_final()) {
-      moments = *call.epilogue.moments =
-          ctx.Allocate({row_tiles, 2, call.result_channels()}, RealTypeOf(call.result.type()));
-    }
+    const Tensor moments = output.AllocateMoments(ctx, row_tiles);
     ctx.Launch(kTiledImplicitGemm, specialization,
                Grid::Groups(row_tiles * column_tiles * gemm.products * splits, tile.items()),
                gemm.geometry, column_tiles, row_tiles,
@@ -120,7 +118,8 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
                moments, moments ? 1 : 0);
     output.Finish(ctx);
     if (ctx.notes == nullptr) return;
-    ctx.Note(fmt::format("{} {}x{}x{}{}", name(), tile.rows, tile.columns, tile.depth,
+    ctx.Note(fmt::format("{} {}x{}{}{}", name(), tile.rows, tile.columns,
+                         tile.is_staged() ? fmt::format("x{}", tile.depth) : " unstaged",
                          splits > 1 ? fmt::format(" split {}", splits) : ""),
              call.problem.flops());
   }

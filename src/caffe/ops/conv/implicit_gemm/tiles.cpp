@@ -32,9 +32,25 @@ constexpr std::array<RatedTile, 10> kGemmTiles{{
     {{32, 32, 8, 4, 4}, 0.486},
 }};
 
+// For cores that hold too few of those. Each is rated as its nearest relative above.
+constexpr std::array<RatedTile, 4> kDenselyPackedGemmTiles{{
+    {{128, 64, 16, 4, 8}, 0.726},
+    {{64, 128, 16, 4, 8}, 0.726},
+    {{128, 32, 8, 8, 4}, 0.66},
+    {{32, 128, 8, 4, 8}, 0.67},
+}};
+
+// Unmeasured.
+constexpr std::array<RatedTile, 3> kUnstagedGemmTiles{{
+    {{32, 32, GemmTile::kUnstaged, 4, 4}, 0.5},
+    {{64, 16, GemmTile::kUnstaged, 4, 4}, 0.45},
+    {{16, 64, GemmTile::kUnstaged, 4, 4}, 0.45},
+}};
+
 Index LocalBytesOfTile(DataType type, const GemmTile& tile) {
   constexpr Index kMostSkew = 16;
-  const Index stages = 2 * tile.depth * (tile.rows + tile.columns + 2 * kMostSkew);
+  const Index stages =
+      tile.is_staged() ? 2 * tile.depth * (tile.rows + tile.columns + 2 * kMostSkew) : 0;
   const Index moments = 2 * tile.items() * tile.item_columns;
   return std::max(stages, moments) * SizeOf(RealTypeOf(type));
 }
@@ -61,6 +77,21 @@ Index ResidentGemmGroups(const GpuFamily& family, const GemmTile& tile) {
   const Index by_registers = family.core_registers / (RegistersOfTileItem(tile) * tile.items());
   const Index by_memory = family.core_local_bytes / LocalBytesOfTile(DataType::kFloat, tile);
   return std::max<Index>(std::min(by_registers, by_memory), 1);
+}
+
+std::vector<RatedTile> GemmTilesOf(const GpuFamily& family) {
+  std::vector<RatedTile> tiles(kGemmTiles.begin(), kGemmTiles.end());
+  const auto is_too_sparse = [&](const RatedTile& rated) {
+    return ResidentGemmGroups(family, rated.tile) * rated.tile.items() <
+           family.least_resident_items;
+  };
+  if (std::erase_if(tiles, is_too_sparse) > 0) {
+    tiles.insert(tiles.end(), kDenselyPackedGemmTiles.begin(), kDenselyPackedGemmTiles.end());
+  }
+  if (!family.has_fast_local_memory) {
+    tiles.insert(tiles.end(), kUnstagedGemmTiles.begin(), kUnstagedGemmTiles.end());
+  }
+  return tiles;
 }
 
 /// The loads that a work-item makes for each tile if it gathers single elements, else 0.
@@ -113,7 +144,7 @@ std::vector<GemmPlan> RankGemmPlans(const DeviceInfo& device, DataType type,
                                     const ImplicitGemm& gemm) {
   constexpr Index kLeastSplitDepth = 64;
   std::vector<GemmPlan> plans;
-  for (const RatedTile& rated : kGemmTiles) {
+  for (const RatedTile& rated : GemmTilesOf(FamilyOf(device))) {
     const GemmTile& tile = rated.tile;
     if (!TileFits(device, type, tile)) continue;
     plans.push_back({tile, 1, CostOfGemmPlan(device, gemm, rated, 1)});
@@ -128,6 +159,8 @@ std::vector<GemmPlan> RankGemmPlans(const DeviceInfo& device, DataType type,
     }
   }
   std::ranges::stable_sort(plans, {}, &GemmPlan::cost);
+  // Where unstaged tiles are on offer, the others are left for tuning to try.
+  std::ranges::stable_partition(plans, [](const GemmPlan& plan) { return !plan.tile.is_staged(); });
   // The last resort: rusticl on llvmpipe states groups of 1024, and then lets a kernel have 32.
   constexpr GemmTile kSmallestTile{32, 16, 8, 4, 4};
   if (TileFits(device, type, kSmallestTile)) plans.push_back({kSmallestTile, 1, HUGE_VAL});

@@ -9,12 +9,16 @@ namespace caffe::ops {
 
 /// The definitions of tiled.cl.
 struct GemmTile {
+  /// Work-items read their own factors from global memory, in runs of up to this depth.
+  static constexpr Index kUnstaged = 4;
+
   Index rows;
   Index columns;
-  Index depth;
+  Index depth;  ///< What a stage of local memory holds, or kUnstaged.
   Index item_rows;
   Index item_columns;
 
+  bool is_staged() const { return depth != kUnstaged; }
   Index items() const { return rows / item_rows * (columns / item_columns); }
 };
 

@@ -27,10 +27,11 @@ SpatialTiles IntelCpuTiles(Index lanes, bool to_weights) {
           {{lanes, 32, 3, 1, 32}, 0.78}, {{lanes, 16, 2, 1, 32}, 0.55}};
 }
 
-/// Unmeasured. A thread has 128 registers of 32 bytes, which hold 64 values of 16 lanes.
+/// Unmeasured. A thread has 128 registers of 32 bytes, which hold 64 values of 16 lanes. With 32
+/// sums, Intel's compiler spills in the loop, so that tile is only for tuning to try.
 SpatialTiles IntelGpuTiles(bool to_weights) {
   if (to_weights) return {{{16, 16, 2, 4, 4}, 1}, {{16, 16, 1, 4, 4}, 0.85}};
-  return {{{16, 8, 4, 4}, 1}, {{16, 8, 2, 4}, 0.95}, {{16, 7, 2, 4}, 0.9}, {{16, 8, 1, 4}, 0.7}};
+  return {{{16, 8, 2, 4}, 1}, {{16, 7, 2, 4}, 0.95}, {{16, 8, 1, 4}, 0.7}, {{16, 8, 4, 4}, 0.65}};
 }
 
 /// Measured on an H100. A shuffle costs four multiplications there, so a lane needs many columns.

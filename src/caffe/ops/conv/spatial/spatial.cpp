@@ -71,6 +71,14 @@ class SpatialRun {
     return width >= 4 ? 4 : 1;
   }
 
+  /// Intel's block reads of 16-bit elements must start on a whole word.
+  bool ReadsShortBlocks() const {
+    const Index of_dy = tiling_.to_weights ? gemm_.rows | call_.second.offset() : 0;
+    return plan_.mapping == SubGroupMapping::kIntel && SizeOf(call_.first.type()) == 2 &&
+           (channels() | call_.first.offset() | of_dy) % 2 == 0 &&
+           ctx_.device_info().HasExtension("cl_intel_subgroups_short");
+  }
+
   Specialization Specialize() const {
     const SpatialTile& tile = plan_.tile;
     const Index width = Width();
@@ -81,6 +89,7 @@ class SpatialRun {
         .Define("ROWS", tile.rows)
         .Define("VECTORS", tile.lane_columns / width)
         .Define("WIDTH", width);
+    if (ReadsShortBlocks()) specialization.Define("SHORT_BLOCKS", 1);
     if (tiling_.to_weights) return DefinePanels(specialization, tile.lane_columns / width);
     const GemmGeometry::Axis& inner = gemm_.geometry.axes[0];
     return specialization.Define("TAPS", plan_.direct ? inner.taps.value : 1)

@@ -8,6 +8,7 @@
 #include "caffe/ops/conv/tensor_core/chunked.hpp"
 #include "caffe/ops/conv/tensor_core/tiling.hpp"
 #include "caffe/ops/conv/tuning/proof.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops::tensor_core {
 namespace {
@@ -302,6 +303,12 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
   }
 
   bool takes_gapped_result() const override { return true; }
+
+  // Three TF32 products stand for one of fp32, which a GeForce does faster without them.
+  bool MayBePreferred(const Context& ctx, const ConvCall& call) const override {
+    return call.first.type() != DataType::kFloat || ctx.precision() == Precision::kTf32 ||
+           tuning::FamilyOf(ctx.device_info()).tf32_speedup > 3;
+  }
 
   // Compensated products run at 1.4 times the rate of plain fp32, which a padded tile uses up.
   bool IsPreferred(const Context& ctx, const ConvCall& call) const override {

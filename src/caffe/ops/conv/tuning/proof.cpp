@@ -1,7 +1,9 @@
 #include "caffe/ops/conv/tuning/proof.hpp"
 
+#include <fmt/ranges.h>
 #include <glog/logging.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "caffe/base/error.hpp"
@@ -17,29 +19,37 @@ constexpr std::string_view kProved = "proved";
 /// Several steps deep, and no size fills a tile.
 constexpr const char* kProofProblem = "n2 c72 k40 g1 9k3s1p1d1 11k3s1p1d1";
 
+bool SkipsProofs() {
+  const char* setting = std::getenv("CAFFE_SKIP_PROOFS");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
+
 struct ProofVerdict {
   std::string text;
   /// An error, such as a lack of memory, may not come again.
   bool is_lasting = true;
 };
 
+/// Holds each result to the definition, and the path's also to the portable kernel's.
+std::optional<std::string> TryConvPath(Device& device, const ConvTask& task, const UnitPath& path) {
+  TuningTrial trial(device, task);
+  Context ctx = trial.context();
+  for (const ConvAlgorithm* portable : AlgorithmsOfEngine(Engine::kLibDnn)) {
+    if (!trial.IsAcceptedBy(*portable)) continue;
+    trial.ErrorOf(ctx, *portable, {});
+    break;
+  }
+  const double error = trial.ErrorOf(ctx, path.algorithm, path.variant);
+  const double tolerance = trial.rules().tolerance;
+  if (error <= tolerance) return std::nullopt;
+  return fmt::format("its result is off by {:.1e}, where {:.0e} is allowed", error, tolerance);
+}
+
 /// All the device work of a proof. It is no part of the pass that asks for it.
-///
-/// The trial holds each result to the definition, and the path's also to the portable kernel's.
-ProofVerdict RunProof(Device& device, const ConvTask& task, const UnitPath& path) {
+ProofVerdict RunProof(Device& device, const UnitClaim& claim) {
   device.Finish();  // What earlier work throws is not the path's fault.
   try {
-    TuningTrial trial(device, task);
-    Context ctx = trial.context();
-    for (const ConvAlgorithm* portable : AlgorithmsOfEngine(Engine::kLibDnn)) {
-      if (!trial.IsAcceptedBy(*portable)) continue;
-      trial.ErrorOf(ctx, *portable, {});
-      break;
-    }
-    const double error = trial.ErrorOf(ctx, path.algorithm, path.variant);
-    const double tolerance = trial.rules().tolerance;
-    if (error <= tolerance) return {std::string(kProved)};
-    return {fmt::format("its result is off by {:.1e}, where {:.0e} is allowed", error, tolerance)};
+    return {claim.trial(device).value_or(std::string(kProved))};
   } catch (const Error& error) {
     return {error.what(), false};
   }
@@ -55,17 +65,21 @@ UnitProofs& UnitProofs::Shared() {
   return proofs;
 }
 
-std::optional<std::string> UnitProofs::Failure(const Context& ctx, const ConvCall& call,
+std::optional<std::string> UnitProofs::Failure(const Context& ctx, const ConvUse& use,
                                                const UnitPath& path) {
-  if (ctx.device_info().is_rehearsal) return std::nullopt;
-  static const std::string kKernels = tuning::ChecksumOfKernels("ops/conv/tensor_core/");
-  const ConvUse use = ConvUse::Of(ctx, call);
+  static const std::string kKernels = tuning::ChecksumOfKernels("ops/conv/");
   const ConvTask task{ConvProblem::Parse(kProofProblem),
                       {.direction = use.direction, .type = use.type, .is_tf32 = use.is_tf32}};
+  return Failure(ctx, {kKernels, fmt::format("{} {}", path.algorithm.name(), path.name),
+                       fmt::format("{}, variant {}", task.ToString(), fmt::join(path.variant, " ")),
+                       [=](Device& device) { return TryConvPath(device, task, path); }});
+}
+
+std::optional<std::string> UnitProofs::Failure(const Context& ctx, const UnitClaim& claim) {
   const DeviceInfo& device = ctx.device_info();
-  const std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n{} {}\n{}", device.platform, device.name, device.driver,
-                  kKernels, path.algorithm.name(), path.name, task.ToString());
+  if (device.is_rehearsal || SkipsProofs()) return std::nullopt;
+  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}\n{}", device.platform, device.name,
+                                      device.driver, claim.kernels, claim.path, claim.task);
   const auto answer = [](const std::string& verdict) {
     return verdict == kProved ? std::nullopt : std::optional(verdict);
   };
@@ -73,27 +87,26 @@ std::optional<std::string> UnitProofs::Failure(const Context& ctx, const ConvCal
 
   Device* const target = ctx.device();
   Recorder* const recorder = Recorder::For(*target);
-  if (recorder == nullptr) return answer(Settle(*target, key, task, path));
-  recorder->Assume(key, [=, this] { return Settle(*target, key, task, path) == kProved; });
+  if (recorder == nullptr) return answer(Settle(*target, key, claim));
+  recorder->Assume(key, [=, this] { return Settle(*target, key, claim) == kProved; });
   return std::nullopt;
 }
 
-std::string UnitProofs::Settle(Device& device, const std::string& key, const ConvTask& task,
-                               const UnitPath& path) {
+std::string UnitProofs::Settle(Device& device, const std::string& key, const UnitClaim& claim) {
   std::optional<std::string> verdict = stored_.Find(key);
   if (!verdict) {
-    const auto [text, is_lasting] = RunProof(device, task, path);
+    const auto [text, is_lasting] = RunProof(device, claim);
     if (is_lasting) stored_.Store(key, text);
     verdict = text;
   }
   const std::scoped_lock lock(mutex_);
-  const auto [kept, is_new] = verdicts_.emplace(key, *verdict);
-  LOG_IF(WARNING, is_new && *verdict != kProved) << fmt::format(
-      "On {} with driver {}, \"{} {}\" has failed its proof ({}): {}. Slower kernels take its "
+  const std::string& kept = verdicts_.emplace(key, *verdict).first->second;
+  const bool is_news = kept != kProved && warned_of_.insert(device.info().name + claim.path).second;
+  LOG_IF(WARNING, is_news) << fmt::format(
+      "On {} with driver {}, \"{}\" has failed its proof ({}): {}. Slower kernels take its "
       "place.",
-      device.info().name, device.info().driver, path.algorithm.name(), path.name, task.ToString(),
-      *verdict);
-  return kept->second;
+      device.info().name, device.info().driver, claim.path, claim.task, kept);
+  return kept;
 }
 
 }  // namespace caffe::ops

@@ -13,6 +13,7 @@
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/ops/gemm/library_gemm.hpp"
 #include "caffe/runtime/recorder.hpp"
+#include "caffe/tuning/advice.hpp"
 #include "caffe/tuning/store.hpp"
 
 namespace caffe::ops {
@@ -73,8 +74,11 @@ TunedPointer ResolveTunedConvolution(const Context& ctx, const ConvCall& call) {
   if (tuning::ResultFolder().empty() || IsLeftToALibrary(ctx, call)) return nullptr;
   const ConvTask task = ConvTask::Of(ctx, call);
   const Engine engine = task.problem.engine;
-  TunedPointer stored =
-      IfOffered(ctx, call, engine, tuning::FindResult(KeyOfTask(ctx.device_info(), task)));
+  const tuning::Key key = KeyOfTask(ctx.device_info(), task);
+  std::optional<tuning::Result> result = tuning::FindResult(key);
+  if (!result) result = tuning::FindResult(tuning::KeyForFamily(ctx.device_info(), key));
+  if (result) tuning::TuningAdvice::Shared().NoteTuning();
+  TunedPointer stored = IfOffered(ctx, call, engine, result);
   if (stored != nullptr || engine != Engine::kSpatial) return stored;
   return IfOffered(ctx, call, engine, TuneOnFirstUse(ctx, task));
 }
@@ -165,7 +169,9 @@ tuning::Result WithUntunedChoice(Device& device, const ConvTask& task, tuning::R
   return result;
 }
 
-ConvRecorder::ConvRecorder() : outer_(std::exchange(active_conv_recorder, this)) {}
+ConvRecorder::ConvRecorder() : outer_(std::exchange(active_conv_recorder, this)) {
+  tuning::TuningAdvice::Shared().NoteTuning();
+}
 
 ConvRecorder::~ConvRecorder() { active_conv_recorder = outer_; }
 

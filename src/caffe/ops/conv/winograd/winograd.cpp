@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "caffe/ops/conv/matrix_unit/units.hpp"
+
 namespace caffe::ops {
 namespace {
 
@@ -215,7 +217,7 @@ class WinogradAlgorithm final : public ConvAlgorithm {
   // Weighs the multiplications saved against the transforms' traffic and launches, in flops.
   bool IsPreferred(const Context& ctx, const ConvCall& call) const override {
     // Matrix units outrun it, where the precision lets them round.
-    if (ctx.device_info().ptx_arch >= 80 && ctx.precision() != Precision::kFp32) return false;
+    if (matrix_unit::SpeedupOfRounding(ctx) >= 2) return false;
     constexpr double kFlopsForAnElement = 128;
     constexpr double kFlopsOfLaunchesForAUnit = 4e6;
     constexpr Index kProductStep = 32;

@@ -1,0 +1,18 @@
+// Convolutions and batched products on the units of units.hpp. Nothing runs on a unit before its
+// tile has proved itself on that device and driver (tuning/proof.hpp).
+#pragma once
+
+#include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/gemm/gemm.hpp"
+
+namespace caffe::ops {
+
+/// An implicit GEMM for any geometry. A variant is a UnitTile's four numbers, then the splits.
+const ConvAlgorithm& MatrixUnitConvolution();
+
+/// Does BatchedGemm, on tensors that are not empty, if the device has a unit that is worth using
+/// for it. Returns whether it did.
+bool TryBatchedGemmOnUnit(const Context& ctx, const GemmProblem& problem, const Tensor& a,
+                          const Tensor& b, const Tensor& c);
+
+}  // namespace caffe::ops

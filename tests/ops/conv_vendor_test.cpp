@@ -1,0 +1,221 @@
+// The paths for GPUs that no test machine has. The test device runs them: with their units
+// emulated, or described to the library as a device that it is not.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "caffe/config.hpp"
+#include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
+#include "caffe/ops/conv/matrix_unit/plan.hpp"
+#include "caffe/ops/conv/short_launches.hpp"
+#include "caffe/ops/conv/tuning/task.hpp"
+#include "caffe/ops/gemm/batched_gemm.hpp"
+#include "caffe/runtime/driver.hpp"
+#include "ops/conv_trial.hpp"
+#include "support/devices.hpp"
+
+namespace caffe::testing {
+namespace {
+
+using ops::matrix_unit::Unit;
+using ops::matrix_unit::UnitPlan;
+
+/// On the real instructions where the test device has them. Later NVIDIA GPUs have Turing's too.
+UnitPlan PlanOnTestDevice(std::string_view name, size_t tile, Index splits) {
+  const Unit& unit = *std::ranges::find(ops::matrix_unit::Units(), name, &Unit::name);
+  const DeviceInfo& device = TestDevice()->info();
+  const bool is_real = unit.is_in(device) || (name == "turing_mma" && device.ptx_arch >= 75);
+  return {&unit, unit.tiles[tile], splits, !is_real};
+}
+
+class OneUnitPlan final : public ops::ConvAlgorithm {
+ public:
+  explicit OneUnitPlan(const UnitPlan& plan) : plan_(plan) {}
+
+  std::string_view name() const override { return plan_.unit->name; }
+  bool takes_gapped_result() const override { return true; }
+  std::optional<std::string> Refusal(const Context& ctx, const ops::ConvCall& call) const override {
+    return RefusalOfConvolution(ctx, call, plan_);
+  }
+  void Run(Context& ctx, const ops::ConvCall& call) const override {
+    LaunchConvolution(ctx, call, plan_);
+  }
+
+ private:
+  UnitPlan plan_;
+};
+
+struct VendorUnitCase {
+  const char* unit;
+  Precision precision;
+  size_t tile;
+  const char* problem;
+  std::string_view usual_directions;
+};
+
+// Each instruction gets one tile and one alignment of the
+// channels. Among them, they have every length of run, phases, groups, and from none to three axes.
+const VendorUnitCase kVendorUnitCases[] = {
+    {"rdna3_wmma", Precision::kBf16, 0, "n2 c40 k136 g1 9k3s1p1d1 8k3s1p1d1", "forward weights"},
+    {"rdna4_wmma", Precision::kFp16, 1, "n2 c3 k21 g1 21k7s2p3d1 18k5s2p2d1", "data"},
+    {"cdna3_mfma", Precision::kBf16, 2, "n2 c24 k40 g2 7k2s2p1d3 7k3s2p0d1 6k1s2p1d1", "data"},
+    {"cdna1_mfma", Precision::kFp32, 4, "n3 c72 k38 g1 9k1s1p0d1 7k1s1p0d1", "forward"},
+    {"xe_dpas", Precision::kFp16, 0, "n2 c26 k70 g1 9k3s1p1d1 9k2s1p1d1", "forward weights"},
+    {"xe2_dpas", Precision::kBf16, 5, "n2 c48 k32 g1 9k3s2p1d1 12k3s2p1d1", "data"},
+    {"turing_mma", Precision::kFp16, 3, "n2 c72 k72 g1 5k3s1p2d2 9k3s1p1d1", "data"},
+    {"vega_dot2", Precision::kFp16, 3, "n70 c72 k40 g1", "data"},
+};
+
+/// A CPU's driver takes two seconds for each program, so it keeps to some directions unless
+/// CAFFE_TEST_EVERY_DIRECTION is set. A data gradient reads one operand in each order.
+bool IsDirectionToTest(ConvDirection direction, std::string_view usual) {
+  return TestDevice()->info().is_gpu || std::getenv("CAFFE_TEST_EVERY_DIRECTION") != nullptr ||
+         usual.find(NameOf(direction)) != std::string_view::npos;
+}
+
+class VendorUnitTest : public ::testing::TestWithParam<VendorUnitCase> {};
+
+TEST_P(VendorUnitTest, AgreesWithTheDefinition) {
+  REQUIRE_DEVICE();
+  const VendorUnitCase& unit_case = GetParam();
+  const ConvReference reference(ConvProblem::Parse(unit_case.problem),
+                                unit_case.precision == Precision::kFp32);
+  Context ctx(TestDevice(), DataType::kFloat, unit_case.precision);
+  for (const ConvDirection direction : kConvDirections) {
+    if (!IsDirectionToTest(direction, unit_case.usual_directions)) continue;
+    for (const Index splits : {1, 3}) {
+      const OneUnitPlan algorithm(PlanOnTestDevice(unit_case.unit, unit_case.tile, splits));
+      CheckAlgorithm(ctx, algorithm, reference, direction, {});
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Conv, VendorUnitTest, ::testing::ValuesIn(kVendorUnitCases),
+                         [](const auto& info) { return std::string(info.param.unit); });
+
+TEST(VendorUnitBatchTest, MultipliesMatricesInEitherOrderOfEach) {
+  REQUIRE_DEVICE();
+  constexpr Index kMatrices = 3;
+  Context host = Context::Host(DataType::kDouble);
+  const Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
+  for (const auto& [unit, problem] :
+       {std::pair{"rdna3_wmma", ops::GemmProblem{70, 68, 40, false, false}},
+        {"xe_dpas", {66, 33, 45, true, true}}}) {
+    const Values a = RandomValues(kMatrices * problem.m * problem.k, 1);
+    const Values b = RandomValues(kMatrices * problem.k * problem.n, 2);
+    const Shape shape{kMatrices, problem.m, problem.n};
+    const auto tensor = [](const Context& where, const Values& values) {
+      return MakeTensor(where, {std::ssize(values)}, RowMajor(where.activation_type()), values);
+    };
+    const Tensor expected = PoisonedTensor(host, shape, RowMajor(DataType::kDouble));
+    ops::BatchedGemm(host, problem, tensor(host, a), tensor(host, b), expected);
+    const Tensor c = PoisonedTensor(ctx, shape, RowMajor(DataType::kBFloat16));
+    LaunchBatch(ctx, problem, tensor(ctx, a), tensor(ctx, b), c, PlanOnTestDevice(unit, 3, 1));
+    EXPECT_TRUE(AllClose(ValuesOf(c), ValuesOf(expected), ToleranceFor(c.type()))) << unit;
+  }
+}
+
+/// The test device under another GPU's description. Like any device, it is never closed.
+Device* TestDeviceAs(const std::string& name, const std::string& platform, Vendor vendor) {
+  static auto* const devices = new std::map<std::string, std::unique_ptr<Device>>;
+  DeviceInfo info = TestDevice()->info();
+  info.name = name;
+  info.platform = platform;
+  info.vendor = vendor;
+  info.is_gpu = true;
+  info.ptx_arch = 0;
+  info.extensions.clear();
+  std::unique_ptr<Device>& device = (*devices)[name];
+#if CAFFE_HAS_OPENCL
+  if (device == nullptr) device = opencl::CreateDevice(info);
+#endif
+  return device.get();
+}
+
+/// Runs the call as a net would, checks it, and returns the note of what ran.
+std::string DispatchAndCheck(Context ctx, const ConvReference& reference, ConvDirection direction,
+                             Ending ending) {
+  std::vector<WorkNote> notes;
+  ctx.notes = &notes;
+  ConvTrial trial(ctx, reference, direction, ending);
+  trial.Dispatch();
+  trial.Check();
+  return notes.at(0).algorithm;
+}
+
+TEST(DescribedDeviceTest, AUnitThatDoesNotBuildGivesOneWarningAndTheRightResult) {
+  REQUIRE_DEVICE();
+  if (TestDevice()->info().vendor == Vendor::kAmd && TestDevice()->info().is_gpu) {
+    GTEST_SKIP() << "this driver may know the instruction";
+  }
+  const Context ctx(TestDeviceAs("gfx1100", "AMD Accelerated Parallel Processing", Vendor::kAmd),
+                    DataType::kFloat, Precision::kBf16);
+  const ConvReference reference(ConvProblem::Parse("n2 c72 k40 g1 9k3s1p1d1 11k3s1p1d1"));
+  ::testing::internal::CaptureStderr();
+  for (const Ending ending : {Ending::kPlain, Ending::kAccumulate}) {
+    EXPECT_TRUE(DispatchAndCheck(ctx, reference, ConvDirection::kForward, ending)
+                    .starts_with("implicit_gemm"));
+  }
+  const std::string log = ::testing::internal::GetCapturedStderr();
+  EXPECT_NE(log.find("\"matrix_unit rdna3_wmma\" has failed its proof"), std::string::npos) << log;
+  EXPECT_EQ(log.find("failed its proof"), log.rfind("failed its proof")) << log;
+}
+
+TEST(DescribedDeviceTest, MaliMultipliesWithoutLocalMemory) {
+  REQUIRE_DEVICE();
+  Device* const mali = TestDeviceAs("Mali-G610", "ARM Platform", Vendor::kArm);
+  for (const auto& [text, precision, usual] :
+       {std::tuple{"n2 c24 k40 g2 9k3s2p1d1 11k3s1p2d2", Precision::kFp16, "forward data"},
+        {"n3 c5 k7 g1 6k3s1p1d1 9k2s1p1d1", Precision::kFp32, "weights"}}) {
+    Context ctx(mali, DataType::kFloat, precision);
+    const ConvReference reference(ConvProblem::Parse(text));
+    for (const ConvDirection direction : kConvDirections) {
+      if (!IsDirectionToTest(direction, usual)) continue;
+      const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
+      ops::ConvVariant variant = ops::TiledImplicitGemm().Variants(ctx, trial.call()).front();
+      EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unstaged",
+                          DispatchAndCheck(ctx, reference, direction, Ending::kMoments));
+      for (const Index splits : {1, 3}) {
+        variant.back() = splits;
+        CheckAlgorithm(ctx, ops::TiledImplicitGemm(), reference, direction, variant);
+      }
+    }
+  }
+}
+
+TEST(ShortLaunchTest, OnlyASlowGpuCutsALargeBatch) {
+  const ConvProblem large = ConvProblem::Parse("n64 c64 k64 g1 224k3s1p1d1 224k3s1p1d1");
+  const auto samples = [](const ConvProblem& problem, Vendor vendor, Index units) {
+    return SamplesOfAShortLaunch({.vendor = vendor, .is_gpu = true, .compute_units = units},
+                                 problem);
+  };
+  EXPECT_EQ(samples(large, Vendor::kNvidia, 132), 64);
+  EXPECT_EQ(samples(large, Vendor::kAmd, 60), 64);
+  EXPECT_EQ(samples(large, Vendor::kArm, 4), 4);
+  EXPECT_EQ(samples(ConvProblem::Parse("n2 c512 k512 g1 224k3s1p1d1 224k3s1p1d1"), Vendor::kArm, 4),
+            1);
+}
+
+TEST(ShortLaunchTest, ThePartsOfABatchMakeTheWhole) {
+  REQUIRE_DEVICE();
+  const ConvReference reference(ConvProblem::Parse("n5 c8 k12 g1 6k3s2p1d1 5k3s1p0d1"));
+  Context ctx(TestDevice(), DataType::kFloat);
+  ctx.engine = Engine::kLibDnn;
+  for (const ConvDirection direction : kConvDirections) {
+    for (const Ending ending : {Ending::kPlain, Ending::kAccumulate, Ending::kEverything,
+                                Ending::kMoments, Ending::kGapped}) {
+      const ConvTrial trial(ctx, reference, direction, ending);
+      std::vector<Index> batches;
+      RunByPartsOfBatch(ctx, trial.call(), 2, [&](const ops::ConvCall& part) {
+        batches.push_back(part.problem.batch);
+        ops::RunConvolution(ctx, part);
+      });
+      EXPECT_EQ(batches, (std::vector<Index>{2, 2, 1}));
+      trial.Check();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace caffe::testing
