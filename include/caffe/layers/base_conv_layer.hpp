@@ -28,6 +28,11 @@ class BaseConvolutionLayer : public Layer<Dtype> {
   /// Sets `output_shape_`.
   virtual void compute_output_shape() = 0;
 
+  /// The plain convolution or deconvolution, an image at a time, by the functions below.
+  void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
+  void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
+                    const vector<Blob<Dtype>*>& bottom) override;
+
   /// With `skip_im2col`, the image is that of the last call of this or of weight_cpu_gemm.
   void forward_cpu_gemm(const Dtype* image, const Dtype* weights, Dtype* response,
                         bool skip_im2col = false);
@@ -81,6 +86,8 @@ class BaseConvolutionLayer : public Layer<Dtype> {
 
   void DeclareParameter(size_t index, const vector<int>& shape, const FillerParameter& filler);
   const Dtype* Unfold(const Dtype* image);
+  /// forward_cpu_gemm or backward_cpu_gemm, with the layer's weights.
+  void ApplyWeights(bool gives_image, const Dtype* from, Dtype* to);
 
   Product product_ = {};
   Blob<Dtype> columns_;

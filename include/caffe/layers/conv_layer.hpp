@@ -14,9 +14,6 @@ class ConvolutionLayer : public BaseConvolutionLayer<Dtype> {
   const char* type() const override { return "Convolution"; }
 
  protected:
-  void Forward_cpu(const vector<Blob<Dtype>*>& bottom, const vector<Blob<Dtype>*>& top) override;
-  void Backward_cpu(const vector<Blob<Dtype>*>& top, const vector<bool>& propagate_down,
-                    const vector<Blob<Dtype>*>& bottom) override;
   bool reverse_dimensions() override { return false; }
   void compute_output_shape() override;
 };

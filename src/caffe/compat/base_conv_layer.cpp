@@ -118,6 +118,48 @@ void BaseConvolutionLayer<Dtype>::Reshape(const vector<Blob<Dtype>*>& bottom,
 }
 
 template <typename Dtype>
+void BaseConvolutionLayer<Dtype>::Forward_cpu(const vector<Blob<Dtype>*>& bottom,
+                                              const vector<Blob<Dtype>*>& top) {
+  for (size_t i = 0; i < bottom.size(); ++i) {
+    for (Index n = 0; n < num_; ++n) {
+      Dtype* const y = top[i]->mutable_cpu_data() + n * top_dim_;
+      ApplyWeights(reverse_dimensions(), bottom[i]->cpu_data() + n * bottom_dim_, y);
+      if (bias_term_) forward_cpu_bias(y, this->blobs_[1]->cpu_data());
+    }
+  }
+}
+
+template <typename Dtype>
+void BaseConvolutionLayer<Dtype>::Backward_cpu(const vector<Blob<Dtype>*>& top,
+                                               const vector<bool>& propagate_down,
+                                               const vector<Blob<Dtype>*>& bottom) {
+  const bool top_is_image = reverse_dimensions();
+  for (size_t i = 0; i < bottom.size(); ++i) {
+    for (Index n = 0; n < num_; ++n) {
+      const Dtype* const dy = top[i]->cpu_diff() + n * top_dim_;
+      if (this->param_propagate_down(0)) {
+        const Dtype* const x = bottom[i]->cpu_data() + n * bottom_dim_;
+        weight_cpu_gemm(top_is_image ? dy : x, top_is_image ? x : dy,
+                        this->blobs_[0]->mutable_cpu_diff());
+      }
+      if (bias_term_ && this->param_propagate_down(1)) {
+        backward_cpu_bias(this->blobs_[1]->mutable_cpu_diff(), dy);
+      }
+      if (propagate_down[i]) {
+        ApplyWeights(!top_is_image, dy, bottom[i]->mutable_cpu_diff() + n * bottom_dim_);
+      }
+    }
+  }
+}
+
+template <typename Dtype>
+void BaseConvolutionLayer<Dtype>::ApplyWeights(bool gives_image, const Dtype* from, Dtype* to) {
+  const Dtype* const weights = this->blobs_[0]->cpu_data();
+  if (gives_image) return backward_cpu_gemm(from, weights, to);
+  forward_cpu_gemm(from, weights, to);
+}
+
+template <typename Dtype>
 const Dtype* BaseConvolutionLayer<Dtype>::Unfold(const Dtype* image) {
   if (is_1x1_) return image;
   im2col_nd_cpu(image, num_spatial_axes_, conv_input_shape_.cpu_data(), col_buffer_shape_.data(),
