@@ -10,7 +10,9 @@ endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/config.hpp.in ${generated}/caffe/config.hpp)
 
 set(schema ${generated}/caffe/proto/caffe.pb.cc)
-file(MAKE_DIRECTORY ${generated}/caffe/proto)
+file(MAKE_DIRECTORY ${generated}/caffe/proto ${CMAKE_CURRENT_BINARY_DIR}/caffe)
+# Projects that build against a checkout of Caffe look for the schema's header under build/src.
+file(CREATE_LINK ${generated}/caffe/proto ${CMAKE_CURRENT_BINARY_DIR}/caffe/proto SYMBOLIC)
 add_custom_command(
   OUTPUT ${schema} ${generated}/caffe/proto/caffe.pb.h
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${generated}/caffe/proto caffe.proto

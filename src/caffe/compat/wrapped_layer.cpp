@@ -11,6 +11,8 @@ shared_ptr<Layer<Dtype>> MakeInnerLayer(LayerParameter settings, const std::stri
   // The wrapper holds the parameters and weighs the loss.
   settings.clear_blobs();
   settings.clear_loss_weight();
+  // The interpreter registers this one, and it is loaded only when it is needed.
+  if (type == "Python") return LayerRegistry<Dtype>::CreateLayer(settings);
   // Not through LayerRegistry, where a program may have given the name to this very class.
   const BuiltinFactory factory = FindBuiltinLayer(type);
   if (factory == nullptr) throw ConfigError("there is no built-in layer of type \"{}\"", type);
