@@ -11,6 +11,12 @@ const LayerCase kFocalLossCases[] = {
     {.name = "weighted_and_smoothed",
      .settings = "loss_param { ignore_label: 3 label_smoothing: 0.2 class_weighting: [0.5, 2, 1] }",
      .bottoms = {{.shape = {2, 3, 5}}, {.shape = {2, 5}, .classes = 4}}},
+    {.name = "segnet_divides_by_the_number_of_labels",
+     .settings = "focal_loss_param { gamma: 0 } loss_param { ignore_label: 2 "
+                 "weight_by_label_freqs: true class_weighting: [0.5, 4] }",
+     .bottoms = {{.shape = {3, 2}, .values = {0, 0, 0, std::log(3), 5, 6}},
+                 {.shape = {3}, .values = {0, 1, 2}, .gradient = false}},
+     .expected = {{(0.5 * std::log(2) + 4 * std::log(4.0 / 3)) / 2}}},
     {.name = "many_soft_labels",
      .settings = "loss_param { soft_labels: true }",
      .bottoms = {{.shape = {2, 67}},

@@ -5,6 +5,14 @@
 #include "caffe/ops/softmax/softmax.hpp"
 
 namespace caffe {
+namespace {
+
+/// Whether VALID divides by the sum of the labels' weights. SegNet's divides by their number.
+bool CountsClassWeights(const LossParameter& loss) {
+  return !loss.soft_labels() && !loss.weight_by_label_freqs();
+}
+
+}  // namespace
 
 CrossEntropyLayer::CrossEntropyLayer(LayerBase& owner)
     : SoftmaxLossBase(owner, Arity::Exactly(2), owner.layer_param().softmax_param().axis()),
@@ -33,7 +41,7 @@ void CrossEntropyLayer::Reshape(Blobs bottom, Blobs top) {
 void CrossEntropyLayer::SetWeights(DataType type) {
   // A mean over the labels' weights is the same at any scale, and a divisor is never below 1.
   double unit = 1;
-  if (!given_.soft_labels() && !Normalization(1, 1, LossParameter::VALID)) {
+  if (CountsClassWeights(given_) && !Normalization(1, 1, LossParameter::VALID)) {
     for (const double weight : given_.class_weighting()) {
       if (weight > 0) unit = std::min(unit, weight);
     }
@@ -52,6 +60,7 @@ ops::CrossEntropyTerms CrossEntropyLayer::TermsOf(const Context& ctx, const Tens
           .normalizers = normalizers,
           .weights = weights_ ? weights_->Read(ctx) : Tensor(),
           .are_soft = given_.soft_labels(),
+          .counts_weights = CountsClassWeights(given_),
           .smoothing = given_.label_smoothing(),
           .gamma = settings().type() == "FocalLoss" ? settings().focal_loss_param().gamma() : 0,
           .alpha = settings().focal_loss_param().alpha()};

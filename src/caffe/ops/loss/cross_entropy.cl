@@ -3,10 +3,10 @@
 #include "ops/loss/classified.clh"
 
 // The host's CrossEntropyTerms.
-#define CROSS_ENTROPY_PARAMETERS                                                            \
-  CLASSIFIED_PARAMETERS, global const real *normalizers, index_t normalizers_offset,        \
-      global const real *weights, index_t weights_offset, index_t are_soft, real smoothing, \
-      real gamma, real alpha
+#define CROSS_ENTROPY_PARAMETERS                                                     \
+  CLASSIFIED_PARAMETERS, global const real *normalizers, index_t normalizers_offset, \
+      global const real *weights, index_t weights_offset, index_t are_soft,          \
+      index_t counts_weights, real smoothing, real gamma, real alpha
 #define WEIGHT_OF(k) (weights ? weights[weights_offset + (k)] : 1)
 #define TARGET(i, k, label)                                                              \
   ((1 - smoothing) * (are_soft ? labels[labels_offset + (i)] : (real)((k) == (label))) + \
@@ -45,7 +45,7 @@ kernel void cross_entropy(CROSS_ENTROPY_PARAMETERS, global int* faults, int site
     const index_t label = are_soft ? 0 : CHECKED_CLASS_OF(fiber);
     if (label == NO_CLASS) continue;
     sum += TERM(i, fiber, k, label).value;
-    if (k == label) valid += are_soft ? 1 : WEIGHT_OF(k);
+    if (k == label) valid += counts_weights ? WEIGHT_OF(k) : 1;
   }
   TALLY(sum, valid);
 }

@@ -17,6 +17,8 @@ struct CrossEntropyTerms {
   Tensor weights;
   /// Whether the labels' values are a probability for each score.
   bool are_soft = false;
+  /// Whether a class counts as its weight among the valid labels, and not as 1.
+  bool counts_weights = false;
   double smoothing = 0;
   double gamma = 0;
   /// A factor on every term.
@@ -26,7 +28,6 @@ struct CrossEntropyTerms {
   void Bind(Arguments& arguments) const;
 };
 
-/// Among the valid labels, a class counts as its weight and a soft label as 1.
 void CrossEntropy(Context& ctx, const CrossEntropyTerms& terms, const Mean& loss);
 void CrossEntropyGradient(Context& ctx, const CrossEntropyTerms& terms, const TermWeight& weight,
                           const Tensor& dx);

@@ -51,7 +51,7 @@ void CrossEntropy(const CrossEntropyTerms& terms, const Fault& fault, const Mean
       if (label == Labels::kNone) continue;
       for (Index k = 0; k < x.fibers.length; ++k)
         sum += EntropyTermOf<T>(terms, fiber, k, label).value;
-      valid += terms.are_soft ? 1 : WeightOfClass<T>(terms, label);
+      valid += terms.counts_weights ? WeightOfClass<T>(terms, label) : 1;
     }
     loss.Store<T>(sum, valid);
   });

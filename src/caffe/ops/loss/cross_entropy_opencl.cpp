@@ -15,6 +15,7 @@ void CrossEntropyTerms::Bind(Arguments& arguments) const {
   In(normalizers).Bind(arguments);
   In(weights).Bind(arguments);
   arguments.AddIndex(are_soft ? 1 : 0);
+  arguments.AddIndex(counts_weights ? 1 : 0);
   arguments.AddReal(smoothing);
   arguments.AddReal(gamma);
   arguments.AddReal(alpha);
