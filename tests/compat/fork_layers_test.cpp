@@ -5,6 +5,7 @@
 #include "caffe/layers/loss_layer.hpp"
 #include "caffe/layers/sigmoid_layer.hpp"
 #include "support/layer_test.hpp"
+#include "support/nets.hpp"
 
 namespace caffe {
 
@@ -145,6 +146,14 @@ TEST(WrappedLayerTest, MayReplaceTheBuiltInLayerThatItWraps) {
   const shared_ptr<Layer<float>> layer = LayerRegistry<float>::CreateLayer(settings);
   RegisterBuiltinLayer("Sigmoid", FindBuiltinLayer("Sigmoid"));
   EXPECT_NE(dynamic_cast<SigmoidLayer<float>*>(layer.get()), nullptr);
+}
+
+TEST(ForkLayerTest, TakesOverATypeThatIsOtherwiseReadAsAnother) {
+  LayerRegistry<float>::AddCreator("AutoCrop", [](const LayerParameter& param) {
+    return shared_ptr<Layer<float>>(new SigmoidLayer<float>(param));
+  });
+  const auto net = MakeNet(InputText("x", {2}) + LayerText("y", "AutoCrop", "x", "y"));
+  EXPECT_NE(dynamic_cast<SigmoidLayer<float>*>(net->layer_by_name("y").get()), nullptr);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "additions.hpp"
 
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -19,15 +20,20 @@ const Item* Named(const google::protobuf::RepeatedPtrField<Item>& items, const s
   return found == items.end() ? nullptr : &*found;
 }
 
+bool IsList(const FieldDescriptorProto& field) {
+  return field.label() == FieldDescriptorProto::LABEL_REPEATED;
+}
+
+bool HaveOneType(const FieldDescriptorProto& a, const FieldDescriptorProto& b) {
+  return IsList(a) == IsList(b) && a.type() == b.type() && a.type_name() == b.type_name();
+}
+
 /// Whether code and prototxt that were written for `theirs` mean the same with `ours`.
 bool Covers(const DescriptorProto& ours, const DescriptorProto& theirs) {
   const auto has_field = [&](const FieldDescriptorProto& field) {
     const FieldDescriptorProto* own = Named(ours.field(), field.name());
-    const auto is_list = [](const FieldDescriptorProto& any) {
-      return any.label() == FieldDescriptorProto::LABEL_REPEATED;
-    };
-    return own != nullptr && is_list(*own) == is_list(field) && own->type() == field.type() &&
-           own->type_name() == field.type_name() && own->default_value() == field.default_value();
+    return own != nullptr && HaveOneType(*own, field) &&
+           own->default_value() == field.default_value();
   };
   const auto has_enum = [&](const google::protobuf::EnumDescriptorProto& type) {
     const auto* own = Named(ours.enum_type(), type.name());
@@ -88,18 +94,35 @@ class AdditionFinder {
     scope.set_name("AddedTo" + ours.name());
     for (const FieldDescriptorProto& field : theirs.field()) {
       const FieldDescriptorProto* own = Named(ours.field(), field.name());
+      if (own != nullptr && HaveOneType(*own, field) &&
+          own->default_value() != field.default_value()) {
+        NoteDefault(ours, field);
+      }
       const bool has_forks_type = Named(found_.file.message_type(), field.type_name()) != nullptr;
       if ((own != nullptr && !has_forks_type) || HasNestedType(theirs, field)) continue;
       FieldDescriptorProto& extension = *scope.add_extension() = field;
       extension.set_extendee(".caffe." + ours.name());
       extension.set_number(NumberFor(field.name(), ours.extension_range(0).start()));
       extension.clear_oneof_index();
-      const bool is_repeated = field.label() == FieldDescriptorProto::LABEL_REPEATED;
-      if (!is_repeated) extension.set_label(FieldDescriptorProto::LABEL_OPTIONAL);
+      if (!IsList(field)) extension.set_label(FieldDescriptorProto::LABEL_OPTIONAL);
       found_.fields.push_back(
-          {ours.name(), field.name(), scope.name(), is_repeated, own != nullptr});
+          {ours.name(), field.name(), scope.name(), IsList(field), own != nullptr});
     }
     if (!scope.extension().empty()) *found_.file.add_message_type() = std::move(scope);
+  }
+
+  void NoteDefault(const DescriptorProto& ours, const FieldDescriptorProto& field) {
+    std::string value = field.default_value();
+    if (field.has_type_name()) {
+      const auto* type = Named(ours.enum_type(), field.type_name());
+      if (type == nullptr) type = Named(base_.enum_type(), field.type_name());
+      if (type == nullptr || Named(type->value(), value) == nullptr) return;
+    } else if (field.type() == FieldDescriptorProto::TYPE_STRING) {
+      value = fmt::format("{:?}", value);
+    } else if (value.empty()) {
+      value = "{}";
+    }
+    found_.defaults.push_back({ours.name(), field.name(), value});
   }
 
   /// Forks' numbers clash, so a field gets one from its own name and its plug-in's.

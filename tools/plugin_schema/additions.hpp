@@ -18,10 +18,19 @@ struct AddedField {
   bool replaces_a_field;
 };
 
+/// A field of one of Doppio's messages that has another default in the fork.
+struct OtherDefault {
+  std::string message;
+  std::string name;
+  /// In C++, as the message's members would write it.
+  std::string value;
+};
+
 struct SchemaAdditions {
   /// Imports caffe.proto, and has the fork's own types and an extension for each added field.
   google::protobuf::FileDescriptorProto file;
   std::vector<AddedField> fields;
+  std::vector<OtherDefault> defaults;
   /// The blocks that both schemas have, but not alike. The plug-in gets the fork's.
   std::vector<std::string> replaced_messages;
 };

@@ -65,6 +65,12 @@ std::string AmendedSchemaHeader(const std::string& header, const SchemaAdditions
         fmt::format("CAFFE_{}_SETTING(::{}::{}, {})", field.is_repeated ? "REPEATED" : "SINGULAR",
                     NamespaceOf(additions), TagOf(field), AccessorOf(field)));
   }
+  for (const auto& [message, name, value] : additions.defaults) {
+    InsertAtPoint(
+        amended, fmt::format("field_get:caffe.{}.{}", message, name),
+        fmt::format("if (!has_{0}()) {{ static const decltype({0}()) forks = {1}; return forks; }}",
+                    boost::to_lower_copy(name), value));
+  }
   return amended;
 }
 

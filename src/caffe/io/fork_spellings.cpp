@@ -92,13 +92,13 @@ constexpr std::pair<std::string_view, void (*)(LayerParameter&)> kTranslatedType
 };
 
 [[maybe_unused]] const bool kTranslatedTypesDeclared = [] {
-  for (const auto& [type, translate] : kTranslatedTypes) DeclareLayerType(std::string(type));
+  for (const auto& [type, translate] : kTranslatedTypes) DeclareLayerAlias(std::string(type));
   return true;
 }();
 
 bool TranslateType(LayerParameter& layer) {
   for (const auto& [type, translate] : kTranslatedTypes) {
-    if (layer.type() != type) continue;
+    if (layer.type() != type || !IsLayerAlias(layer.type())) continue;
     translate(layer);
     return true;
   }

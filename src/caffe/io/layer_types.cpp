@@ -30,6 +30,7 @@ struct LayerTypeRecords {
 
   std::mutex mutex;
   std::set<std::string> declared;
+  std::set<std::string> aliases;
   /// By a layer's name and type.
   std::map<std::pair<std::string, std::string>, std::string> places;
 };
@@ -93,6 +94,19 @@ void DeclareLayerType(const std::string& type) {
   LayerTypeRecords& records = LayerTypeRecords::Instance();
   const std::lock_guard lock(records.mutex);
   records.declared.insert(type);
+  records.aliases.erase(type);
+}
+
+void DeclareLayerAlias(const std::string& type) {
+  LayerTypeRecords& records = LayerTypeRecords::Instance();
+  const std::lock_guard lock(records.mutex);
+  if (records.declared.insert(type).second) records.aliases.insert(type);
+}
+
+bool IsLayerAlias(const std::string& type) {
+  LayerTypeRecords& records = LayerTypeRecords::Instance();
+  const std::lock_guard lock(records.mutex);
+  return records.aliases.contains(type);
 }
 
 void NoteUnknownLayers(const std::string& path, std::string_view text) {

@@ -11,6 +11,10 @@ namespace caffe::io {
 /// The registry calls this for each type that it learns.
 void DeclareLayerType(const std::string& type);
 
+/// Declares a type that is read as another, until the registry learns a layer of that name.
+void DeclareLayerAlias(const std::string& type);
+bool IsLayerAlias(const std::string& type);
+
 /// Remembers where the prototxt `text` has layers of types that were not declared. They are no
 /// error yet: a rule may leave them out of the net, or a plug-in may still declare them.
 void NoteUnknownLayers(const std::string& path, std::string_view text);

@@ -6,6 +6,10 @@ template <typename Dtype>
 void InterpLayer<Dtype>::Forward_cpu(const Blobs& bottom, const Blobs& top) {
   const InterpParameter settings = this->layer_param_.interp_param();
   const LossParameter& loss = this->layer_param_.loss_param();
+  CHECK_EQ(loss.normalization(), LossParameter::NONE);
+  CHECK(loss.normalize());
+  CHECK_EQ(loss.pre_fixed_normalizer(), 0);
+  CHECK_EQ(SolverParameter().type(), "Adam");
   const Dtype x = bottom[0]->cpu_data()[0];
   Dtype y =
       (settings.curve() == InterpParameter_Curve_SQUARE ? x * x : x) * settings.factor().value();
