@@ -182,6 +182,21 @@ TEST_P(SubGroupMappingTest, RunsDirectAndGemmLikeKernels) {
   }
 }
 
+TEST_P(SubGroupMappingTest, ReadsBlocksOfSixteenBits) {
+  REQUIRE_DEVICE();
+  const DeviceInfo& device = TestDevice()->info();
+  if (GetParam() != SubGroupMapping::kIntel || !device.HasExtension("cl_intel_subgroups_short")) {
+    GTEST_SKIP() << "only Intel's sub-groups have such reads";
+  }
+  const Index lanes = device.is_gpu ? 16 : 8;
+  const ops::SpatialPlan plan{GetParam(), false, {lanes, lanes, 2, 2, 2}};
+  const ConvReference reference(ConvProblem::Parse("n2 c38 k34 g1 7k2s1p1d2 19k3s2p1d1"));
+  Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
+  for (const auto direction : {ConvDirection::kForward, ConvDirection::kWeightGradient}) {
+    CheckAlgorithm(ctx, ops::SpatialConvolution(), reference, direction, plan.ToVariant());
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Conv, SubGroupMappingTest,
                          ::testing::Values(SubGroupMapping::kIntel, SubGroupMapping::kPtx,
                                            SubGroupMapping::kKhr, SubGroupMapping::kLocal),

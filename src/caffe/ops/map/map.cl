@@ -13,8 +13,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void map_channels(index_t channels, divisor_t col
                                                  index_t width EACH_OPERAND(OPERAND_PARAMETERS)
                                                      EACH_CONSTANT(CONSTANT_PARAMETER)) {
   local real shares[AT_LEAST_ONE(PARTIAL_INPUTS * GROUP)];
-  const operand_t operands[] = {EACH_OPERAND(OPERAND)};
-  const real constants[] = {EACH_CONSTANT(CONSTANT) 0};
+  GATHER_PARAMETERS;
   index_t slab = get_group_id(0) * width + (uint)get_local_id(0) % (uint)width;
   const bool exists = slab < channels;
   const index_t column = peel(&slab, columns);
@@ -138,9 +137,16 @@ INLINE void store_sums(const operand_t* partials, const walk_t* walk, const plac
     UNROLL
     for (int i = 0; i < count; ++i) shares[i * GROUP + get_local_id(0)] = sums[s + i];
     barrier(CLK_LOCAL_MEM_FENCE);
+#if PTX_ARCH == 90  // As it was measured.
+#define SUMS_OF(which) (which ? REALS_OF(partials[s + count - 1]) : REALS_OF(partials[s]))
+#else  // Older compilers turn that choice into an index, which keeps every operand in memory.
+    global real* const former = REALS_OF(partials[s]);
+    global real* const latter = REALS_OF(partials[s + count - 1]);
+#define SUMS_OF(which) (which ? latter : former)
+#endif
     for (index_t task = get_local_id(0); task < count * columns; task += GROUP) {
       const index_t which = task >= columns, column = task - which * columns;
-      global real* const to = which ? REALS_OF(partials[s + count - 1]) : REALS_OF(partials[s]);
+      global real* const to = SUMS_OF(which);
       to[first + place->tile_start + column] = sum_lines(walk, shares + which * GROUP, column);
     }
   }
@@ -151,8 +157,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk EACH_OPERAND(OPERAN
   local real partial_shares[AT_LEAST_ONE(PARTIAL_INPUTS * GROUP)];
   local realv staged[AT_LEAST_ONE(STAGED * CHANNEL_TERMS * GROUP / WIDTH)];
   local realv sum_shares[AT_LEAST_ONE((SUMS > 2 ? 2 : SUMS) * GROUP)];
-  const operand_t operands[] = {EACH_OPERAND(OPERAND)};
-  const real constants[] = {EACH_CONSTANT(CONSTANT) 0};
+  GATHER_PARAMETERS;
   const place_t place = find_place(&walk);
 
   realv x[AT_LEAST_ONE(FIRST_CHANNEL_INPUT + CHANNEL_TERMS)], sums[AT_LEAST_ONE(SUMS)];

@@ -37,7 +37,8 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_tiles(
   source += source_offset;
   result += result_offset;
 
-  realv sums[2] = {0, 0};
+  realv sums[2];
+  sums[0] = sums[1] = 0;
   FOR_EACH_ROW(index, walk, place) {
     corner_t tile, patch;
     find_corners(&walk, &place, rows, columns, tiles_down, tiles_across, index, &tile, &patch);

@@ -39,9 +39,19 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
   const index_t begin = split * split_depth;
   const index_t end = min(begin + split_depth, depth_extent(g, &product));
 
+#if UNSTAGED
   totals_t totals;
-  sum_tile(g, &product, image + image_offset, dense + dense_offset, item, row, column, begin, end,
-           stages, totals);
+  multiply_unstaged(g, &product, image + image_offset, dense + dense_offset, seat, row, column,
+                    begin, end, totals);
+#else
+  loader_t loader;
+  loader.image = image + image_offset;
+  loader.dense = dense + dense_offset;
+  aim_loader(&loader, g, &product, item, DIRECTION == WEIGHT_GRADIENT ? column : row,
+             DIRECTION == WEIGHT_GRADIENT ? row : column);
+  totals_t totals;
+  multiply_tiles(&loader, g, &product, item, begin, end, stages, totals);
+#endif
 
   index_t positions[ITEM_ROWS];
   UNROLL
