@@ -31,7 +31,7 @@ INSTANTIATE_TEST_SUITE_P(
                       "n1 c19 k19 g19 8k2s1p3d1 17k3s2p0d1", "n1 c11 k11 g11 9k3s1p2d2 22k5s1p5d3",
                       "n3 c9 k9 g9 16k7s1p3d1",
                       "n1 c36 k36 g9 7k3s1p1d1 15k3s1p1d1",  // Groups within a vector.
-                      "n1 c22 k22 g11 5k3s2p1d1 9k3s2p1d1",
+                      "n1 c22 k22 g11 5k3s2p1d1 9k3s2p1d1", "n1 c24 k24 g3 5k3s1p1d1 9k3s1p1d1",
                       "n2 c37 k21 g1 19k4s2p1d1 20k3s3p4d2",  // Phases with unlike taps.
                       "n1 c2 k3 g1 3k2s1p1d1 4k2s2p0d1 3k1s1p0d1 5k3s1p1d1"));
 

@@ -34,7 +34,8 @@ void ChainProducts(Schedule& schedule, const std::vector<Id>& kept) {
     for (const Id id : step.inputs) ++readers[id];
   }
   // Hoisted steps run before the others, wherever they stand.
-  std::ranges::stable_partition(schedule.steps, &Step::is_hoisted);
+  std::stable_partition(schedule.steps.begin(), schedule.steps.end(),
+                        [](const Step& step) { return step.is_hoisted; });
 
   std::vector<Step> steps;
   ProductChainOp::Links chain;  // Those of the last step.

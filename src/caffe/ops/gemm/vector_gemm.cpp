@@ -91,6 +91,7 @@ void VectorGemm::MultiplyBlock(const GemmProblem& problem, simd::Rows<const floa
 }
 
 void ParallelVectorGemm(const Context& ctx, const GemmProblem& problem, const float* a,
+                        // NOLINTNEXTLINE(readability-non-const-parameter): Rows writes it.
                         const float* b, float* c, bool add) {
   constexpr Index kProductsInACycle = 12;
   const Index size_of_b = problem.n * problem.k;

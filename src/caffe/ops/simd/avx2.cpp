@@ -22,6 +22,11 @@ Vector Max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
 Vector Min(Vector a, Vector b) { return _mm256_min_ps(a, b); }
 Vector Sqrt(Vector v) { return _mm256_sqrt_ps(v); }
 Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
+// Left to choose among the instruction's forms, GCC moves sums between the 16 registers, and
+// spills.
+void AddProduct(Vector& sum, Vector a, Vector b) {
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+}
 Vector Permute(Vector v, Integers lanes) {
   return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(lanes));
 }

@@ -21,6 +21,7 @@ Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm512_fmadd_ps(a, b, 
 Vector Max(Vector a, Vector b) { return _mm512_maskz_max_ps(FirstLanes(16), a, b); }
 Vector Min(Vector a, Vector b) { return _mm512_maskz_min_ps(FirstLanes(16), a, b); }
 Vector Sqrt(Vector v) { return _mm512_maskz_sqrt_ps(FirstLanes(16), v); }
+void AddProduct(Vector& sum, Vector a, Vector b) { sum = MultiplyAdd(a, b, sum); }
 Vector Permute(Vector v, Integers lanes) {
   return _mm512_maskz_permutexvar_ps(FirstLanes(16), reinterpret_cast<__m512i>(lanes), v);
 }

@@ -50,7 +50,7 @@ void SlideAlong(const float* const* pixels, Index c, Rows<const float> weights, 
     for (int k = 0; k < kTaps; ++k) {
       const int start = j - k;
       if (start >= 0 && start % kStride == 0 && start < kSlidingTile * kStride) {
-        sums[start / kStride] += taps[k] * x;
+        AddProduct(sums[start / kStride], taps[k], x);
       }
     }
   }

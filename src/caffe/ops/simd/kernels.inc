@@ -6,7 +6,7 @@
 //   LoadFirst, StoreFirst  for some lanes, but not for none or all; the others load as zero
 //   Max, Min               which give their second operand if either is NaN
 //   Permute                lane i of the result is lane `lanes[i]` of the vector
-//   Sqrt, MultiplyAdd
+//   Sqrt, MultiplyAdd, AddProduct
 
 // clang-format off
 #include "caffe/ops/simd/vector.inc"

@@ -21,6 +21,7 @@ Vector Min(Vector a, Vector b) { return a < b ? a : b; }
 Vector Sqrt(Vector v) {
   return Vector{std::sqrt(v[0]), std::sqrt(v[1]), std::sqrt(v[2]), std::sqrt(v[3])};
 }
+void AddProduct(Vector& sum, Vector a, Vector b) { sum = MultiplyAdd(a, b, sum); }
 Vector Permute(Vector v, Integers lanes) {
   return Vector{v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
 }

@@ -32,7 +32,8 @@ void AddDepth(const float* const (&a)[kRows], Index k, const float* b, Index pan
   for (int i = 0; i < kRows; ++i) {
     CAFFE_UNROLLED
     for (Index j = 0; j < kVectors; ++j) {
-      sums[Index{i} * kVectors + j] += a[i][k] * Load(b + j / 2 * panel_pitch + j % 2 * kLanes);
+      AddProduct(sums[Index{i} * kVectors + j], Splat(a[i][k]),
+                 Load(b + j / 2 * panel_pitch + j % 2 * kLanes));
     }
   }
 }

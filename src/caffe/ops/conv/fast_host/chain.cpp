@@ -51,7 +51,7 @@ class ChainRun {
       if (expansion_) {
         const Index top = line % height * down_.stride - down_.pad;
         const Index bottom = std::min(top + SpanOfRows(down_), down_.input);
-        for (Index row = std::max<Index>({top, rows_done - first_row, 0}); row < bottom; ++row) {
+        for (auto row = std::max<Index>({top, rows_done - first_row, 0}); row < bottom; ++row) {
           Expand(first_row + row, ring[row % ring_rows()]);
         }
         rows_done = first_row + bottom;

@@ -104,6 +104,13 @@ class PhasesRun {
     block.coordinates.resize(block.rows * (axes + 1));
     for (Index row = 0; row < block.rows; ++row) {
       Index* const at = &block.coordinates[row * (axes + 1)];
+      if (row > 0 && axes > 0 && at[-1] + 1 < phase.back().size) {
+        // The next along a line.
+        std::copy(at - axes - 1, at, at);
+        ++at[axes];
+        block.pixels[row] = block.pixels[row - 1] + problem_.axes.back().stride;
+        continue;
+      }
       at[0] = rows.first + row;
       for (Index a = axes - 1; a >= 0; at[0] /= phase[a--].size) at[a + 1] = at[0] % phase[a].size;
       Index pixel = at[0];

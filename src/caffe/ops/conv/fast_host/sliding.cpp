@@ -59,7 +59,7 @@ bool SlidingConvolution::Takes(const ConvProblem& problem) {
   const Index group = problem.in_channels / problem.groups;
   return problem.in_channels == problem.out_channels &&
          std::has_single_bit(static_cast<std::uint64_t>(group)) &&
-         2 * group < simd::ActiveKernels().panel && !problem.axes.empty() &&
+         2 * group <= simd::ActiveKernels().panel && !problem.axes.empty() &&
          problem.axes.size() <= 2 && SlidingFormOf(problem.axes.back()) != nullptr &&
          (group == 1 || problem.axes.back().kernel == simd::kGroupedTaps);
 }
