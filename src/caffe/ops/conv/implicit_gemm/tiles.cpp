@@ -160,7 +160,8 @@ std::vector<GemmPlan> RankGemmPlans(const DeviceInfo& device, DataType type,
   }
   std::ranges::stable_sort(plans, {}, &GemmPlan::cost);
   // Where unstaged tiles are on offer, the others are left for tuning to try.
-  std::ranges::stable_partition(plans, [](const GemmPlan& plan) { return !plan.tile.is_staged(); });
+  std::stable_partition(plans.begin(), plans.end(),
+                        [](const GemmPlan& plan) { return !plan.tile.is_staged(); });
   // The last resort: rusticl on llvmpipe states groups of 1024, and then lets a kernel have 32.
   constexpr GemmTile kSmallestTile{32, 16, 8, 4, 4};
   if (TileFits(device, type, kSmallestTile)) plans.push_back({kSmallestTile, 1, HUGE_VAL});
