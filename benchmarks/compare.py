@@ -2,6 +2,7 @@
 """Times a training step and an inference pass of each net, and with --torch compares with PyTorch.
 
 A ratio is the faster PyTorch's time, eager or compiled, over Doppio's: above 1 Doppio is faster.
+A net without a prototxt is exported from PyTorch, and imported from ONNX.
 """
 
 import argparse
@@ -29,7 +30,9 @@ NETS = [
     "unet3d",
     "lstm",
 ]
-# The first axis of an input is a batch of 64 images, but for two volumes and for 128 steps of text.
+# These need PyTorch, and so are among the defaults only with --torch.
+EXPORTED_NETS = ["vit_b_16", "convnext_tiny", "bert_base"]
+# The first axis of an input is a batch of 64, but for two volumes and for an LSTM's 128 steps.
 IMAGES = 64
 OTHER_FIRST_AXES = {"unet3d": 2, "lstm": 128}
 TORCH_MODES = ["eager", "compiled"]
@@ -65,10 +68,20 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--gpu", default="0", help="Doppio's device")
     parser.add_argument(
-        "--nets", nargs="+", default=NETS, help="unet3d, lstm, or torchvision's names"
+        "--nets",
+        nargs="+",
+        default=argparse.SUPPRESS,
+        help="unet3d, lstm, bert_base, or torchvision's names (default: those with a prototxt"
+        f" here, and with --torch also {', '.join(EXPORTED_NETS)})",
     )
     parser.add_argument(
         "--folder", type=Path, default=HERE / "nets", help="where each NET.prototxt is"
+    )
+    parser.add_argument(
+        "--exports",
+        type=Path,
+        default=HERE.parent / "build" / "exports",
+        help="where the other nets' ONNX files are kept",
     )
     parser.add_argument(
         "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS[:3], help="and how"
@@ -90,7 +103,30 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.caffe is None:
         parser.error("the caffe command is neither built nor on the PATH; name it with --caffe")
+    if "nets" not in options:
+        options.nets = NETS + EXPORTED_NETS if options.torch else NETS
     return options
+
+
+def model_file(options: argparse.Namespace, case: Case) -> Path:
+    """The net's prototxt, or else where its export belongs."""
+    prototxt: Path = options.folder / f"{case.net}.prototxt"
+    exported: Path = options.exports / f"{case.net}-{case.first_axis}.onnx"
+    return prototxt if prototxt.exists() else exported
+
+
+def export_missing(options: argparse.Namespace, cases: list[Case]) -> None:
+    """Exports the nets that have no file, side by side. Raises CalledProcessError if one fails."""
+
+    def export(path: Path, case: Case) -> None:
+        arguments = [case.net, str(case.first_axis), str(path)]
+        command = [sys.executable, str(HERE / "torch_export.py"), *arguments]
+        subprocess.run(command, check=True, capture_output=True, text=True)
+
+    files = {model_file(options, case): case for case in cases}
+    missing = {path: case for path, case in files.items() if not path.exists()}
+    with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
+        list(pool.map(export, missing, missing.values()))
 
 
 def caffe_time(options: argparse.Namespace, case: Case, phase: str, iterations: int) -> Any:
@@ -98,7 +134,7 @@ def caffe_time(options: argparse.Namespace, case: Case, phase: str, iterations: 
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "time.json")
         flags = {
-            "model": options.folder / f"{case.net}.prototxt",
+            "model": model_file(options, case),
             "gpu": options.gpu,
             "precision": case.precision,
             "phase": phase,
@@ -192,9 +228,10 @@ def main() -> None:
         for precision in options.precisions
         for net in options.nets
     ]
-    if options.jobs > 0:
-        fill_caches(options, cases)
     try:
+        export_missing(options, cases)
+        if options.jobs > 0:
+            fill_caches(options, cases)
         doppio = time_doppio(options, cases)
         for precision in options.precisions if options.torch else []:
             alike = {case: times for case, times in doppio.items() if case.precision == precision}

@@ -1,5 +1,6 @@
-"""The PyTorch twins of the nets in benchmarks/nets, with random inputs and labels."""
+"""The PyTorch twins of the nets that compare.py times, with random inputs and labels."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,12 @@ import torchvision
 from torch import nn
 
 _ONE_HEAD = {"aux_logits": False, "init_weights": False}
-_OPTIONS = {"googlenet": _ONE_HEAD, "inception_v3": _ONE_HEAD}
+# An exported model drops nothing, so neither does its twin.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "googlenet": _ONE_HEAD,
+    "inception_v3": _ONE_HEAD,
+    "convnext_tiny": {"stochastic_depth_prob": 0.0},
+}
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,28 @@ class _LanguageModel(nn.Module):  # type: ignore[misc]
         return self.classifier(states).flatten(0, 1)
 
 
+class _Bert(nn.Module):  # type: ignore[misc]
+    """BERT-base without dropout, which puts a sequence into one of two classes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Only this net needs the package.
+        transformers = importlib.import_module("transformers")
+        settings = transformers.BertConfig(
+            num_labels=2, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
+        )
+        self.classifier = transformers.BertForSequenceClassification(settings)
+
+    def forward(self, words: Any) -> Any:
+        return self.classifier(words).logits
+
+
 def make_twin(name: str, first_axis: int, channels_last: bool) -> Twin:
-    """Builds `unet3d`, `lstm` or a net of torchvision's on the default device."""
+    """Builds `unet3d`, `lstm`, `bert_base` or a net of torchvision's on the default device."""
+    if name == "bert_base":
+        text = torch.randint(30000, (first_axis, 128))
+        return Twin(_Bert(), text, torch.randint(2, (first_axis,)))
+
     if name == "lstm":
         words, streams = 32000, 64
         text = torch.randint(words, (first_axis, streams))

@@ -100,7 +100,7 @@ TEST_F(VerifyCommandTest, ReportsOnTheChecksThatAFilterLeaves) {
   ExpectLines(Verify("-only AdamW -precision fp32"), {"\nsolvers  ", "PASSED: all 1 checks"});
   ExpectLines(Verify("-only 'im2col_gemm forward' -precision fp32"), {"\nCAFFE im2col_gemm  "});
   // The four of that group, and ConfusionMatrix.
-  ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 5 checks"});
+  ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 6 checks"});
 }
 
 TEST_F(VerifyCommandTest, NeverPassesWithoutChecking) {

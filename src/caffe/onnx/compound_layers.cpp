@@ -216,6 +216,10 @@ bool HoldsOnly(Operand x, double value) {
   return x->is_constant && x->count() == 1 && x->values()[0] == value;
 }
 
+bool HidesNothing(Operand mask) {
+  return mask->is_constant && std::ranges::count(mask->values(), 0.0) == mask->count();
+}
+
 /// Past what exporters put after a Softmax: a Dropout, or zeros for the rows that see no key.
 Operand BeforeGuards(Operand weights) {
   if (weights->MadeBy("Dropout") != nullptr) weights = weights->maker->bottoms[0];
@@ -274,7 +278,7 @@ Operand AsAttention(Operand y) {
   if (!std::ranges::all_of(bottoms, fits) || !std::isfinite(static_cast<float>(scores->scale)))
     return nullptr;
   bottoms[1] = SwapLastAxes(bottoms[1]);
-  if (scores->mask != nullptr) bottoms.push_back(scores->mask);
+  if (scores->mask != nullptr && !HidesNothing(scores->mask)) bottoms.push_back(scores->mask);
   DraftBlob* const fused = y->draft->Add("Attention", bottoms, [&](LayerParameter& layer) {
     layer.mutable_attention_param()->set_scale(static_cast<float>(scores->scale));
   });

@@ -137,6 +137,7 @@ std::span<const NetCase> LayerCases() {
       {kCaseImage, {{"LogSoftmax"}}},
       {"3x8x7x6 8x6x5", {{"MatMul"}}},
       {"2x70x20 2x20x66", {{"MatMul"}}},
+      {"2x120x40 2x40x104", {{"MatMul"}}},
       {kTwoCaseImages, {{"Einsum", "einsum_param { equation: 'nchw,ndhw->ncd' }"}}},
       {"2x3x40x16 2x3x35x16 2x3x35x16 2x1x1x35", {{"Attention"}}},
       {"2x40x128 2x40x128 2x40x128", {{"Attention", "attention_param { num_heads: 2 causal: true }"}}},
@@ -250,6 +251,11 @@ std::span<const NetCase> FusionCases() {
                     {"ReLU", "", "a > a"},
                     {"Convolution", kCaseFilters, "x0 > b"},
                     {"Concat", "", "a b > y"}}},
+      {"2x40x32", {{"LayerNorm", "", "x0 > a"},
+                    {"InnerProduct", "inner_product_param { num_output: 96 axis: 2 }", "a > b"},
+                    {"Slice", "slice_param { axis: 2 }", "b > q k v"},
+                    {"Attention", "attention_param { num_heads: 2 }", "q k v > c"},
+                    {"Add", "", "c x0 > y"}}},
   };
   return kCases;
 }

@@ -57,6 +57,9 @@ const LayerCase kGatherCases[] = {
                  {.shape = {3}, .values = {2, -1, 0}, .classes = 3}},
      .expected = {{3, 3, 1, 6, 6, 4}},
      .sixteen_bit = true},
+    {.name = "many_picks_of_few_rows",
+     .settings = "gather_param { axis: 1 }",
+     .bottoms = {{.shape = {2, 3, 4}}, {.shape = {300}, .classes = 3}}},
     {.name = "out_of_range",
      .bottoms = {{.shape = {3}}, {.shape = {1}, .values = {3}, .classes = 4}},
      .error = "index 3 is not in [-3, 3)"},
@@ -66,7 +69,8 @@ LAYER_TESTS(Gather, kGatherCases);
 const LayerCase kGatherElementsCases[] = {
     {.name = "fewer_than_the_data",
      .settings = "gather_param { axis: 1 }",
-     .bottoms = {{.shape = {3, 4, 3}}, {.shape = {2, 5, 2}, .classes = 4}}}};
+     .bottoms = {{.shape = {3, 4, 3}}, {.shape = {2, 5, 2}, .classes = 4}}},
+    {.name = "many_picks", .bottoms = {{.shape = {5, 3}}, {.shape = {200, 3}, .classes = 5}}}};
 LAYER_TESTS(GatherElements, kGatherElementsCases);
 
 const LayerCase kGatherNDCases[] = {

@@ -49,6 +49,7 @@ class CutOp final : public Op {
  public:
   CutOp(int axis, std::vector<Index> extents) : axis_(axis), extents_(std::move(extents)) {}
 
+  int axis() const { return axis_; }
   std::string name() const override { return "cut"; }
 
   void Run(Context& ctx, Operands& operands) const override {
@@ -95,6 +96,16 @@ Values Cut(Value whole, int axis, const std::vector<Index>& extents) {
   std::vector<Shape> shapes(extents.size(), whole.shape());
   for (size_t i = 0; i < extents.size(); ++i) shapes[i][axis] = extents[i];
   return whole.graph().Call(std::make_shared<CutOp>(axis, extents), {whole}, shapes);
+}
+
+int AxisOfJoin(const Node& node) {
+  const auto* const join = dynamic_cast<const JoinOp*>(node.op.get());
+  return join != nullptr ? join->axis() : -1;
+}
+
+int AxisOfCut(const Node& node) {
+  const auto* const cut = dynamic_cast<const CutOp*>(node.op.get());
+  return cut != nullptr ? cut->axis() : -1;
 }
 
 bool JoinsChannels(const Op& op) {

@@ -13,6 +13,10 @@ Value Join(const Values& parts, int axis);
 /// The extents add up to that of the axis.
 Values Cut(Value whole, int axis, const std::vector<Index>& extents);
 
+/// -1 unless the node is the call of a Join, and of a Cut.
+int AxisOfJoin(const Node& node);
+int AxisOfCut(const Node& node);
+
 bool JoinsChannels(const Op& op);
 
 }  // namespace caffe::graph

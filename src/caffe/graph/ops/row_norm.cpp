@@ -12,26 +12,40 @@ Tensor OptionalReals(const Context& ctx, const Operands& operands, int input) {
   return input < operands.num_inputs() ? operands.Read(input, RowMajor(ctx.real_type())) : Tensor();
 }
 
-/// From dy, x, the statistics and any factors: dx, and the terms of the factors' gradient.
+/// From dy, x, the statistics, any factors and any residual: dx, and the ops::RowNormSums.
 class RowNormGradientOp final : public Op {
  public:
-  explicit RowNormGradientOp(bool centres) : centres_(centres) {}
+  RowNormGradientOp(bool centres, bool scales) : centres_(centres), scales_(scales) {}
 
-  std::string name() const override { return "row norm gradient"; }
+  std::shared_ptr<const Op> WithResidual() const {
+    auto op = std::make_shared<RowNormGradientOp>(*this);
+    op->adds_ = true;
+    return op;
+  }
+
+  std::string name() const override {
+    return adds_ ? "row norm gradient + residual" : "row norm gradient";
+  }
 
   void Run(Context& ctx, Operands& operands) const override {
     const Format format = RowMajor(operands.format(1).type);
-    const Tensor dy = operands.Read(0, format);
-    const ops::RowNorm norm{centres_, operands.Read(1, format), OptionalReals(ctx, operands, 3),
-                            operands.Take(2)};
-    const Tensor dx = ctx.AllocateLike(dy);
-    ops::NormalizeRowsGradient(ctx, norm, dy, dx,
-                               operands.wants(1) ? operands.Allocate(1, format) : Tensor());
-    operands.Set(0, dx);
+    const ops::RowNorm norm{centres_, operands.Read(1, format),
+                            scales_ ? OptionalReals(ctx, operands, 3) : Tensor(), operands.Take(2)};
+    const ops::RowNormSums sums = ops::NormalizeRowsGradient(
+        ctx, norm,
+        {operands.Read(0, format),
+         adds_ ? operands.Read(operands.num_inputs() - 1, format) : Tensor(),
+         operands.Allocate(0, format), operands.wants(1), operands.wants(2),
+         operands.wants(kColumnSumsOfRowNormGradient)});
+    operands.Set(1, sums.factors);
+    operands.Set(2, sums.offsets);
+    operands.Set(kColumnSumsOfRowNormGradient, sums.dx);
   }
 
  private:
   bool centres_;
+  bool scales_;
+  bool adds_ = false;
 };
 
 /// Its second result is the statistics.
@@ -53,10 +67,14 @@ class RowNormOp final : public Op {
   Values Gradient(const GradientCall& call) const override {
     const Value dy = call.gradients[0];
     Values inputs = {dy, call.inputs[0], call.results[1]};
-    if (call.inputs.size() > 1) inputs.push_back(call.inputs[1]);
-    const Values parts = dy.graph().Call(std::make_shared<RowNormGradientOp>(centres_), inputs,
-                                         {dy.shape(), dy.shape()});
-    return {parts[0], Sum(parts[1], {1, 2}), Sum(dy, {1, 2})};
+    const bool scales = call.inputs.size() > 1;
+    if (scales) inputs.push_back(call.inputs[1]);
+    Graph& graph = dy.graph();
+    const Shape flat{dy.shape()[1]};
+    const Values results = graph.Call(std::make_shared<RowNormGradientOp>(centres_, scales), inputs,
+                                      {dy.shape(), flat, flat});
+    const auto total = [&](Value parts) { return graph.Add({Kind::kTotal, flat, {parts.id()}}); };
+    return {results[0], total(results[1]), total(results[2])};
   }
 
  private:
@@ -72,6 +90,15 @@ Value NormalizeRows(Value x, const Values& affine, double epsilon, bool centres)
   for (const Value& value : affine) inputs.push_back(Reshape(value, {shape[1]}));
   return x.graph().Call(std::make_shared<RowNormOp>(epsilon, centres), inputs,
                         {shape, {shape[0], 2}})[0];
+}
+
+bool IsRowNormGradient(const Node& node) {
+  return dynamic_cast<const RowNormGradientOp*>(node.op.get()) != nullptr;
+}
+
+void AddRowNormResidual(Node& node, Id residual) {
+  node.op = static_cast<const RowNormGradientOp&>(*node.op).WithResidual();
+  node.inputs.push_back(residual);
 }
 
 }  // namespace caffe::graph

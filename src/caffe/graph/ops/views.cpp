@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "caffe/core/arrangement.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/graph/values.hpp"
 #include "caffe/ops/copy/view.hpp"
@@ -42,6 +44,40 @@ class PermuteOp final : public Op {
   std::vector<int> order_;
 };
 
+class ViewedOp final : public Op {
+ public:
+  explicit ViewedOp(ops::View view) : view_(std::move(view)) {}
+
+  std::string name() const override { return "view"; }
+
+  void Run(Context& ctx, Operands& operands) const override {
+    const Tensor x = operands.Read(0, operands.format(0));
+    const std::optional<ops::View> places = Composed(ops::LayoutView(x.shape(), x.layout()), view_);
+    if (places && TryWithoutGathering(ctx, operands, x, *places)) return;
+    const Tensor rows = operands.Read(0, RowMajor(x.type()));
+    if (TryWithoutGathering(ctx, operands, rows, view_)) return;
+    ops::CopyView(ctx, ops::Towards::kParts, view_, operands.Allocate(0, rows.format()), rows);
+  }
+
+ private:
+  /// Gives the result the memory of x, or copies runs of it.
+  static bool TryWithoutGathering(Context& ctx, Operands& operands, const Tensor& x,
+                                  const ops::View& places) {
+    const Shape& shape = operands.result(0).shape;
+    for (const Layout layout : {Layout::kRowMajor, Layout::kChannelsLast}) {
+      if (shape.count() != x.count() || places != ops::LayoutView(shape, layout)) continue;
+      if (layout == Layout::kChannelsLast && ctx.on_plain_host()) continue;
+      operands.Set(0, x.Reshaped(shape, layout));
+      return true;
+    }
+    if (places.axes[0].stride != 1) return false;
+    ops::CopyView(ctx, ops::Towards::kParts, places, operands.Allocate(0, RowMajor(x.type())), x);
+    return true;
+  }
+
+  ops::View view_;
+};
+
 /// Towards the parts it slices, and towards the whole it does the reverse.
 class SliceOp final : public Op {
  public:
@@ -53,10 +89,15 @@ class SliceOp final : public Op {
     }
   }
 
+  bool slices() const { return towards_ == ops::Towards::kParts; }
+  const AxisRanges& ranges() const { return ranges_; }
+  double fill() const { return fill_; }
   std::string name() const override { return slices() ? "slice" : "pad"; }
 
   void Run(Context& ctx, Operands& operands) const override {
-    const Tensor x = operands.Read(0, operands.format(0));
+    Tensor x = operands.Read(0, operands.format(0));
+    // One token of each sequence is in both layouts, and all of them are wanted row-major.
+    if (x.shape().rank() == 3 && Arrangement(x).is_row_major()) x = x.Reshaped(x.shape());
     const Tensor y = operands.Allocate(0, x.format());
     if (!slices() && y.count() > x.count()) Fill(ctx, y, fill_);
     ops::CopyWindow(ctx, towards_, corner_, slices() ? y : x, slices() ? x : y, steps_);
@@ -68,8 +109,6 @@ class SliceOp final : public Op {
   }
 
  private:
-  bool slices() const { return towards_ == ops::Towards::kParts; }
-
   ops::Towards towards_;
   AxisRanges ranges_;
   double fill_;
@@ -137,6 +176,21 @@ Value Unslice(Value x, const Shape& shape, const AxisRanges& ranges, double fill
   if (TakesAllInOrder(ranges, shape)) return x;
   return x.graph().Call(std::make_shared<SliceOp>(ops::Towards::kWhole, ranges, fill), {x},
                         {shape})[0];
+}
+
+const AxisRanges* RangesOfSlice(const Node& node) {
+  const auto* const op = dynamic_cast<const SliceOp*>(node.op.get());
+  return op != nullptr && op->slices() ? &op->ranges() : nullptr;
+}
+
+const AxisRanges* RangesAmongZeros(const Node& node) {
+  const auto* const op = dynamic_cast<const SliceOp*>(node.op.get());
+  return op != nullptr && !op->slices() && op->fill() == 0 ? &op->ranges() : nullptr;
+}
+
+Value Viewed(const Viewing& viewing, const Shape& shape) {
+  const Value whole = viewing.whole;
+  return whole.graph().Call(std::make_shared<ViewedOp>(viewing.view), {whole}, {shape})[0];
 }
 
 Value Tile(Value x, int axis, Index times) {

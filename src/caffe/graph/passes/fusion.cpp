@@ -195,6 +195,12 @@ class Scheduler {
     for (const auto& [id, role] : leaves) {
       if (root.role != Role::kChannels && role != Role::kElements) continue;
       candidates.insert(maps_of_[id].begin(), maps_of_[id].end());
+      // One launch can add up all the parts that a call has left.
+      if (role != Role::kPartialSums || graph_[id].kind != Kind::kResult) continue;
+      for (const Id other : usage_.users[graph_[id].inputs[0]]) {
+        if (graph_[other].kind != Kind::kResult) continue;
+        candidates.insert(maps_of_[other].begin(), maps_of_[other].end());
+      }
     }
     const auto found =
         std::ranges::find_if(candidates, [&](int task) { return CanJoin(task, root, leaves); });

@@ -1,4 +1,7 @@
 // The layers whose second bottom indexes the first. An index counts from the end if negative.
+#include <cmath>
+#include <optional>
+
 #include "caffe/graph/ops/broadcasting.hpp"
 #include "caffe/graph/ops/folds.hpp"
 #include "caffe/graph/ops/table.hpp"
@@ -69,7 +72,23 @@ struct TuplePicks {
   Value rows;
 };
 
-/// The indices' axes replace `axis`.
+/// Nothing unless the indices are all in range, and equally far apart.
+std::optional<graph::AxisRange> EvenlySpaced(const std::vector<double>& indices, Index extent) {
+  graph::AxisRange range{0, 0, 0};
+  for (const double index : indices) {
+    const double place = index < 0 ? index + static_cast<double>(extent) : index;
+    if (place != std::floor(place) || place < 0 || place >= static_cast<double>(extent)) {
+      return std::nullopt;
+    }
+    const auto entry = static_cast<Index>(place);
+    if (range.count == 0) range.start = entry;
+    if (range.count == 1) range.step = entry - range.start;
+    if (entry != range.start + range.count++ * range.step) return std::nullopt;
+  }
+  return indices.empty() ? std::nullopt : std::optional(range);
+}
+
+/// The indices' axes replace `axis`. Constant ones may be a slice, or one entry over and over.
 class GatherLayer final : public TracedLayer {
  public:
   explicit GatherLayer(LayerBase& owner) : TracedLayer(owner, kGatherTraits) {}
@@ -78,9 +97,26 @@ class GatherLayer final : public TracedLayer {
     const Shape data = bottom[0].shape();
     const Shape indices = bottom[1].shape();
     const int axis = data.CanonicalAxis(settings().gather_param().axis());
-    return {Take({data.count(0, axis), data[axis], indices.count(), data.count(axis + 1)},
-                 bottom[0], bottom[1],
-                 data.Axes(0, axis).Append(indices).Append(data.Axes(axis + 1, data.rank())))};
+    const auto with_indices = [&](const Shape& middle) {
+      return data.Axes(0, axis).Append(middle).Append(data.Axes(axis + 1, data.rank()));
+    };
+    const Shape top = with_indices(indices);
+    const std::optional<graph::AxisRange> range =
+        setting_bottoms().empty() ? std::nullopt : EvenlySpaced(setting_bottoms()[0], data[axis]);
+    if (!range) {
+      return {Take({data.count(0, axis), data[axis], indices.count(), data.count(axis + 1)},
+                   bottom[0], bottom[1], top)};
+    }
+    const bool repeats = range->step == 0;
+    graph::AxisRanges ranges = graph::AllOf(data);
+    ranges[axis] = repeats ? graph::AxisRange{range->start, 1} : *range;
+    const Shape sliced = repeats ? with_indices(graph::WithLeadingOnes({}, indices.rank())) : top;
+    return {Expand(graph::Reshape(Slice(bottom[0], ranges), sliced), top)};
+  }
+
+ private:
+  void SetUp(Blobs bottom, Blobs /*top*/) override {
+    if (bottom[1].is_folded()) mutable_traits().first_setting_bottom = 1;
   }
 };
 

@@ -3,6 +3,7 @@
 //! types: float double half bfloat16
 //! variant: STRIP=32
 #define SIDE 8
+#include "ops/attention/sizes.clh"
 #include "ops/gemm/tile_product.clh"
 
 #define STRIP_SHARE (STRIP / SIDE)
@@ -12,23 +13,6 @@
   for (int i = 0; i < SHARE; ++i) UNROLL \
   for (int j = 0; j < STRIP_SHARE; ++j)
 
-// From the host's AttentionLaunch.
-typedef struct {
-  index_t heads;
-  index_t queries;
-  index_t keys;
-  index_t width;
-  index_t value_width;
-  index_t is_causal;
-  index_t tiles;
-  index_t strips;
-  index_t mask_steps[4];
-} sizes_t;
-
-#define ATTENTION_PARAMETERS                                                                     \
-  sizes_t sizes, real scale, global const store_t *q, index_t q_offset, global const store_t *k, \
-      index_t k_offset, global const store_t *v, index_t v_offset, global const real *mask,      \
-      index_t mask_offset
 #define MY_HEAD \
   head_of_group(sizes, scale, q + q_offset, k + k_offset, v + v_offset, mask, mask_offset)
 
@@ -70,21 +54,24 @@ INLINE index_t row_of(const head_t* head, index_t length, index_t position) {
   return (head->entry * length + position) * head->sizes.heads + head->number;
 }
 
-INLINE factor_t tile_of(const head_t* head, global const store_t* tensor, index_t length,
-                        index_t width, index_t first) {
-  const factor_t tile = {tensor + row_of(head, length, first) * width, length - first,
-                         head->sizes.heads * width, 1};
+INLINE index_t place_of(const head_t* head, steps_t steps, index_t position) {
+  return head->entry * steps.entry + position * steps.position + head->number * steps.head;
+}
+
+INLINE factor_t tile_of(const head_t* head, global const store_t* tensor, steps_t steps,
+                        index_t length, index_t first) {
+  const factor_t tile = {tensor + place_of(head, steps, first), length - first, steps.position, 1};
   return tile;
 }
 
 INLINE factor_t queries_from(const head_t* head, index_t first) {
-  return tile_of(head, head->q, head->sizes.queries, head->sizes.width, first);
+  return tile_of(head, head->q, head->sizes.q, head->sizes.queries, first);
 }
 INLINE factor_t keys_from(const head_t* head, index_t first) {
-  return tile_of(head, head->k, head->sizes.keys, head->sizes.width, first);
+  return tile_of(head, head->k, head->sizes.k, head->sizes.keys, first);
 }
 INLINE factor_t values_from(const head_t* head, index_t first) {
-  return tile_of(head, head->v, head->sizes.keys, head->sizes.value_width, first);
+  return tile_of(head, head->v, head->sizes.v, head->sizes.keys, first);
 }
 
 // The keys that the group's tile of queries sees.
@@ -135,11 +122,11 @@ INLINE void add_weighted(const head_t* head, real weights[SHARE][SHARE], bool tr
 }
 
 INLINE void store_results(const head_t* head, real results[SHARE][STRIP_SHARE], real factor,
-                          index_t length, index_t width, global store_t* tensor) {
+                          index_t length, index_t width, global store_t* tensor, steps_t steps) {
   FOR_MY_RESULTS (i, j) {
     const index_t position = head->first + my_row(i), column = head->column + my_column(j);
     if (position < length && column < width) {
-      store(tensor, row_of(head, length, position) * width + column, results[i][j] * factor);
+      store(tensor, place_of(head, steps, position) + column, results[i][j] * factor);
     }
   }
 }
@@ -197,7 +184,20 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void attend(ATTENTION_PARAMETERS, global real* no
     pair[1] = sums[i];
   }
   FOR_MY_RESULTS (i, j) results[i][j] *= sums[i];
-  store_results(&head, results, 1, sizes.queries, sizes.value_width, y + y_offset);
+  store_results(&head, results, 1, sizes.queries, sizes.value_width, y + y_offset, sizes.y);
+}
+
+// An item takes a row.
+kernel void attention_deltas(index_t rows, index_t width, global const store_t* y, index_t y_offset,
+                             global const store_t* dy, index_t dy_offset, global real* deltas,
+                             index_t deltas_offset) {
+  const index_t row = get_global_id(0);
+  if (row >= rows) return;
+  real sum = 0;
+  for (index_t i = row * width; i < (row + 1) * width; ++i) {
+    sum += load(y, y_offset + i) * load(dy, dy_offset + i);
+  }
+  deltas[deltas_offset + row] = sum;
 }
 
 #define GRADIENT_PARAMETERS                                                         \
@@ -225,8 +225,7 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void query_gradient(GRADIENT_PARAMETERS, global s
                                                    index_t dscores_offset) {
   local real scratch[PRODUCT_SCRATCH], square[TILE * PITCH];
   const head_t head = MY_HEAD;
-  const factor_t my_dy =
-      tile_of(&head, dy + dy_offset, sizes.queries, sizes.value_width, head.first);
+  const factor_t my_dy = tile_of(&head, dy + dy_offset, sizes.y, sizes.queries, head.first);
   const index_t first_row = (head.entry * sizes.heads + head.number) * sizes.queries + head.first;
   real results[SHARE][STRIP_SHARE] = {{0}};
   for (index_t key = 0; key < (dscores ? sizes.keys : keys_seen(&head)); key += TILE) {
@@ -242,7 +241,7 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void query_gradient(GRADIENT_PARAMETERS, global s
     add_weighted(&head, slopes, false, keys_from(&head, key), sizes.width, square, scratch,
                  results);
   }
-  store_results(&head, results, scale, sizes.queries, sizes.width, dq + dq_offset);
+  store_results(&head, results, scale, sizes.queries, sizes.width, dq + dq_offset, sizes.dq);
 }
 
 kernel GROUP_SIZE(ITEMS, 1, 1) void key_value_gradient(GRADIENT_PARAMETERS, global store_t* dk,
@@ -252,7 +251,7 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void key_value_gradient(GRADIENT_PARAMETERS, glob
   const head_t head = MY_HEAD;
   real of_keys[SHARE][STRIP_SHARE] = {{0}}, of_values[SHARE][STRIP_SHARE] = {{0}};
   for (index_t query = sizes.is_causal ? head.first : 0; query < sizes.queries; query += TILE) {
-    const factor_t its_dy = tile_of(&head, dy + dy_offset, sizes.queries, sizes.value_width, query);
+    const factor_t its_dy = tile_of(&head, dy + dy_offset, sizes.y, sizes.queries, query);
     real weights[SHARE][SHARE], slopes[SHARE][SHARE];
     score_gradient(&head, query, head.first, normalizers + normalizers_offset, its_dy,
                    deltas + deltas_offset, scratch, weights, slopes);
@@ -260,6 +259,6 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void key_value_gradient(GRADIENT_PARAMETERS, glob
     add_weighted(&head, slopes, true, queries_from(&head, query), sizes.width, square, scratch,
                  of_keys);
   }
-  store_results(&head, of_keys, scale, sizes.keys, sizes.width, dk + dk_offset);
-  store_results(&head, of_values, 1, sizes.keys, sizes.value_width, dv + dv_offset);
+  store_results(&head, of_keys, scale, sizes.keys, sizes.width, dk + dk_offset, sizes.dk);
+  store_results(&head, of_values, 1, sizes.keys, sizes.value_width, dv + dv_offset, sizes.dv);
 }

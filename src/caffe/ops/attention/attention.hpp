@@ -2,12 +2,27 @@
 // take memory in proportion to the lengths, and not to their product.
 #pragma once
 
+#include <array>
+
 #include "caffe/core/context.hpp"
 
 namespace caffe::ops {
 
-/// q, k, v, y and their gradients are batch x length x heads x width, row-major and of one type.
-/// The others are `real`.
+/// How many elements apart two batch entries, two positions and two heads lie.
+struct HeadSteps {
+  static HeadSteps Dense(const Shape& shape) { return {shape.count(1), shape.count(2), shape[3]}; }
+
+  Index entry = 0;
+  Index position = 0;
+  Index head = 0;
+};
+
+/// For q, k and v, or for their gradients. Such a tensor gives the shape and the first element, and
+/// these the others, so that all three can lie within the result of one projection.
+using OperandSteps = std::array<HeadSteps, 3>;
+
+/// q, k, v, y and their gradients are batch x length x heads x width, and of one type. The others
+/// are `real`. Those without steps are row-major.
 struct AttentionCall {
   double scale;
   /// Query i sees the keys up to i.
@@ -20,6 +35,7 @@ struct AttentionCall {
   /// For each batch entry, query and head, two values with which a weight is
   /// exp(score - first) * second. A query that sees no key has weights of 0.
   Tensor normalizers;
+  OperandSteps steps;
 
   Index batch() const { return q.shape()[0]; }
   Index queries() const { return q.shape()[1]; }
@@ -27,18 +43,21 @@ struct AttentionCall {
   Index heads() const { return q.shape()[2]; }
   Index width() const { return q.shape()[3]; }
   Index value_width() const { return v.shape()[3]; }
+  Shape result_shape() const { return {batch(), queries(), heads(), value_width()}; }
   Index mask_step(int axis) const {
     return mask && mask.shape()[axis] > 1 ? mask.shape().count(axis + 1) : 0;
   }
 };
 
 struct AttentionGradients {
+  Tensor y;
   Tensor dy;
-  /// The sum of dy * y over the width.
+  /// The sum of dy * y over the width. Only host::AttendGradient is given it.
   Tensor deltas;
   Tensor dq;
   Tensor dk;
   Tensor dv;
+  OperandSteps steps;
   /// Optional: that of all the scores, for a mask that learns.
   Tensor dscores;
 };
@@ -47,6 +66,7 @@ struct AttentionGradients {
 void Attend(Context& ctx, const AttentionCall& call, const Tensor& y);
 void AttendGradient(Context& ctx, const AttentionCall& call, const AttentionGradients& gradients);
 
+/// These take only row-major tensors.
 namespace host {
 void Attend(const Context& ctx, const AttentionCall& call, const Tensor& y);
 void AttendGradient(const Context& ctx, const AttentionCall& call,

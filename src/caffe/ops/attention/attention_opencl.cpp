@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <vector>
 
-#include "caffe/ops/attention/attention.hpp"
+#include "caffe/ops/attention/launch.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -10,83 +11,69 @@ namespace {
 constexpr Index kAttentionTile = 32;
 constexpr Index kAttentionItems = 64;
 
-/// The kernels' ATTENTION_PARAMETERS, for groups that share out `length` positions.
-class AttentionLaunch {
- public:
-  AttentionLaunch(const AttentionCall& call, Index length, Index result_width)
-      : call_(call),
-        tiles_(CeilDiv(length, kAttentionTile)),
-        strip_(std::max(call.width(), call.value_width()) > 32 ? 64 : 32),
-        strips_(CeilDiv(result_width, strip_)) {}
-
-  Specialization specialization() const {
-    return Specialization(call_.q.type()).Define("STRIP", strip_);
-  }
-  Grid grid() const {
-    return Grid::Groups(call_.batch() * call_.heads() * tiles_ * strips_, kAttentionItems);
-  }
-
-  void Bind(Arguments& arguments) const {
-    const std::array<Index, 12> sizes = {call_.heads(),
-                                         call_.queries(),
-                                         call_.keys(),
-                                         call_.width(),
-                                         call_.value_width(),
-                                         call_.is_causal ? 1 : 0,
-                                         tiles_,
-                                         strips_,
-                                         call_.mask_step(0),
-                                         call_.mask_step(1),
-                                         call_.mask_step(2),
-                                         call_.mask_step(3)};
-    std::array<std::int32_t, sizes.size()> packed{};
-    std::ranges::copy(sizes, packed.begin());
-    arguments.AddPlain(packed);
-    arguments.AddReal(call_.scale);
-    for (const In operand : {In(call_.q), In(call_.k), In(call_.v), In(call_.mask)}) {
-      operand.Bind(arguments);
-    }
-  }
-
- private:
-  const AttentionCall& call_;
-  Index tiles_;
-  Index strip_;
-  Index strips_;
-};
-
 constexpr std::string_view kAttentionFile = "ops/attention/attention.cl";
 constexpr Kernel<AttentionLaunch, Out, Out> kAttend{kAttentionFile, "attend"};
+constexpr Kernel<Index, Index, In, In, Out> kAttentionDeltas{kAttentionFile, "attention_deltas"};
 constexpr Kernel<AttentionLaunch, In, In, In, Out, Out> kQueryGradient{kAttentionFile,
                                                                        "query_gradient"};
 constexpr Kernel<AttentionLaunch, In, In, In, Out, Out> kKeyValueGradient{kAttentionFile,
                                                                           "key_value_gradient"};
 
-void NoteAttention(const Context& ctx, const AttentionCall& call, double products) {
-  const auto scores =
-      static_cast<double>(call.batch() * call.heads() * call.queries() * call.keys());
-  ctx.Note("tiled_attention",
-           products * scores * static_cast<double>(call.width() + call.value_width()));
+Index StripOf(const AttentionCall& call) {
+  return std::max(call.width(), call.value_width()) > 32 ? 64 : 32;
+}
+
+Specialization SpecializeTiles(const AttentionCall& call) {
+  return Specialization(call.q.type()).Define("STRIP", StripOf(call));
+}
+
+AttentionLaunch LaunchOfTiles(const AttentionCall& call, Index length, Index result_width,
+                              const OperandSteps& gradient_steps = {}) {
+  return {call, CeilDiv(length, kAttentionTile), CeilDiv(result_width, StripOf(call)),
+          gradient_steps};
 }
 
 }  // namespace
 
-void Attend(Context& ctx, const AttentionCall& call, const Tensor& y) {
-  NoteAttention(ctx, call, 2);
-  if (ctx.on_host()) return host::Attend(ctx, call, y);
-  const AttentionLaunch launch(call, call.queries(), call.value_width());
-  ctx.Launch(kAttend, launch.specialization(), launch.grid(), launch, call.normalizers, y);
+void AttentionLaunch::Bind(Arguments& arguments) const {
+  std::vector<Index> sizes = {call.heads(),       call.queries(),         call.keys(), call.width(),
+                              call.value_width(), call.is_causal ? 1 : 0, tiles,       strips};
+  for (int axis = 0; axis < 4; ++axis) sizes.push_back(call.mask_step(axis));
+  const HeadSteps of_y = HeadSteps::Dense(call.result_shape());
+  for (const auto& [entry, position, head] :
+       {call.steps[0], call.steps[1], call.steps[2], of_y, gradient_steps[0], gradient_steps[1],
+        gradient_steps[2]}) {
+    sizes.insert(sizes.end(), {entry, position, head});
+  }
+  std::array<std::int32_t, 12 + 7 * 3> packed{};
+  std::ranges::copy(sizes, packed.begin());
+  arguments.AddPlain(packed);
+  arguments.AddReal(call.scale);
+  for (const In operand : {In(call.q), In(call.k), In(call.v), In(call.mask)}) {
+    operand.Bind(arguments);
+  }
 }
 
-void AttendGradient(Context& ctx, const AttentionCall& call, const AttentionGradients& gradients) {
-  NoteAttention(ctx, call, 4);
-  if (ctx.on_host()) return host::AttendGradient(ctx, call, gradients);
-  const AttentionLaunch by_query(call, call.queries(), call.width());
-  ctx.Launch(kQueryGradient, by_query.specialization(), by_query.grid(), by_query, call.normalizers,
-             gradients.dy, gradients.deltas, gradients.dq, gradients.dscores);
-  const AttentionLaunch by_key(call, call.keys(), std::max(call.width(), call.value_width()));
-  ctx.Launch(kKeyValueGradient, by_key.specialization(), by_key.grid(), by_key, call.normalizers,
-             gradients.dy, gradients.deltas, gradients.dk, gradients.dv);
+void AttendByTiles(const Context& ctx, const AttentionCall& call, const Tensor& y) {
+  const AttentionLaunch launch = LaunchOfTiles(call, call.queries(), call.value_width());
+  ctx.Launch(kAttend, SpecializeTiles(call), launch.GridOf(kAttentionItems), launch,
+             call.normalizers, y);
+}
+
+void AttendGradientByTiles(const Context& ctx, const AttentionCall& call,
+                           const AttentionGradients& gradients) {
+  const Specialization specialization = SpecializeTiles(call);
+  const Tensor deltas = ctx.Allocate(call.q.shape().Axes(0, 3), call.normalizers.type());
+  ctx.Launch(kAttentionDeltas, specialization, Grid::Items(deltas.count()), deltas.count(),
+             call.value_width(), gradients.y, gradients.dy, deltas);
+  const AttentionLaunch by_query =
+      LaunchOfTiles(call, call.queries(), call.width(), gradients.steps);
+  ctx.Launch(kQueryGradient, specialization, by_query.GridOf(kAttentionItems), by_query,
+             call.normalizers, gradients.dy, deltas, gradients.dq, gradients.dscores);
+  const AttentionLaunch by_key =
+      LaunchOfTiles(call, call.keys(), std::max(call.width(), call.value_width()), gradients.steps);
+  ctx.Launch(kKeyValueGradient, specialization, by_key.GridOf(kAttentionItems), by_key,
+             call.normalizers, gradients.dy, deltas, gradients.dk, gradients.dv);
 }
 
 }  // namespace caffe::ops

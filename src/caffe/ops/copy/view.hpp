@@ -36,10 +36,18 @@ struct View {
   struct Axis {
     Index extent;
     Index stride;
+
+    bool operator==(const Axis&) const = default;
   };
   Index start = 0;
   std::vector<Axis> axes;  ///< Innermost first; at least one.
+
+  bool operator==(const View&) const = default;
 };
+
+/// Copies between all of `part`, in the order of its memory, and that view of `whole`.
+void CopyView(Context& ctx, Towards towards, const View& view, const Tensor& part,
+              const Tensor& whole);
 
 namespace host {
 void CopyView(Towards towards, const View& view, const Tensor& part, const Tensor& whole);

@@ -5,6 +5,7 @@
 
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/copy/memory_order.hpp"
+#include "caffe/ops/copy/strides.hpp"
 #include "caffe/ops/copy/view.hpp"
 
 namespace caffe::ops {
@@ -21,22 +22,6 @@ constexpr std::string_view kViewFile = "ops/copy/view.cl";
 constexpr Kernel<Index, Index, Index, Plain<PackedView>, Out, Out> kCopyView{kViewFile,
                                                                              "copy_view"};
 constexpr Kernel<Index, Divisor, Index, In, Out> kSumTiles{kViewFile, "sum_tiles"};
-
-/// The same elements with the fewest axes: none of extent 1, and none that continues the last.
-View Simplified(const View& view) {
-  View simple{.start = view.start};
-  for (const View::Axis& axis : view.axes) {
-    if (axis.extent == 1) continue;
-    if (!simple.axes.empty() &&
-        axis.stride == simple.axes.back().extent * simple.axes.back().stride) {
-      simple.axes.back().extent *= axis.extent;
-    } else {
-      simple.axes.push_back(axis);
-    }
-  }
-  if (simple.axes.empty()) simple.axes.push_back({1, 1});
-  return simple;
-}
 
 /// The longest runs of neighbouring elements that tile the view and start at multiples of a run.
 Index AlignedRun(const View& view) {
@@ -71,30 +56,30 @@ View PermutedView(const Tensor& x, std::span<const int> order) {
   return view;
 }
 
-void CopyView(Context& ctx, Towards towards, const View& given, const Tensor& part,
+}  // namespace
+
+void CopyView(Context& ctx, Towards towards, const View& view, const Tensor& part,
               const Tensor& whole) {
   if (part.count() == 0) return;
-  const View view = Simplified(given);
-  const std::optional<Shape> matrices = TransposedMatrices(view, part.count());
+  const View simple = Simplified(view);
+  const std::optional<Shape> matrices = TransposedMatrices(simple, part.count());
   if (matrices && towards == Towards::kParts && part.count() == whole.count() &&
       !ctx.on_plain_host()) {
     return Transfer(ctx, whole.Reshaped(*matrices),
                     part.Reshaped(*matrices, Layout::kChannelsLast));
   }
-  if (ctx.on_host()) return host::CopyView(towards, view, part, whole);
+  if (ctx.on_host()) return host::CopyView(towards, simple, part, whole);
   PackedView packed{};
-  for (size_t i = 0; i < view.axes.size(); ++i) {
-    packed.extents.at(i) = view.axes[i].extent;
-    packed.strides.at(i) = static_cast<std::int32_t>(view.axes[i].stride);
+  for (size_t i = 0; i < simple.axes.size(); ++i) {
+    packed.extents.at(i) = simple.axes[i].extent;
+    packed.strides.at(i) = static_cast<std::int32_t>(simple.axes[i].stride);
   }
-  const Index width = VectorWidth(AlignedRun(view), {part, whole});
+  const Index width = VectorWidth(AlignedRun(simple), {part, whole});
   const Index vectors = part.count() / width;
-  ctx.Launch(kCopyView, SpecializeView(part.type(), width, std::ssize(view.axes)),
-             Grid::Items(vectors), vectors, towards == Towards::kWhole ? 1 : 0, view.start, packed,
-             part, whole);
+  ctx.Launch(kCopyView, SpecializeView(part.type(), width, std::ssize(simple.axes)),
+             Grid::Items(vectors), vectors, towards == Towards::kWhole ? 1 : 0, simple.start,
+             packed, part, whole);
 }
-
-}  // namespace
 
 void CopyWindow(Context& ctx, Towards towards, const Shape& corner, const Tensor& window,
                 const Tensor& whole, const Shape& steps) {

@@ -5,12 +5,15 @@
 #include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/gemm/blas.hpp"
 #include "caffe/ops/gemm/vector_gemm.hpp"
+#include "caffe/ops/gemm/warp/trial.hpp"
 
 namespace caffe::ops {
 namespace {
 
 constexpr Kernel<Index, Index, Index, Index, Index, Divisor, Divisor, In, In, Out> kBatchedGemm{
     "ops/gemm/batched_gemm.cl", "batched_gemm"};
+constexpr Kernel<Index, Index, Index, Divisor, Divisor, In, In, Out> kBatchedGemmByWarps{
+    "ops/gemm/warp/batched.cl", "batched_gemm_by_warps"};
 
 template <typename T>
 void BatchedGemmOnHost(const GemmProblem& problem, Index batch, const T* a, const T* b, T* c) {
@@ -57,24 +60,9 @@ void BatchedGemmInVectors(const Context& ctx, const GemmProblem& problem, Index 
   });
 }
 
-}  // namespace
-
-void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, const Tensor& b,
-                 const Tensor& c) {
-  if (c.count() == 0 || problem.k == 0) return Fill(ctx, c, 0);
+void BatchedGemmByTiles(const Context& ctx, const GemmProblem& problem, const Tensor& a,
+                        const Tensor& b, const Tensor& c) {
   const Index batch = c.count() / (problem.m * problem.n);
-  ctx.Note("batched_gemm", 2.0 * static_cast<double>(c.count()) * static_cast<double>(problem.k));
-  if (ctx.fast_host) {
-    return BatchedGemmInVectors(ctx, problem, batch, a.host<const float>().data(),
-                                b.host<const float>().data(), c.host<float>().data());
-  }
-  if (ctx.on_host()) {
-    return WithRealType(c.type(), [&]<typename T>(T) {
-      BatchedGemmOnHost(problem, batch, a.host<const T>().data(), b.host<const T>().data(),
-                        c.host<T>().data());
-    });
-  }
-  if (TryBatchedGemmOnUnit(ctx, problem, a, b, c)) return;
   const bool is_large = std::min(problem.m, problem.n) >= 64 && c.type() != DataType::kDouble;
   const Index side = is_large && ctx.device_info().max_group_size >= 256 ? 16 : 8;
   const Index row_tiles = CeilDiv(problem.m, 4 * side);
@@ -83,6 +71,95 @@ void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, cons
              Grid::Groups(batch * row_tiles * column_tiles, side * side), problem.m, problem.n,
              problem.k, problem.transpose_a ? 1 : 0, problem.transpose_b ? 1 : 0, row_tiles,
              column_tiles, a, b, c);
+}
+
+/// One program of warp/batched.cl.
+class BatchedUnitProgram {
+ public:
+  BatchedUnitProgram(tensor_core::MatrixUnit unit, const GemmProblem& problem, const Tensor& a,
+                     const Tensor& b, const Tensor& c)
+      : specialization_(SpecializeForUnit(unit, c.type())) {
+    const auto [m, n, k, turns_a, turns_b] = problem;
+    const auto fills = [](Index size) { return 4 * size >= 3 * RoundUp(size, 128); };
+    side_ = fills(m) && fills(n) ? 128 : 64;
+    const bool a_chunks = VectorWidth(turns_a ? m : k, {a}) == 8;
+    const bool b_chunks = VectorWidth(turns_b ? k : n, {b}) == 8;
+    const bool c_chunks = VectorWidth(n, {c}) == 8;
+    specialization_.Define("BLOCKS", side_ / 32)
+        .Define("TURNS_A", turns_a ? 1 : 0)
+        .Define("TURNS_B", turns_b ? 1 : 0)
+        .Define("A_CHUNKS", a_chunks ? 1 : 0)
+        .Define("B_CHUNKS", b_chunks ? 1 : 0)
+        .Define("C_CHUNKS", c_chunks ? 1 : 0);
+    // Several tiles and turns of the ring, none of them full, in rows of whole chunks.
+    sample_ = {136, 152, 168, turns_a, turns_b};
+  }
+
+  void Launch(const Context& ctx, const GemmProblem& problem, const Tensor& a, const Tensor& b,
+              const Tensor& c) const {
+    const Index row_tiles = CeilDiv(problem.m, side_);
+    const Index column_tiles = CeilDiv(problem.n, side_);
+    const Index batch = c.count() / (problem.m * problem.n);
+    ctx.Launch(kBatchedGemmByWarps, specialization_,
+               Grid::Groups(batch * row_tiles * column_tiles, 128), problem.m, problem.n, problem.k,
+               row_tiles, column_tiles, a, b, c);
+  }
+
+  bool IsProved(const Context& ctx) const {
+    return IsProvedOnWarpUnit(ctx, "batched_gemm mma", specialization_.type(),
+                              specialization_.options(),
+                              [program = *this](WarpTrial& trial) { program.Try(trial); });
+  }
+
+ private:
+  void Try(WarpTrial& trial) const {
+    const Tensor a = trial.Random({2, sample_.m, sample_.k});
+    const Tensor b = trial.Random({2, sample_.k, sample_.n});
+    const Tensor c = trial.Blank({2, sample_.m, sample_.n});
+    const Tensor expected = trial.Blank(c.shape());
+    Launch(trial.ctx(), sample_, a, b, c);
+    BatchedGemmByTiles(trial.ctx(), sample_, a, b, expected);
+    trial.Compare("the product", c, expected);
+  }
+
+  Specialization specialization_;
+  Index side_;
+  GemmProblem sample_;
+};
+
+}  // namespace
+
+void BatchedGemmByWarps(const Context& ctx, tensor_core::MatrixUnit unit,
+                        const GemmProblem& problem, const Tensor& a, const Tensor& b,
+                        const Tensor& c) {
+  BatchedUnitProgram(unit, problem, a, b, c).Launch(ctx, problem, a, b, c);
+}
+
+void BatchedGemm(Context& ctx, const GemmProblem& problem, const Tensor& a, const Tensor& b,
+                 const Tensor& c) {
+  if (c.count() == 0 || problem.k == 0) return Fill(ctx, c, 0);
+  const double flops = 2.0 * static_cast<double>(c.count()) * static_cast<double>(problem.k);
+  if (HasWarpUnit(ctx, c.type())) {
+    const BatchedUnitProgram program(tensor_core::MatrixUnit::kMmaSync, problem, a, b, c);
+    if (program.IsProved(ctx)) {
+      ctx.Note("batched_gemm mma", flops);
+      return program.Launch(ctx, problem, a, b, c);
+    }
+  }
+  ctx.Note("batched_gemm", flops);
+  if (!ctx.on_host()) {
+    if (!TryBatchedGemmOnUnit(ctx, problem, a, b, c)) BatchedGemmByTiles(ctx, problem, a, b, c);
+    return;
+  }
+  const Index batch = c.count() / (problem.m * problem.n);
+  if (ctx.fast_host) {
+    return BatchedGemmInVectors(ctx, problem, batch, a.host<const float>().data(),
+                                b.host<const float>().data(), c.host<float>().data());
+  }
+  WithRealType(c.type(), [&]<typename T>(T) {
+    BatchedGemmOnHost(problem, batch, a.host<const T>().data(), b.host<const T>().data(),
+                      c.host<T>().data());
+  });
 }
 
 }  // namespace caffe::ops

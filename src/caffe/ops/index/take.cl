@@ -1,4 +1,5 @@
 //! types: float double half bfloat16
+//! variant: WIDTH=2
 
 // The host's Merge.
 #define MERGE_ADD 1
@@ -29,14 +30,26 @@ INLINE index_t place_of(picks_t picks, global const real* indices, index_t o, in
   return (o * picks.rows + row + (row < 0 ? picks.rows : 0)) * picks.inner + i;
 }
 
+// An item takes WIDTH elements, which have one index.
 kernel void take(picks_t picks, global int* faults, int site, global const store_t* whole,
                  index_t whole_offset, global const real* indices, index_t indices_offset,
                  global store_t* part, index_t part_offset) {
-  const index_t element = get_global_id(0), row = element / picks.inner;
-  if (row >= picks.outer * picks.picks) return;
+  if (get_global_id(0) >= picks.outer * picks.picks * picks.inner / WIDTH) return;
+  const index_t element = get_global_id(0) * WIDTH, row = element / picks.inner;
   const index_t place = place_of(picks, indices + indices_offset, row / picks.picks,
                                  row % picks.picks, element % picks.inner, faults, site);
-  part[part_offset + element] = place < 0 ? 0 : whole[whole_offset + place];
+  *(global packed_t*)(part + part_offset + element) =
+      place < 0 ? (packed_t)0 : load_packed(whole, whole_offset + place);
+}
+
+// Where each element of the part lies in the whole.
+kernel void number_places(picks_t picks, global int* faults, int site, global const real* indices,
+                          index_t indices_offset, global real* places, index_t places_offset) {
+  const index_t element = get_global_id(0), row = element / picks.inner;
+  if (row >= picks.outer * picks.picks) return;
+  places[places_offset + element] =
+      place_of(picks, indices + indices_offset, row / picks.picks, row % picks.picks,
+               element % picks.inner, faults, site);
 }
 
 // An item takes all the picks of one (o, i), so that repeated indices merge in order.

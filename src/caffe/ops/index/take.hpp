@@ -26,7 +26,8 @@ enum class Merge { kReplace, kAdd, kMultiply, kMax, kMin };
 /// part[o, p, i] = whole[o, index, i].
 void Take(Context& ctx, const Picks& picks, const Tensor& whole, const Tensor& indices,
           const Tensor& part);
-/// Merges part[o, p, i] into whole[o, index, i], in the order of p.
+/// Merges part[o, p, i] into whole[o, index, i], in the order of p. A device may add in another
+/// order, which the indices alone decide.
 void Scatter(Context& ctx, const Picks& picks, Merge merge, const Tensor& part,
              const Tensor& indices, const Tensor& whole);
 

@@ -1,4 +1,5 @@
-// A group takes a row, which its later passes find in the cache.
+// For rows that are too long for row_norm_held.cl. A group takes a row, which its later passes find
+// in the cache.
 //! types: float double half bfloat16
 //! variant: ITEMS=64 WIDTH=2
 #include "runtime/group_reduce.clh"
