@@ -65,6 +65,9 @@ set_source_files_properties(
   caffe/core/transpose.cpp caffe/ops/simd/portable.cpp caffe/ops/simd/avx2.cpp caffe/ops/simd/avx512.cpp
   caffe/ops/pixels/hsv.cpp caffe/ops/pixels/planes.cpp
   PROPERTIES COMPILE_OPTIONS "${vector_options}" SKIP_UNITY_BUILD_INCLUSION ON)
+file(GLOB int8_targets CONFIGURE_DEPENDS caffe/ops/int8/host/targets/*.cpp)
+set_source_files_properties(${int8_targets}
+  PROPERTIES COMPILE_OPTIONS "${vector_options}" SKIP_UNITY_BUILD_INCLUSION ON)
 # VkFFT's header is a long generator of kernels, which runs once and is slow to optimise.
 set_source_files_properties(caffe/ops/conv/fft/vkfft.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

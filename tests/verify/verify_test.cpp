@@ -33,6 +33,7 @@ TEST(VerifyCasesTest, EveryLayerTypeThatComputesHasOne) {
       "ImageMaskData", "DenseImageData", "ImageSegData", "ImageLabelmapData",
       "Assert",        "Constant",       "Shape",        "ContinuationIndicator"};
   covered.emplace("Centred");  // Another test's plug-in, whose formula lowers as a built-in's does.
+  covered.emplace("Quantize");  // The cases train, which it refuses to.
   for (const verify::NetCase& net_case : verify::LayerCases()) {
     covered.emplace(net_case.layers.at(0).type);
   }

@@ -48,6 +48,7 @@ Command DrawCommand();
 Command PlotCommand();
 Command ImportCommand();
 Command ExportCommand();
+Command QuantizeCommand();
 Command DeviceQueryCommand();
 
 /// The words after the command's name that follow no flag. Empty unless it `takes_operands`.

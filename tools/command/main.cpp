@@ -31,9 +31,10 @@ DEFINE_validator(plugin, NotePlugins);
 
 const std::vector<Command>& Commands() {
   static const std::vector<Command> kCommands = {
-      TrainCommand(),   FinetuneCommand(), TestCommand(),   TimeCommand(),   PredictCommand(),
-      SummaryCommand(), DrawCommand(),     PlotCommand(),   ImportCommand(), ExportCommand(),
-      TuneCommand(),    AutotuneCommand(), VerifyCommand(), ReportCommand(), DeviceQueryCommand()};
+      TrainCommand(),    FinetuneCommand(), TestCommand(),     TimeCommand(),
+      PredictCommand(),  SummaryCommand(),  DrawCommand(),     PlotCommand(),
+      ImportCommand(),   ExportCommand(),   QuantizeCommand(), TuneCommand(),
+      AutotuneCommand(), VerifyCommand(),   ReportCommand(),   DeviceQueryCommand()};
   return kCommands;
 }
 

@@ -15,6 +15,7 @@ from . import (
     _arithmetic,
     _detection,
     _indexing,
+    _int8,
     _norms,
     _rearranging,
     _reductions,
@@ -32,6 +33,7 @@ _CONVERTERS: dict[str, Converter] = {
     **_arithmetic.CONVERTERS,
     **_detection.CONVERTERS,
     **_indexing.CONVERTERS,
+    **_int8.CONVERTERS,
     **_norms.CONVERTERS,
     **_rearranging.CONVERTERS,
     **_reductions.CONVERTERS,
@@ -49,7 +51,7 @@ _Extents = list[int | str | None]
 
 
 def to_onnx(net: Net, *, decode: bool = True) -> onnx.ModelProto:
-    """The forward pass of `net` in fp32, with its present parameters and input sizes.
+    """The forward pass of `net` in fp32 or int8, with its present parameters and input sizes.
 
     The batch size stays free unless a layer depends on it. Without `decode`, a final
     DetectionOutput is left out, and its bottoms become outputs. Raises `caffe.Error`, naming every

@@ -49,6 +49,8 @@ class Graph:
         self.batch_is_fixed = False
         # Set by a layer whose nodes hold for the present size of a sample only.
         self.holds_extents = False
+        # For a value, a scale and a zero point: that value as bytes and back.
+        self.rounded: dict[tuple[str, float, int], str] = {}
         self._names = set(reserved)
 
     def new_name(self, stem: str) -> str:

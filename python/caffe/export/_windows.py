@@ -10,6 +10,7 @@ import numpy as np
 from ..proto import caffe_pb2
 from ._activations import rectified
 from ._graph import FLOAT, Converter, Inexpressible, Step
+from ._int8 import parameters, rounded
 
 _WindowSettings = caffe_pb2.ConvolutionParameter | caffe_pb2.PoolingParameter
 
@@ -65,10 +66,10 @@ def _convolution(step: Step) -> list[str]:
         "output_padding": _per_axis(settings, "output_pad", settings.output_pad, rank) or None,
         "group": settings.group if is_transposed else step.shape[1] // filters[1],
     }
-    params = [step.graph.constant(step.layer.name, values) for values in step.params]
-    params = params or step.bottoms[1:]
+    params = parameters(step, *step.params) if step.params else step.bottoms[1:]
     kind = "ConvTranspose" if is_transposed else "Conv"
-    results = [step.op(kind, x, *params, **geometry) for x in step.bottoms[: len(step.top_shapes)]]
+    images = [rounded(step, x) for x in step.bottoms[: len(step.top_shapes)]]
+    results = [step.op(kind, x, *params, **geometry) for x in images]
     if settings.fuse_type == settings.FUSED_CONV_ELTWISE_RELU:
         results = [step.op("Add", results[0], step.bottoms[1])]
     if settings.fuse_type != settings.UNFUSED:
@@ -84,9 +85,13 @@ def _inner_product(step: Step) -> str:
         energies = np.sum(weights**2, axis=int(not settings.transpose), keepdims=True)
         weights = weights / np.sqrt(energies + 1e-6)
     x = step.x if axis == len(step.shape) - 1 else step.reshape(step.x, [0] * axis + [-1])
+    x = rounded(step, x)
     if axis == 1:
-        return step.op("Gemm", x, weights, *bias, transB=int(not settings.transpose))
-    y = step.op("MatMul", x, weights if settings.transpose else weights.T)
+        params = parameters(step, weights, *bias)
+        return step.op("Gemm", x, *params, transB=int(not settings.transpose))
+    y = step.op(
+        "MatMul", x, *parameters(step, weights if settings.transpose else weights.T, axis=1)
+    )
     return step.op("Add", y, *bias) if bias else y
 
 
@@ -172,5 +177,5 @@ CONVERTERS: dict[str, Converter] = {
     "Deconvolution": _convolution,
     "DepthwiseConvolution": _convolution,
     "InnerProduct": _inner_product,
-    "Pooling": lambda step: pooled(step, step.x, step.layer.pooling_param),
+    "Pooling": lambda step: pooled(step, rounded(step, step.x), step.layer.pooling_param),
 }

@@ -24,6 +24,26 @@ void ReadField(const google::protobuf::RepeatedField<Stored>& field, Array& arra
   });
 }
 
+void ReadScaledBytes(const BlobProto& proto, Array& array) {
+  const std::string& bytes = proto.int8_data();
+  const Index scales = proto.int8_scale_size();
+  if (std::ssize(bytes) != array.count() || array.shape().rank() == 0 ||
+      scales != array.shape()[0]) {
+    throw ConfigError("a stored blob has {} bytes and {} scales, which do not fit its shape {}",
+                      bytes.size(), scales, array.shape());
+  }
+  WithRealType(array.type(), [&]<typename T>(T) {
+    T* const values = array.WriteHost().host<T>().data();
+    const Index each = array.shape().count(1);
+    for (int entry = 0; entry < scales; ++entry) {
+      const float scale = proto.int8_scale(entry);
+      for (Index i = entry * each; i < (entry + 1) * each; ++i) {
+        values[i] = static_cast<float>(static_cast<std::int8_t>(bytes[i])) * scale;
+      }
+    }
+  });
+}
+
 template <typename T>
 void WriteField(const Array& array, google::protobuf::RepeatedField<T>& field) {
   const std::span<const T> values = array.ReadHost().host<const T>();
@@ -69,7 +89,9 @@ bool ShapeMatches(const BlobProto& proto, const Shape& shape) {
 }
 
 void ReadValues(const BlobProto& proto, Variable& variable) {
-  if (proto.double_data_size() > 0) {
+  if (proto.has_int8_data()) {
+    ReadScaledBytes(proto, variable.data());
+  } else if (proto.double_data_size() > 0) {
     ReadField(proto.double_data(), variable.data());
   } else {
     ReadField(proto.data(), variable.data());

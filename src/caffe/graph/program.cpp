@@ -49,7 +49,9 @@ Program::Program(const Schedule& schedule, const std::map<Id, Slot>& given,
 
   std::set<const void*> weights;
   for (const auto& [id, slot] : slots_) {
-    if (id >= 0 && graph[id].is_steady) weights.insert(slot.array->identity());
+    if (id >= 0 && graph[id].is_steady && slot.array != nullptr) {
+      weights.insert(slot.array->identity());
+    }
   }
   Tape::PlaceOfStep place_of;
   if (surroundings_.place_of) {

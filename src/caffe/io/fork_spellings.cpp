@@ -6,6 +6,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/variable.hpp"
+#include "caffe/io/intel_quantization.hpp"
 #include "caffe/io/layer_types.hpp"
 
 namespace caffe::io {
@@ -216,6 +217,7 @@ bool TranslateForkSpellings(NetParameter& net) {
   bool changed = TranslateScaledBatchNorms(net);
   changed = ShowBatchesToEvaluators(net) || changed;
   changed = MarkUnitNorms(net) || changed;
+  changed = TranslateIntelQuantization(net) || changed;
   for (LayerParameter& layer : *net.mutable_layer()) {
     changed = TranslateType(layer) || changed;
     changed = TranslateHoles(layer) || changed;

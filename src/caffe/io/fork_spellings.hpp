@@ -12,6 +12,7 @@ namespace caffe::io {
 /// |-----------------|---------------------------------------|----------------------------------|
 /// | DeepLab         | `hole`, `hole_h`, `hole_w`            | `dilation`                       |
 /// | Bayesian SegNet | Dropout's `sample_weights_test`       | `phase: TRAIN`                   |
+/// | Intel Caffe     | `quantization_param`                  | `int8_param` and a Quantize layer|
 /// | NVCaffe         | BatchNorm's `scale_bias` or a filler  | a Scale layer, "NAME/scale_bias" |
 /// | SSD             | DetectionEvaluate's `name_size_file`  | a third bottom, for the batch    |
 ///

@@ -193,8 +193,11 @@ TransformationParameter WithoutAugmentation(TransformationParameter settings) {
 }
 
 Preprocessor::Opened Preprocessor::Open(const PictureFile& file) const {
-  const io::Picture own = file.contents ? io::Picture(*file.contents, format_.colour, file.path)
-                                        : io::Picture::FromFile(file.path, {format_.colour});
+  return Open(file.contents ? io::Picture(*file.contents, format_.colour, file.path)
+                            : io::Picture::FromFile(file.path, {format_.colour}));
+}
+
+Preprocessor::Opened Preprocessor::Open(const io::Picture& own) const {
   const io::Picture picture = own.Stretched(format_.height, format_.width);
   const io::Placement place = picture.Naming([&] { return preparer_.Place(picture.shape(), {}); });
   const ops::Box<double> shown =

@@ -60,6 +60,8 @@ class Preprocessor {
   Preprocessor(const Preprocessing& settings, Index channels);
 
   Opened Open(const PictureFile& file) const;
+  /// One that has the net's channels.
+  Opened Open(const io::Picture& own) const;
   /// `result` is a host tensor of floats whose last three axes are `picture.result`.
   void Apply(const Opened& picture, const Tensor& result) const;
   /// The shape that every picture gets, if they all get one.

@@ -13,6 +13,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/io/fork_spellings.hpp"
+#include "caffe/io/int8_blobs.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/weights.hpp"
 #include "caffe/net/named_tensors.hpp"
@@ -59,6 +60,7 @@ using StoredParams = std::vector<const BlobProto*>;
 
 /// Found here, before any parameter has been overwritten.
 void RequireAllValues(const BlobProto& blob, int index, const Shape& shape) {
+  if (blob.has_int8_data()) return io::RequireWholeInt8Blob(blob);
   const int values = blob.double_data().empty() ? blob.data_size() : blob.double_data_size();
   const int diffs = blob.double_diff().empty() ? blob.diff_size() : blob.double_diff_size();
   if (values != shape.count() || (diffs != 0 && diffs != values)) {
@@ -72,6 +74,11 @@ void MatchLayer(const LayerParameter& trained, const NetGraph& graph, int layer,
                 StoredParams& stored) {
   const Node& node = graph.nodes[layer];
   const int count = node.layer->num_params();
+  if (trained.blobs(0).has_int8_data() && node.layer->layer_param().phase() == TRAIN) {
+    throw ConfigError(
+        "the weights are int8, and such a model cannot be trained. Start from those in floating "
+        "point, and then quantize again.");
+  }
   if (trained.blobs_size() > count) ThrowParamCountMismatch(count, trained.blobs_size());
   for (int index = 0; index < count; ++index) {
     const int position = node.first_param + index;
@@ -250,7 +257,7 @@ void SaveWeightsFile(const NetGraph& graph, const std::string& path) {
   if (io::IsSafetensorsPath(path)) {
     io::WriteSafetensors(TensorsOfNet(graph), io::MetadataOf(graph.description), path);
   } else {
-    io::WriteBinaryProto(SaveWeights(graph, false), path);
+    io::WriteBinaryProto(io::WithInt8Blobs(SaveWeights(graph, false)), path);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "caffe/onnx/draft_layers.hpp"
+#include "caffe/onnx/int8_layers.hpp"
 #include "caffe/onnx/learned_layers.hpp"
 
 namespace caffe::onnx {
@@ -289,6 +290,7 @@ Operand AsAttention(Operand y) {
 Operand AsCompound(Operand y) {
   const std::string& type = y->maker->settings.type();
   const Operands& x = y->maker->bottoms;
+  if (DraftBlob* integers = AsInt8Layer(y)) return integers;
   if (type == "MatMul") return AsAttention(y);
   if (type == "Sub" && x.size() == 2) return AsLogSoftmax(x[0], x[1]);
   if (type == "Reshape") {

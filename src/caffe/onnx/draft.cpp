@@ -97,6 +97,7 @@ Operand Draft::Restated(Operand constant, const Shape& shape) {
   DraftBlob* const restated = Constant(blob);
   restated->is_weight = constant->is_weight;
   restated->name = constant->name;
+  restated->scales = constant->scales;
   return restated;
 }
 

@@ -48,6 +48,10 @@ struct DraftBlob {
   int readers = 0;
   /// For a constant matrix, once asked for.
   DraftBlob* transpose = nullptr;
+  /// For what QuantizeLinear gave: the top of the Quantize layer that makes reals of it again.
+  DraftBlob* rounded = nullptr;
+  /// For a constant that DequantizeLinear gave, or that follows from one: the scales that it had.
+  std::vector<float> scales = {};
 };
 
 /// The draft owns the blobs.

@@ -243,6 +243,7 @@ Operand Transposed(Operand matrix) {
                   result->blob->mutable_cpu_data(), rows);
   result->is_weight = matrix->is_weight;
   result->name = matrix->name;
+  result->scales = matrix->scales;
   result->transpose = matrix;
   return matrix->transpose = result;
 }

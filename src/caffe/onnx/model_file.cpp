@@ -22,7 +22,7 @@ using StoredType = schema::Tensor;
 static_assert(std::endian::native == std::endian::little);
 
 size_t BytesOfElement(int type) {
-  if (type == StoredType::BOOL || type == StoredType::UINT8) return 1;
+  if (type == StoredType::BOOL || type == StoredType::UINT8 || type == StoredType::INT8) return 1;
   if (type == StoredType::FLOAT16 || type == StoredType::BFLOAT16) return 2;
   return type == StoredType::INT64 || type == StoredType::DOUBLE ? 8 : 4;
 }
@@ -71,6 +71,7 @@ std::vector<double> DecodeIntegers(int type, std::string_view bytes) {
   if (type == StoredType::INT64) Decode<std::int64_t>(bytes, std::span(values));
   if (type == StoredType::INT32) Decode<std::int32_t>(bytes, std::span(values));
   if (type == StoredType::UINT8) Decode<std::uint8_t>(bytes, std::span(values));
+  if (type == StoredType::INT8) Decode<std::int8_t>(bytes, std::span(values));
   if (type == StoredType::BOOL) {
     Decode<std::uint8_t>(bytes, std::span(values), [](std::uint8_t byte) { return byte != 0; });
   }
@@ -128,7 +129,9 @@ std::shared_ptr<Blob<float>> ModelFile::ValuesOf(const schema::Tensor& tensor) {
   if (const auto found = values_.find(&tensor); found != values_.end()) return found->second;
   auto blob = std::make_shared<Blob<float>>();
   Variable& values = blob->variable();
-  values.Declare(ElementTypeOf(tensor.data_type()), true);
+  // Only quantized models store signed bytes, which their operators take as int32.
+  const bool is_int8 = tensor.data_type() == StoredType::INT8;
+  values.Declare(is_int8 ? ElementType::kInt32 : ElementTypeOf(tensor.data_type()), true);
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   WithContext(fmt::format("tensor \"{}\"", tensor.name()), [&] { Variable::CheckShape(shape); });
   const size_t size = shape.count() * BytesOfElement(tensor.data_type());

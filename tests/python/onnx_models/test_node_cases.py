@@ -17,7 +17,7 @@ CLAIMED = set(re.findall(r"\w+", PAGE.split("<!-- operators -->")[1]))
 # The settings of claimed operators that the manual says are refused.
 REFUSALS = (
     "no blob holds|runtimes disagree|gives its mask|peepholes|ceil_mode must be 0|"
-    'tf_crop_and_resize|"cubic"|"mean"|"max"|window_size|different ranks'
+    'tf_crop_and_resize|"cubic"|"mean"|"max"|window_size|different ranks|block_size'
 )
 
 

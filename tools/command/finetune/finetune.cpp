@@ -17,7 +17,8 @@
 
 DECLARE_string(solver);
 DECLARE_string(metrics);
-DEFINE_string(data, "", "A folder of pictures for each class; for an SSD, annotated pictures.");
+DEFINE_string(data, "",
+              "A folder for each class; an SSD's annotated pictures; to quantize, a database too.");
 DEFINE_string(validation, "0.2", "The share of the pictures to hold back, or a folder of others.");
 
 namespace caffe::tools {

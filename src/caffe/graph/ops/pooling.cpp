@@ -13,6 +13,7 @@ class PoolOp final : public Op {
   PoolOp(ops::PoolProblem problem, const RandomKey& key)
       : problem_(std::move(problem)), key_(key) {}
 
+  const ops::PoolProblem& problem() const { return problem_; }
   std::string name() const override { return "pooling"; }
 
   void Run(Context& ctx, Operands& operands) const override {
@@ -48,6 +49,11 @@ Values Pool(const ops::PoolProblem& problem, Value x, const RandomKey& key, bool
   const Values results =
       x.graph().Call(std::make_shared<PoolOp>(problem, key), {x}, {shape, shape, shape});
   return shows_choices ? Values{results[0], results[2]} : Values{results[0]};
+}
+
+const ops::PoolProblem* PoolProblemOf(const Node& node) {
+  const auto* const op = dynamic_cast<const PoolOp*>(node.op.get());
+  return op != nullptr ? &op->problem() : nullptr;
 }
 
 void RequirePoolGradient(const ops::PoolProblem& problem) {

@@ -11,6 +11,9 @@ namespace caffe::graph {
 /// axis 1. `key` outlives the graph, and may change between passes.
 Values Pool(const ops::PoolProblem& problem, Value x, const RandomKey& key, bool shows_choices);
 
+/// Null unless the node is Pool's call.
+const ops::PoolProblem* PoolProblemOf(const Node& node);
+
 /// Throws ConfigError for a method that has no gradient.
 void RequirePoolGradient(const ops::PoolProblem& problem);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "caffe/graph/passes/fusion.hpp"
+#include "caffe/graph/passes/integer_fusion.hpp"
 #include "caffe/graph/passes/product_chains.hpp"
 #include "caffe/graph/passes/row_norms.hpp"
 #include "caffe/graph/passes/saved_values.hpp"
@@ -107,7 +108,7 @@ LoweringRules Stage::Rules(bool frees) const {
 graph::JointGraph Stage::WithBackward(LayerCalls calls, const LoweringRules& rules) const {
   graph::JointGraph joint{lowered_, lowered_.size()};
   if (!calls.empty()) LowerBackward(calls, nodes_, rules, joint.graph);
-  return FuseRowNormGradients(Simplify(ComposeViews(joint)));
+  return FuseIntegerOps(FuseRowNormGradients(Simplify(ComposeViews(joint))));
 }
 
 void Stage::CompileForward(const graph::JointGraph& joint) {

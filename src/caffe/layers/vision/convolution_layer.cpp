@@ -91,9 +91,8 @@ class ConvolutionLayer : public LinearLayer {
 
   Values Lower(const Values& bottom, const Values& param) const override {
     const bool is_given_weights = TakesWeightsFromBottom(settings());
-    Values images = adds_second_bottom() || is_given_weights ? Values{bottom[0]} : bottom;
-    for (Value& x : images) x = transposed_ ? x : WithSurplusPadding(x);
-    Values tops = LinearLayer::Lower(images, is_given_weights ? Values{bottom[1]} : param);
+    const Values images = adds_second_bottom() || is_given_weights ? Values{bottom[0]} : bottom;
+    Values tops = Convolve(images, is_given_weights ? Values{bottom[1]} : param);
     if (settings_.fuse_type() == ConvolutionParameter::UNFUSED) return tops;
     if (adds_second_bottom()) tops[0] = tops[0] + bottom[1];
     for (Value& top : tops) top = Relu(top, settings_.relu_param().negative_slope());
@@ -109,11 +108,24 @@ class ConvolutionLayer : public LinearLayer {
     return settings_.fuse_type() == ConvolutionParameter::FUSED_CONV_ELTWISE_RELU;
   }
 
+  Values Convolve(Values images, const Values& param) const {
+    if (is_int8()) {
+      for (Value& x : images) x = LowerInIntegers(x, param, SurplusBefore(x.shape()));
+      return images;
+    }
+    for (Value& x : images) x = transposed_ ? x : WithSurplusPadding(x);
+    return LinearLayer::Lower(images, param);
+  }
+
+  Shape SurplusBefore(const Shape& bottom) const {
+    return LeadingSurplus(settings_, bottom.Axes(mapping().channel_axis + 1, bottom.rank()));
+  }
+
   /// A product pads both ends of an axis alike, so x must bring along the rest.
   Value WithSurplusPadding(Value x) const {
     Shape shape = x.shape();
     const int first = mapping().channel_axis + 1;
-    const Shape surplus = LeadingSurplus(settings_, shape.Axes(first, shape.rank()));
+    const Shape surplus = SurplusBefore(shape);
     graph::AxisRanges place = graph::AllOf(shape);
     for (int i = 0; i < surplus.rank(); ++i) {
       place[first + i].start = surplus[i];

@@ -34,6 +34,7 @@ class InnerProductLayer final : public LinearLayer {
   }
 
   Values Lower(const Values& bottom, const Values& param) const override {
+    if (is_int8()) return {LowerInIntegers(bottom[0], param, {})};
     if (!settings_.normalize()) return LinearLayer::Lower(bottom, param);
     constexpr double kLeastSquaredLength = 1e-6;
     const Value weights = param[0];

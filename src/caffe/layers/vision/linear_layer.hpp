@@ -27,7 +27,12 @@ class LinearLayer : public LoweredLayer {
   const Mapping& mapping() const { return mapping_; }
 
  protected:
-  LinearLayer(LayerBase& owner, const LayerTraits& traits) : LoweredLayer(owner, traits) {}
+  LinearLayer(LayerBase& owner, const LayerTraits& traits);
+
+  bool is_int8() const { return settings().has_int8_param(); }
+  /// One top of such a layer. `x` lacks the padding that the mapping counts among its inputs, of
+  /// which `surplus` goes before each spatial axis.
+  Value LowerInIntegers(Value x, const Values& param, const Shape& surplus) const;
 
   /// For SetUp. `given` is a ConvolutionParameter or an InnerProductParameter.
   template <typename Settings>
@@ -36,7 +41,7 @@ class LinearLayer : public LoweredLayer {
     if (given.bias_term()) DeclareParam({given.num_output()}, given.bias_filler());
   }
 
-  void set_mapping(Mapping mapping) { mapping_ = std::move(mapping); }
+  void set_mapping(Mapping mapping);
 
  private:
   Mapping mapping_;

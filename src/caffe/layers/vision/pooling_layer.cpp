@@ -2,6 +2,7 @@
 
 #include "caffe/graph/ops/pooling.hpp"
 #include "caffe/graph/ops/resample.hpp"
+#include "caffe/layers/int8/int8_settings.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
 #include "caffe/layers/vision/pooling_windows.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 /// within its channel.
 class PoolingLayer final : public LoweredLayer {
  public:
-  explicit PoolingLayer(LayerBase& owner) : LoweredLayer(owner, {}) {
+  explicit PoolingLayer(LayerBase& owner)
+      : LoweredLayer(owner, {}), quantization_(QuantizationOfBottom(settings())) {
     const PoolingParameter::PoolMethod method = settings().pooling_param().pool();
     mutable_traits().tops.max = method == PoolingParameter::MAX ? 2 : 1;
     mutable_traits().is_random = method == PoolingParameter::STOCHASTIC;
@@ -32,11 +34,17 @@ class PoolingLayer final : public LoweredLayer {
   }
 
   Values Lower(const Values& bottom, const Values& /*param*/) const override {
-    const Value x = AsImages(bottom[0]);
+    Value x = AsImages(bottom[0]);
     const Shape pooled = PooledShape(problem_, bottom[0].shape());
-    if (const auto taps = UnevenAverageFor(settings().pooling_param(), problem_); !taps.empty()) {
-      return {graph::Reshape(Resample(x, taps), pooled)};
+    const auto taps = UnevenAverageFor(settings().pooling_param(), problem_);
+    if (quantization_) {
+      const Value bytes = Quantize(x, *quantization_);
+      if (taps.empty() && AveragesInIntegers()) {
+        return {graph::Reshape(IntegerPool(problem_, bytes, *quantization_), pooled)};
+      }
+      x = Dequantize(bytes, *quantization_);
     }
+    if (!taps.empty()) return {graph::Reshape(Resample(x, taps), pooled)};
     // A plain sum, unlike a pooling, fuses with what comes before it.
     Values tops = AveragesWholeImages()
                       ? Values{Sum(x, {0, 2}) * (1.0 / static_cast<double>(x.shape().count(2)))}
@@ -63,6 +71,14 @@ class PoolingLayer final : public LoweredLayer {
            });
   }
 
+  bool AveragesInIntegers() const {
+    Shape window;
+    for (const ops::PoolAxis& axis : problem_.axes) window.push_back(axis.window);
+    return problem_.method == ops::PoolMethod::kAverage && window.rank() <= 2 &&
+           window.count() <= ops::int8::kLargestAverage;
+  }
+
+  std::optional<graph::Quantization> quantization_;
   ops::PoolProblem problem_;
   int channel_axis_ = 1;
   bool shows_choices_ = false;

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "caffe/ops/int8/host/kernels.hpp"
+#include "caffe/ops/int8/problem.hpp"
+
+namespace caffe::ops::int8::host {
+
+enum class Method {
+  kDirect,
+  /// For so few pixels that reading the weights is most of the work: see Kernels::multiply_narrow.
+  kNarrow,
+  kWinograd,
+  kDepthwise,
+};
+
+/// How some kernels go about a problem. Packing and running both follow from it.
+struct Plan {
+  Plan(const Kernels& kernels, const Problem& given);
+
+  /// Through all the groups. Each group starts a new one.
+  Index panels() const;
+  /// The filters of a panel: the first, and how many there are.
+  Index FirstFilter(Index panel) const;
+  Index CountFilters(Index panel) const;
+  /// Winograd's method has a packed panel for each point.
+  Index point_bytes() const;
+  Index panel_bytes() const;
+
+  const Kernels& kernels;
+  Method method;
+  /// With small groups joined, and a pointwise image as one column.
+  Problem problem;
+  /// A run is this many taps of a row, which are neighbours in the prepared image.
+  Index run_taps;
+  Index runs_in_row;
+  Index run_words;
+
+ private:
+  Index group_panels() const;
+};
+
+}  // namespace caffe::ops::int8::host

@@ -1,0 +1,28 @@
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#include "caffe/ops/int8/host/targets/target.hpp"
+
+CAFFE_BEGIN_TARGET("avx2,fma")
+namespace caffe::ops::int8::host {
+namespace {
+
+#include "caffe/ops/int8/host/targets/avx2_vectors.inc"
+
+constexpr std::string_view kInstructionSet = "avx2";
+constexpr int kElements = 2;
+constexpr int kByteBias = 0;
+
+/// The instruction for bytes, vpmaddubsw, would saturate.
+Words Dot(Words sums, Words x, Words weights) {
+  return (Words)_mm256_add_epi32((__m256i)sums, _mm256_madd_epi16((__m256i)x, (__m256i)weights));
+}
+
+#include "caffe/ops/int8/host/targets/kernels.inc"
+
+}  // namespace
+}  // namespace caffe::ops::int8::host
+CAFFE_END_TARGET
+
+const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx2Kernels() { return kKernels; }
+#endif
