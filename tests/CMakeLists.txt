@@ -27,6 +27,19 @@ add_dependencies(test_all wrong_layer)
 set_property(SOURCE verify/verify_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_WRONG_LAYER="${CMAKE_CURRENT_BINARY_DIR}/libwrong_layer.so")
 
+if(NOT CPU_ONLY)
+  set(mock_folder ${CMAKE_CURRENT_BINARY_DIR}/mock_driver)
+  add_library(mock_driver MODULE runtime/mock_driver.cpp)
+  target_include_directories(mock_driver SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+  target_compile_definitions(mock_driver PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  set_target_properties(mock_driver PROPERTIES
+    OUTPUT_NAME nvidia-opencl SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${mock_folder})
+  file(WRITE ${mock_folder}/nvidia.icd "libnvidia-opencl.so.1\n")
+  add_dependencies(test_all mock_driver)
+  set_property(SOURCE runtime/platforms_test.cpp PROPERTY COMPILE_DEFINITIONS
+    CAFFE_MOCK_DRIVER_FOLDER="${mock_folder}")
+endif()
+
 set_property(SOURCE reliability/stored_files_test.cpp PROPERTY COMPILE_DEFINITIONS
   CAFFE_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/reliability/stored")
 

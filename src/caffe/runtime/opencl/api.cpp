@@ -10,6 +10,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/runtime/driver.hpp"
+#include "caffe/runtime/opencl/platforms.hpp"
 #include "caffe/runtime/vendor_features.hpp"
 
 namespace caffe::opencl {
@@ -130,9 +131,7 @@ const std::vector<cl::Device>& NumberedDevices() {
   static const auto* const devices = [] {
     pthread_atfork(nullptr, nullptr, [] { forked_with_drivers = true; });
     auto* found = new std::vector<cl::Device>;
-    std::vector<cl::Platform> platforms;
-    cl::Platform::get(&platforms);  // Fails, and leaves none, where no driver is installed.
-    for (const cl::Platform& platform : platforms) {
+    for (const cl::Platform& platform : FindPlatforms()) {
       std::vector<cl::Device> offered;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &offered);
       std::ranges::copy_if(offered, std::back_inserter(*found), [](const cl::Device& device) {
