@@ -25,6 +25,13 @@ if(SKBUILD)
   install(TARGETS _caffe DESTINATION .)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/caffe_pb2.py ${CMAKE_CURRENT_BINARY_DIR}/caffe_pb2.pyi
           DESTINATION proto)
+  install(FILES _caffe_launcher.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+  # The tools run inside the interpreter, so this only imports the package.
+  Python_add_library(caffe_python MODULE embed/interpreter.cpp)
+  target_link_libraries(caffe_python PRIVATE caffe caffe_private)
+  target_compile_definitions(caffe_python PRIVATE CAFFE_PYTHON_EXECUTABLE="Python")
+  set_target_properties(caffe_python PROPERTIES PREFIX lib)
+  install(TARGETS caffe_python LIBRARY DESTINATION lib)
   return()
 endif()
 

@@ -1,28 +1,51 @@
 #!/usr/bin/env bash
-# Builds dist/doppio_caffe-*.whl, which carries every library that it needs but the C and C++
-# runtimes, zlib and Expat.
-# PYTHON names the interpreter that it is for (default: python3).
+# Builds dist/doppio_caffe-*.whl for glibc 2.28 or later, on Debian 12 with micromamba.
+#
+#   scripts/build_wheel.sh [PYTHON_VERSION...]
+#
+# The default is the version of the interpreter that PYTHON names, or of python3. All that is made
+# on the way stays in build-wheel/, so each further version only compiles pycaffe.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-scripts/install_packages.sh build wheel
-work=build-wheel
-"${PYTHON:-python3}" -m venv $work/tools
-PATH=$PWD/$work/tools/bin:$PATH
-pip install --quiet auditwheel patchelf wheel
+export WHEEL_WORK=$PWD/build-wheel
+readonly most_bytes=35000000
 
-# A job has to use its own site's MPI, so that is left to a build from source.
-rm -rf $work/{linked,repaired,unpacked}
-pip wheel . --no-deps --wheel-dir $work/linked \
-  --config-settings build-dir=$work/cmake --config-settings cmake.define.USE_MPI=OFF
-auditwheel repair --wheel-dir $work/repaired $work/linked/*.whl
+# build_for PYTHON_VERSION
+build_for() {
+  local python=$WHEEL_WORK/python-$1 stage=$WHEEL_WORK/stage
+  local PATH=$python/bin:$PATH
+  [[ -d $python ]] || micromamba create --quiet --yes --channel conda-forge --prefix "$python" \
+    "python=$1" pip
+  pip install --quiet scikit-build-core pybind11 auditwheel patchelf wheel
 
-# auditwheel counts on every machine having X11, which Debian's OpenCV links. Servers do not.
-wheel unpack --dest $work/unpacked $work/repaired/*.whl
-x11=$(ldd $work/unpacked/*/caffe/lib/libcaffe_opencv.so | awk '$1 ~ /^libX11\.so/ { print $3 }')
-if [[ -n $x11 ]]; then
-  ldd "$x11" | awk -v x11="$x11" 'BEGIN { print x11 } $2 == "=>" && $1 !~ /^libc\.so/ { print $3 }' |
-    xargs cp --dereference --target-directory $work/unpacked/*/doppio_caffe.libs
+  rm -rf "$stage"
+  pip wheel . --verbose --no-deps --no-build-isolation --wheel-dir "$stage/linked" \
+    --config-settings build-dir="$WHEEL_WORK/cmake" \
+    --config-settings cmake.args="-C$PWD/scripts/wheel/settings.cmake"
+  LD_LIBRARY_PATH=$WHEEL_WORK/prefix/lib auditwheel repair --plat "manylinux_2_28_$(uname -m)" \
+    --only-plat --wheel-dir "$stage/repaired" "$stage"/linked/*.whl
+
+  wheel unpack --dest "$stage/unpacked" "$stage"/repaired/*.whl
+  local licenses=("$stage"/unpacked/*/*.dist-info/licenses)
+  cp -r "$WHEEL_WORK"/licenses/* "${licenses[0]}"
+  install -D --mode 644 --target-directory "${licenses[0]}/pybind11" \
+    "$python"/lib/python"$1"/site-packages/pybind11-*.dist-info/licenses/LICENSE
+  wheel pack --dest-dir "$stage" "$stage"/unpacked/*
+
+  if (($(stat --format %s "$stage"/*.whl) > most_bytes)); then
+    echo "$(echo "$stage"/*.whl) has more than $most_bytes bytes" >&2
+    exit 1
+  fi
+  mv --verbose "$stage"/*.whl dist
+}
+
+if ! command -v micromamba >/dev/null; then
+  echo "$0 needs micromamba, which brings a compiler for glibc 2.28 and each Python." >&2
+  exit 1
 fi
-mkdir -p dist
-wheel pack --dest-dir dist $work/unpacked/*
+scripts/install_packages.sh manylinux
+mkdir -p "$WHEEL_WORK" dist
+scripts/wheel/libraries.sh "$WHEEL_WORK"
+(($#)) || set -- "$("${PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_python_version())')"
+for version in "$@"; do build_for "$version"; done

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing ones of the Debian 12 or Ubuntu 24.04 packages for each part named.
 #
-#   scripts/install_packages.sh [build] [opencl] [test] [lint] [wheel] [demo] [rusticl] [survey]
+#   scripts/install_packages.sh [build] [opencl] [test] [lint] [wheel] [manylinux] [demo] [rusticl] [survey]
 #
 # The default is build and opencl.
 set -euo pipefail
@@ -31,10 +31,11 @@ for part in "$@"; do
     lint) wanted+=(git clang-format-14 clang-tidy-14 libomp-14-dev shellcheck libviennacl-dev) ;;
     wheel) wanted+=(python3-dev python3-venv) ;;
     survey) wanted+=(clang-15 rocm-device-libs) ;;
+    manylinux) wanted+=(cmake ninja-build make nasm pkg-config dpkg-dev protobuf-compiler libvkfft-dev) ;;
     rusticl) wanted+=(mesa-opencl-icd) ;;
     demo) wanted+=(dataset-fashion-mnist) ;;
     *)
-      echo "usage: $0 [build] [opencl] [test] [lint] [wheel] [demo] [rusticl] [survey]" >&2
+      echo "usage: $0 [build] [opencl] [test] [lint] [wheel] [manylinux] [demo] [rusticl] [survey]" >&2
       exit 2
       ;;
   esac

@@ -31,13 +31,6 @@ check_toolchain() {
   check_outside_project "$@"
 }
 
-check_pip_install() {
-  scripts/install_packages.sh build opencl wheel demo
-  python3 -m venv --clear "$work/venv"
-  "$work/venv/bin/pip" install --quiet "$1"
-  tests/install/check_environment.sh "$work/venv"
-}
-
 test_cmake() {
   scripts/install_packages.sh build
   scripts/build.sh
@@ -47,16 +40,15 @@ test_cmake() {
 test_wheel() {
   rm -f dist/doppio_caffe-*.whl
   scripts/build_wheel.sh
-  check_pip_install dist/doppio_caffe-*.whl
-  # Only the C and C++ runtimes, and zlib, may come from the system.
-  ldd "$work"/venv/lib/*/site-packages/caffe/lib/libcaffe.so | awk '
-    $2 == "=>" && $3 !~ /site-packages/ && $1 !~ /^lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z|expat)\.so/ {
-      print "the wheel lacks " $1; lacks = 1
-    } END { exit lacks }'
+  scripts/install_packages.sh opencl wheel demo
+  tests/install/check_wheel.sh dist
 }
 
 test_git() {
-  check_pip_install "git+file://$PWD"
+  scripts/install_packages.sh build opencl wheel demo
+  python3 -m venv "$work/venv"
+  "$work/venv/bin/pip" install --quiet "git+file://$PWD"
+  tests/install/check_environment.sh "$work/venv"
 }
 
 test_clang() {

@@ -1,7 +1,7 @@
 # Each .cpp file in this folder is a program; the `caffe` command has a folder of its own.
 function(caffe_add_tool target name)
   if(SKBUILD)
-    # A wheel's tools run inside its interpreter: see python/caffe/_launcher.py.
+    # A wheel's tools run inside its interpreter: see python/_caffe_launcher.py.
     add_library(${target} MODULE ${ARGN})
     set_target_properties(${target} PROPERTIES PREFIX "")
   else()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks the virtual environment named, into which Doppio was installed, from outside the checkout:
-# its tools and its package train LeNet, on OpenCL and without any driver.
+# its tools and its package train LeNet, on OpenCL and without any driver. It must have none of the
+# extras yet, and gets them on the way.
 set -euo pipefail
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 PATH=$(realpath "$1")/bin:$PATH
@@ -49,19 +50,38 @@ END
 echo 'layer { name: "a" type: "Python" top: "a" python_param { module: "answer" layer: "Answer" } }' \
   >answer.prototxt
 PYTHONPATH=. caffe time -model answer.prototxt -phase TEST -iterations 1
-caffe draw -model $example/lenet.prototxt -output lenet.dot
-grep -q Convolution lenet.dot
 
 # From folders of pictures to named classes.
 python - <<'END'
 import pathlib
-from PIL import Image
 
 for name, grey in (("dark", 0), ("light", 200)):
     pathlib.Path("photos", name).mkdir(parents=True)
     for number in range(20):
-        Image.new("L", (28, 28), grey + number).save(f"photos/{name}/{number}.png")
+        pixels = bytes([grey + number] * 28 * 28)
+        pathlib.Path("photos", name, f"{number}.pgm").write_bytes(b"P5 28 28 255\n" + pixels)
 END
-caffe finetune -weights $example/lenet_iter_200.caffemodel -data photos -output tuned -epochs 3
+finetune() {
+  caffe finetune -weights $example/lenet_iter_200.caffemodel -data photos -epochs 3 "$@" 2>&1 |
+    tee finetune.log | tail -n 3
+}
+finetune -output plain
+grep -F 'doppio-caffe[plot]' finetune.log
+caffe predict -weights plain/best.caffemodel -top 1 photos/light/0.pgm | grep 'light$'
+
+# Every kind of database, and every type of picture that is built in.
+printf 'dark/0.pgm 0\nlight/0.pgm 1\n' >list.txt
+for backend in lmdb leveldb; do
+  for type in jpg png tiff webp bmp; do
+    convert_imageset -backend $backend -encoded -encode_type $type photos/ list.txt $backend.$type
+    compute_image_mean -backend $backend $backend.$type 2>&1 | grep -E 'channel.*: (99|100)(\.|$)'
+  done 2>/dev/null
+done
+
+pip install --quiet --disable-pip-version-check 'doppio-caffe[all]'
+finetune -output tuned
 test -s tuned/curves.png
-caffe predict -weights tuned/best.caffemodel -top 1 photos/light/0.png | grep 'light$'
+caffe draw -model $example/lenet.prototxt -output lenet.dot
+grep -q Convolution lenet.dot
+caffe export -weights tuned/best.caffemodel -output tuned.onnx
+caffe predict -model tuned.onnx -top 1 photos/dark/0.pgm | grep 'dark$'

@@ -6,7 +6,6 @@
 #include "caffe/base/error.hpp"
 #include "caffe/layer.hpp"
 #include "caffe/layers/detection/proposal_advice.hpp"
-#include "caffe/plugin.hpp"
 
 namespace caffe {
 namespace {
@@ -21,7 +20,10 @@ shared_ptr<Layer<float>> CreateThroughPythonPlugin(const LayerParameter& param) 
     throw ConfigError("needs {}. Run scripts/python_env.sh, then CMake and the build again.{}",
                       plugin.string(), AdviceOnPythonProposal(param));
   }
-  LoadPlugin(plugin);
+  // Not global, or the packages that a layer imports could take the library's symbols for theirs.
+  if (dlopen(plugin.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) {
+    throw FileError("cannot load {}: {}", plugin.string(), dlerror());
+  }
   return LayerRegistry<float>::CreateLayer(param);
 }
 
