@@ -50,6 +50,8 @@ enter_source() {
 from_source() {
   enter_source "$1"
   keep_licenses "${1%/*}" {LICENSE,COPYING,PATENTS,README.ij[g]}*
+  # A tool that found glog's symbols hidden in libcaffe.so would link a second glog.
+  sed -i '/^set (CMAKE_CXX_VISIBILITY_PRESET hidden)$/d' CMakeLists.txt
   mkdir ../build
   cd ../build
   cmake -S "$OLDPWD" -G Ninja --log-level=ERROR -Wno-dev --no-warn-unused-cli \
