@@ -17,6 +17,8 @@ MockObject* TheMockObject();
 
 /// Where the answer to a query goes.
 struct Reply {
+  Reply(size_t room, void* value, size_t* size) : room(room), value(value), size(size) {}
+
   size_t room;
   void* value;
   size_t* size;
@@ -38,13 +40,13 @@ struct Reply {
 
 cl_int DescribeMockPlatform(cl_platform_id /*platform*/, cl_platform_info what, size_t room,
                             void* value, size_t* size) {
-  const Reply reply{room, value, size};
+  const Reply reply(room, value, size);
   return what == CL_PLATFORM_EXTENSIONS ? reply.With("cl_khr_icd") : reply.With("Mock");
 }
 
 cl_int DescribeMockDevice(cl_device_id /*device*/, cl_device_info what, size_t room, void* value,
                           size_t* size) {
-  const Reply reply{room, value, size};
+  const Reply reply(room, value, size);
   switch (what) {
     case CL_DEVICE_NAME:
       return reply.With("Mock GPU");
