@@ -73,7 +73,16 @@ caffe.Net("net.prototxt", caffe.TEST).forward()
 print(*libraries() - before)
 """
 # Python's own modules may bring the last few.
-EXPECTED_LIBRARIES = ("_caffe.", "libcaffe.", "libOpenCL-", "libgomp-", "libdl", "librt", "libbz2", "liblzma")
+EXPECTED_LIBRARIES = (
+    "_caffe.",
+    "libcaffe.",
+    "libOpenCL-",
+    "libgomp-",
+    "libdl",
+    "librt",
+    "libbz2",
+    "liblzma",
+)
 
 
 def main() -> None:
