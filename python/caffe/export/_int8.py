@@ -38,7 +38,9 @@ def _scales_of(step: Step, filters: Floats) -> Floats:
     return np.where(scales >= np.finfo(np.float32).tiny, scales, _SCALE_OF_ZEROS)
 
 
-def parameters(step: Step, weights: Floats, bias: Floats | None = None, axis: int = 0) -> list[str]:
+def parameters(
+    step: Step, weights: Floats, bias: Floats | None = None, *, axis: int = 0
+) -> list[str]:
     """A layer's weights, with a filter for each entry of `axis`, and its bias if it has one."""
     name = step.layer.name
     if not step.layer.HasField("int8_param"):
