@@ -25,6 +25,7 @@ const std::vector<LayerExample>& LayerExamples() {
       {"Attention", "attention_param {}", {images, images, images, {5, 5}}},
       {"Attention", "attention_param { num_heads: 2 }", {{2, 3, 4}, {2, 5, 4}, {2, 5, 6}}},
       {"BNLL"},
+      {"BalancedSigmoidLoss", "", pair},
       {"BatchNorm", "batch_norm_param {}"},
       {"BatchReindex", "", {images, {3}}},
       {"Bias", "bias_param {}"},

@@ -218,6 +218,22 @@ class TestMasks:
         found = masked(kind="ImageLabelmapData").forward()
         np.testing.assert_array_equal(found["mask"][0, 0], blocks() > 4)
 
+    @pytest.mark.parametrize(
+        ("settings", "kind"),
+        [("", "BalancedSigmoidLoss"), ("loss_param {}", "SigmoidCrossEntropyLoss")],
+    )
+    def test_heds_edges_get_heds_loss(self, settings, kind):
+        write_file("list.txt", f"pictures/my a.bmp {save('edges.png', 30 * blocks())}")
+        net = net_of(
+            layer("ImageLabelmapData", "", "x mask", 'image_data_param { source: "list.txt" }')
+            + layer("Convolution", "x", "y", "convolution_param { num_output: 1 kernel_size: 1 }")
+            + layer("SigmoidCrossEntropyLoss", "y mask", "loss", settings)
+        )
+        assert net.layer_dict["loss"].type == kind
+        ones, zeros = (blocks() > 4).sum(), (blocks() <= 4).sum()
+        weights = 2 * ones * zeros / (ones + zeros) if not settings else ones + zeros
+        assert net.forward()["loss"] == pytest.approx(weights * np.log(2), rel=1e-4)
+
 
 class TestPairedLayers:
     RANDOM = "crop_size: 5 mirror: true"

@@ -67,7 +67,7 @@ void AddResultOfLoss(const LayerParameter& loss, NetParameter& net, BlobNames& r
   } else if (type == "SoftmaxWithLoss" || type == "FocalLoss" || type == "DiceLoss" ||
              type == "InfogainLoss") {
     results.insert(ProbabilitiesOf(*judged, loss, net));
-  } else if (type == "SigmoidCrossEntropyLoss") {
+  } else if (type == "SigmoidCrossEntropyLoss" || type == "BalancedSigmoidLoss") {
     results.insert(AppendLayer(net, "prob", "Sigmoid", {*judged}).top(0));
   } else {
     results.insert(*judged);

@@ -124,12 +124,15 @@ class GraphBuilder {
 };
 
 /// Rewrites a definition into exactly the layers that the graph will have.
-void ResolveLayers(NetParameter& definition) {
+void ResolveLayers(NetParameter& definition, const NetParts& parts) {
   io::UpgradeNet(definition);
   ShareClassNames(definition);
   FilterLayers(definition);
   ShapeOpenInputs(definition);
   AlignCrops(definition);
+  BalanceEdgeLosses(definition, [&](const LayerParameter& settings) {
+    return parts.make_layer(settings)->builtin() != nullptr;
+  });
   InsertSplits(definition);
   for (LayerParameter& settings : *definition.mutable_layer()) {
     if (!settings.has_phase()) settings.set_phase(definition.state().phase());
@@ -145,9 +148,9 @@ std::string NetGraph::PlaceOf(int layer) const {
 
 NetGraph BuildGraph(NetParameter definition, const NetParts& parts, const std::string& source) {
   if (source.empty()) {
-    ResolveLayers(definition);
+    ResolveLayers(definition, parts);
   } else {
-    WithContext(source, [&] { ResolveLayers(definition); });
+    WithContext(source, [&] { ResolveLayers(definition, parts); });
   }
 
   NetGraph graph;

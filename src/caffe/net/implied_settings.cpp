@@ -209,4 +209,20 @@ void AlignCrops(NetParameter& net) {
   }
 }
 
+void BalanceEdgeLosses(NetParameter& net,
+                       const std::function<bool(const LayerParameter&)>& is_builtin) {
+  std::set<std::string> edge_maps;
+  for (LayerParameter& layer : *net.mutable_layer()) {
+    if (layer.type() == "ImageLabelmapData" && layer.top_size() == 2)
+      edge_maps.insert(layer.top(1));
+    if (layer.type() != "SigmoidCrossEntropyLoss" || layer.has_loss_param() ||
+        layer.bottom_size() != 2 || !edge_maps.contains(layer.bottom(1)) || !is_builtin(layer)) {
+      continue;
+    }
+    LOG(WARNING) << "Layer \"" << layer.name() << "\" balances its two classes, as in HED. For "
+                 << "Caffe's loss, give it a loss_param {}.";
+    layer.set_type("BalancedSigmoidLoss");
+  }
+}
+
 }  // namespace caffe

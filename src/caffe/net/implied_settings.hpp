@@ -2,6 +2,8 @@
 // takes the layers of one state of a net, and logs what it fills in.
 #pragma once
 
+#include <functional>
+
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -14,5 +16,11 @@ void ShapeOpenInputs(NetParameter& net);
 /// and HED do, if both derive from one blob at one scale. With a `crop_param` but no `offset` it is
 /// BVLC's layer, which starts at 0, and gets a warning if that misses.
 void AlignCrops(NetParameter& net);
+
+/// Makes a SigmoidCrossEntropyLoss without a `loss_param` a BalancedSigmoidLoss if its targets come
+/// from an ImageLabelmapData: the forks that have that layer give the name this meaning.
+/// `is_builtin` is asked first, since a plug-in may have given it another.
+void BalanceEdgeLosses(NetParameter& net,
+                       const std::function<bool(const LayerParameter&)>& is_builtin);
 
 }  // namespace caffe

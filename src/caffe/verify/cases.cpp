@@ -185,6 +185,7 @@ std::span<const NetCase> LayerCases() {
       {kCaseScores, {{"ConfusionMatrix"}}},
       {"3x3x7x6 3x7x6<3", {{"MeanIoU"}}},
       {"6x8 6x8<2", {{"SigmoidCrossEntropyLoss"}}},
+      {"6x8 6x8<2", {{"BalancedSigmoidLoss"}}},
       {"6x8 6<8 1x1x8x8+", {{"InfogainLoss"}}},
       {"6x8+ 6<8", {{"MultinomialLogisticLoss"}}},
       {"6x8 6x8", {{"EuclideanLoss"}}},

@@ -47,5 +47,17 @@ const LayerCase kDiceLossCases[] = {
 };
 LAYER_TESTS(DiceLoss, kDiceLossCases);
 
+const LayerCase kBalancedSigmoidLossCases[] = {
+    // The first sample gives (2 log 2 + 1 (log 4 + log 2)) / 3. The second has one class, and so 0.
+    {.name = "weighs_each_sample_by_itself",
+     .bottoms = {{.shape = {2, 4}, .values = {0, std::log(3.0), 0, 5, 1, 2, 3, 4}},
+                 {.shape = {2, 4}, .values = {1, 0, 0, 2, 0, 0, 0, 0}, .gradient = false}},
+     .expected = {{5 * std::log(2.0) / 6}}},
+    {.name = "too_few_targets",
+     .bottoms = {{.shape = {2, 4}}, {.shape = {2}, .classes = 2}},
+     .error = "one target each"},
+};
+LAYER_TESTS(BalancedSigmoidLoss, kBalancedSigmoidLossCases);
+
 }  // namespace
 }  // namespace caffe::testing
