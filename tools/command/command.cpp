@@ -6,7 +6,7 @@
 #include "../number_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
-#include "caffe/layers/settings_check.hpp"
+#include "caffe/layers/settings/check.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"

@@ -8,7 +8,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/transformer.hpp"
 #include "caffe/layers/data/image_mask_data_layer.hpp"
-#include "caffe/layers/settings_check.hpp"
+#include "caffe/layers/settings/check.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/ops/detect/true_boxes.hpp"
 #include "command.hpp"

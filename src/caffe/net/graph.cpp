@@ -13,7 +13,7 @@
 #include "caffe/io/upgrade.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/data/paired_layers.hpp"
-#include "caffe/layers/settings_check.hpp"
+#include "caffe/layers/settings/check.hpp"
 #include "caffe/net/backward_analysis.hpp"
 #include "caffe/net/implied_settings.hpp"
 #include "caffe/net/param_sharing.hpp"

@@ -6,7 +6,7 @@
 #include "caffe/base/integers.hpp"
 #include "caffe/layer_factory.hpp"
 #include "caffe/layers/builtin_layer.hpp"
-#include "caffe/layers/settings_check.hpp"
+#include "caffe/layers/settings/check.hpp"
 #include "caffe/layers/tensor/element_types.hpp"
 #include "caffe/onnx/extent_rules.hpp"
 
