@@ -31,13 +31,13 @@ Words Dot(Words sums, Words x, Words weights) {
 
 namespace modelled_arm {
 constexpr int kVectorBytes = 16;
-#include "caffe/ops/int8/host/targets/plain_vectors.inc"
+#include "caffe/ops/int8/host/targets/plain_vectors.inc"  // NOLINT(*-duplicate-include)
 constexpr std::string_view kInstructionSet = "modelled arm_dot";
 constexpr int kTileRows = 8;
 constexpr int kElements = 4;
 constexpr int kByteBias = 128;
 Words Dot(Words sums, Words x, Words weights) { return ModelledDot<std::int8_t>(sums, x, weights); }
-#include "caffe/ops/int8/host/targets/kernels.inc"
+#include "caffe/ops/int8/host/targets/kernels.inc"  // NOLINT(*-duplicate-include)
 }  // namespace modelled_arm
 
 }  // namespace

@@ -43,7 +43,7 @@ void NameEveryValue(NetParameter& net) {
       const bool is_taken = present[top] == top;
       const bool keeps_name = !is_taken && (--writes_left[top] == 0 || layer.bottom().empty());
       std::string& name = present[top];
-      top = name = keeps_name ? top : UnusedName(net, top + "/" + layer.name());
+      top = name = keeps_name ? top : UnusedName(net, fmt::format("{}/{}", top, layer.name()));
     }
   }
 }

@@ -28,6 +28,7 @@ struct Quantization {
     return std::fma(static_cast<float>(byte - zero_point), scale, 0.0F);
   }
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the 0 that orderings compare with for one.
   std::partial_ordering operator<=>(const Quantization&) const = default;
 };
 
