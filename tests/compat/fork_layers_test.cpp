@@ -1,9 +1,12 @@
 // Layers written in the ways that forks of Caffe write theirs, run by the common harness.
+#include <numeric>
+
 #include "caffe/filler.hpp"
 #include "caffe/layers/builtin_layer.hpp"
 #include "caffe/layers/inner_product_layer.hpp"
 #include "caffe/layers/loss_layer.hpp"
 #include "caffe/layers/sigmoid_layer.hpp"
+#include "caffe/layers/transpose_layer.hpp"
 #include "support/layer_test.hpp"
 #include "support/nets.hpp"
 
@@ -154,6 +157,19 @@ TEST(ForkLayerTest, TakesOverATypeThatIsOtherwiseReadAsAnother) {
   });
   const auto net = MakeNet(InputText("x", {2}) + LayerText("y", "AutoCrop", "x", "y"));
   EXPECT_NE(dynamic_cast<SigmoidLayer<float>*>(net->layer_by_name("y").get()), nullptr);
+}
+
+TEST(WrappedLayerTest, AForksNameForABuiltInLayerHasAClassToo) {
+  LayerParameter settings;
+  settings.mutable_transpose_param()->add_dim(1);
+  settings.mutable_transpose_param()->add_dim(0);
+  Blob<float> x(vector<int>{2, 3});
+  Blob<float> y;
+  std::iota(x.mutable_cpu_data(), x.mutable_cpu_data() + 6, 0.0F);
+  TransposeLayer<float> layer(settings);
+  layer.SetUp({&x}, {&y});
+  layer.Forward({&x}, {&y});
+  EXPECT_EQ(vector<float>(y.cpu_data(), y.cpu_data() + 6), (vector<float>{0, 3, 1, 4, 2, 5}));
 }
 
 }  // namespace

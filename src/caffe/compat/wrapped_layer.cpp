@@ -1,5 +1,6 @@
 #include "caffe/layers/wrapped_layer.hpp"
 
+#include "caffe/io/fork_spellings.hpp"
 #include "caffe/layers/builtin_adapter.hpp"
 
 namespace caffe {
@@ -13,8 +14,9 @@ shared_ptr<Layer<Dtype>> MakeInnerLayer(LayerParameter settings, const std::stri
   settings.clear_loss_weight();
   // The interpreter registers this one, and it is loaded only when it is needed.
   if (type == "Python") return LayerRegistry<Dtype>::CreateLayer(settings);
+  io::TranslateForkType(settings);
   // Not through LayerRegistry, where a program may have given the name to this very class.
-  const BuiltinFactory factory = FindBuiltinLayer(type);
+  const BuiltinFactory factory = FindBuiltinLayer(settings.type());
   if (factory == nullptr) throw ConfigError("there is no built-in layer of type \"{}\"", type);
   return AdaptBuiltin<Dtype>(settings, factory);
 }

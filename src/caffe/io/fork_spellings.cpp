@@ -97,15 +97,6 @@ constexpr std::pair<std::string_view, void (*)(LayerParameter&)> kTranslatedType
   return true;
 }();
 
-bool TranslateType(LayerParameter& layer) {
-  for (const auto& [type, translate] : kTranslatedTypes) {
-    if (layer.type() != type || !IsLayerAlias(layer.type())) continue;
-    translate(layer);
-    return true;
-  }
-  return false;
-}
-
 /// A Normalize without settings is SSD's, unless the net shows that it is for NormFace's fork.
 bool MarkUnitNorms(NetParameter& net) {
   const auto is_of_fork = [](const LayerParameter& layer) {
@@ -213,13 +204,22 @@ bool ShowBatchesToEvaluators(NetParameter& net) {
 
 }  // namespace
 
+bool TranslateForkType(LayerParameter& layer) {
+  for (const auto& [type, translate] : kTranslatedTypes) {
+    if (layer.type() != type) continue;
+    translate(layer);
+    return true;
+  }
+  return false;
+}
+
 bool TranslateForkSpellings(NetParameter& net) {
   bool changed = TranslateScaledBatchNorms(net);
   changed = ShowBatchesToEvaluators(net) || changed;
   changed = MarkUnitNorms(net) || changed;
   changed = TranslateIntelQuantization(net) || changed;
   for (LayerParameter& layer : *net.mutable_layer()) {
-    changed = TranslateType(layer) || changed;
+    changed = (IsLayerAlias(layer.type()) && TranslateForkType(layer)) || changed;
     changed = TranslateHoles(layer) || changed;
     changed = TranslateSampledDropout(layer) || changed;
   }

@@ -19,6 +19,9 @@ namespace caffe::io {
 /// Returns whether anything changed. Throws ConfigError if two spellings of a setting meet.
 bool TranslateForkSpellings(NetParameter& net);
 
+/// Rewrites a layer whose type is another name for a built-in one. Returns whether it is such.
+bool TranslateForkType(LayerParameter& layer);
+
 /// Divides the five blobs of each of NVCaffe's BatchNorm layers in `weights` between the two layers
 /// that it is read as, if both are among a net's `layer_names`.
 void TranslateForkWeights(std::span<const std::string> layer_names, NetParameter& weights);
