@@ -59,7 +59,8 @@ def main() -> None:
         caffe.set_mode_gpu()
 
     alone = open_net(args.model)
-    sizes = np.random.default_rng(0).integers(*args.sides, (args.sizes, 2), endpoint=True)
+    least, most = args.sides
+    sizes = np.random.default_rng(0).integers(least, most, (args.sizes, 2), endpoint=True)
     requests = [random_request(alone, height, width) for height, width in sizes.tolist()]
     expected = [alone.run(request) for request in requests]
     del alone

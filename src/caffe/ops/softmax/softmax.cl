@@ -108,7 +108,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax(fibers_t fibers, global const store_
   const normalizer_t normalizer = normalize_fiber(share, x + x_offset, scratch);
   // Members have read each other's last vector, which y may overwrite.
   if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
-  FOR_MY_VECTORS(k, share) {
+  FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);
     lanes_t values = {loadv(x, x_offset + i)};
     UNROLL
@@ -126,7 +126,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(fibers_t fibers, global con
   local real scratch[GROUP];
   const share_t share = share_of(fibers);
   lanes_t products = {(realv)0};
-  FOR_MY_VECTORS(k, share) {
+  FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);
     products.all += load_realv(y, y_offset + i) * load_realv(dy, dy_offset + i);
   }
@@ -135,7 +135,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(fibers_t fibers, global con
   for (int l = 0; l < WIDTH; ++l) sum += products.lane[l];
   sum = combine_team(sum, true, scratch);
 
-  FOR_MY_VECTORS(k, share) {
+  FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);
     storev(dx, dx_offset + i, load_realv(y, y_offset + i) * (load_realv(dy, dy_offset + i) - sum));
   }
