@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from checkout import COMMAND, ROOT, command, needs_tools, run
+from net_text import layer, net_of, source
 
 SURVEY = ROOT / "scripts/gpu_survey"
 sys.path.append(str(SURVEY))
@@ -25,6 +26,7 @@ layer { name: "point" type: "Convolution" bottom: "y" top: "z"
         convolution_param { num_output: 256 kernel_size: 1 bias_term: false } }
 """
 LAYERS = ["wide", "point"]
+ONE_OUTPUT = "inner_product_param { num_output: 1 }"
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,7 @@ def on(mock, tmp_path):
 def plan_on(on, name, precision, *flags, **variables):
     words = ["summary", "-model", "net.prototxt", "-plan", "-phase", "TRAIN"]
     plan = on(name, *words, "-precision", precision, *flags, **variables).stdout
-    return [re.findall(rf"^.* {layer}$", plan, re.M) for layer in LAYERS]
+    return [re.findall(rf"^.* {step}$", plan, re.M) for step in LAYERS]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,10 @@ def test_a_unit_that_computes_nothing_is_dropped_with_one_warning(on):
     ("name", "iterations", "lines"), [("rx6600", 1200, 1), ("rx6600", 50, 0), ("h100", 1200, 0)]
 )
 def test_a_long_run_on_an_unmeasured_family_suggests_tuning(on, name, iterations, lines):
-    words = ["time", "-model", "net.prototxt", "-phase", "TEST", "-iterations", iterations]
+    # Not `caffe time`, which warms up by the clock, for any number of passes.
+    net_of(source("x", 1, 2) + layer("InnerProduct", "x", "y", ONE_OUTPUT)).save("net.caffemodel")
+    words = ["test", "-model", "net.prototxt", "-weights", "net.caffemodel"]
+    words += ["-iterations", iterations]
     assert on(name, *words, CAFFE_TUNING_DIR="results").stderr.count("`caffe tune") == lines
 
 
