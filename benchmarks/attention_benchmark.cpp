@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmark_main.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/ops/attention/flash/flash.hpp"
 
@@ -145,13 +146,6 @@ void RunAttentionBenchmark() {
 }  // namespace caffe::benchmarks
 
 int main(int argc, char** argv) {
-  gflags::SetUsageMessage("[flags]");
-  gflags::ParseCommandLineFlags(&argc, &argv, true);
-  try {
-    caffe::benchmarks::RunAttentionBenchmark();
-    return 0;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "attention_benchmark: {}\n", error.what());
-    return 1;
-  }
+  return caffe::benchmarks::BenchmarkMain(argc, argv, "attention_benchmark",
+                                          caffe::benchmarks::RunAttentionBenchmark);
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmark_main.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/epilogue.hpp"
 #include "caffe/ops/norm/lrn.hpp"
@@ -177,13 +178,6 @@ void RunBandwidthBenchmark() {
 }  // namespace caffe::benchmarks
 
 int main(int argc, char** argv) {
-  gflags::SetUsageMessage("[flags]");
-  gflags::ParseCommandLineFlags(&argc, &argv, true);
-  try {
-    caffe::benchmarks::RunBandwidthBenchmark();
-    return 0;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "bandwidth_benchmark: {}\n", error.what());
-    return 1;
-  }
+  return caffe::benchmarks::BenchmarkMain(argc, argv, "bandwidth_benchmark",
+                                          caffe::benchmarks::RunBandwidthBenchmark);
 }
