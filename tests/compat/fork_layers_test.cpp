@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "caffe/filler.hpp"
-#include "caffe/layers/builtin_layer.hpp"
+#include "caffe/layers/builtin_adapter.hpp"
 #include "caffe/layers/inner_product_layer.hpp"
 #include "caffe/layers/loss_layer.hpp"
 #include "caffe/layers/sigmoid_layer.hpp"
@@ -147,7 +147,9 @@ TEST(WrappedLayerTest, MayReplaceTheBuiltInLayerThatItWraps) {
   LayerParameter settings;
   settings.set_type("Sigmoid");
   const shared_ptr<Layer<float>> layer = LayerRegistry<float>::CreateLayer(settings);
+  EXPECT_FALSE(MakesBuiltinLayer<float>("Sigmoid"));
   RegisterBuiltinLayer("Sigmoid", FindBuiltinLayer("Sigmoid"));
+  EXPECT_TRUE(MakesBuiltinLayer<float>("Sigmoid"));
   EXPECT_NE(dynamic_cast<SigmoidLayer<float>*>(layer.get()), nullptr);
 }
 

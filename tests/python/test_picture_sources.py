@@ -234,6 +234,29 @@ class TestMasks:
         weights = 2 * ones * zeros / (ones + zeros) if not settings else ones + zeros
         assert net.forward()["loss"] == pytest.approx(weights * np.log(2), rel=1e-4)
 
+    @staticmethod
+    def edge_net(crop, crop_settings="", data_settings=""):
+        write_file("list.txt", f"pictures/my a.bmp {save('edges.png', 30 * blocks())}")
+        source = f'image_data_param {{ source: "list.txt" {data_settings} }}'
+        return net_of(
+            layer("ImageLabelmapData", "", "x mask", source)
+            + layer("Convolution", "x", "y", "convolution_param { num_output: 1 kernel_size: 1 }")
+            + layer(crop, "y x", "z", crop_settings)
+            + layer("SigmoidCrossEntropyLoss", "z mask", "loss")
+        )
+
+    @pytest.mark.parametrize(
+        "spelling", [("AutoCrop",), ("Crop", "crop_param { offset: 0 }", "ignore_label: 255")]
+    )
+    def test_rcfs_loss_leaves_faint_edges_out(self, spelling):
+        ones, zeros = (blocks() > 4).sum(), (blocks() == 0).sum()
+        expected = (1 + 1.1) * ones * zeros / (ones + zeros) * np.log(2)
+        assert self.edge_net(*spelling).forward()["loss"] == pytest.approx(expected, rel=1e-4)
+
+    def test_a_net_of_either_fork_must_say_which_loss(self):
+        with pytest.raises(caffe.Error, match=r"For RCF's, give .* ignore_label: 255"):
+            self.edge_net("Crop", "crop_param { offset: 0 }")
+
 
 class TestPairedLayers:
     RANDOM = "crop_size: 5 mirror: true"

@@ -113,6 +113,17 @@ bool MarkUnitNorms(NetParameter& net) {
   return changed;
 }
 
+/// AutoCrop shows that a net is for RCF's fork, which does not learn from a mask's faint edges.
+void MarkFaintEdgesIgnored(NetParameter& net) {
+  const auto is_of_fork = [](const LayerParameter& layer) { return layer.type() == "AutoCrop"; };
+  if (std::ranges::none_of(net.layer(), is_of_fork)) return;
+  for (LayerParameter& layer : *net.mutable_layer()) {
+    if (layer.type() != "ImageLabelmapData") continue;
+    ImageDataParameter& given = *layer.mutable_image_data_param();
+    given.set_ignore_label(given.ignore_label());  // States the default.
+  }
+}
+
 /// NVCaffe stores the statistics themselves, and never reads the blob that BVLC divides them by.
 void DivideNormBlobs(LayerParameter& norm, LayerParameter& scale) {
   auto& blobs = *norm.mutable_blobs();
@@ -214,6 +225,7 @@ bool TranslateForkType(LayerParameter& layer) {
 }
 
 bool TranslateForkSpellings(NetParameter& net) {
+  MarkFaintEdgesIgnored(net);
   bool changed = TranslateScaledBatchNorms(net);
   changed = ShowBatchesToEvaluators(net) || changed;
   changed = MarkUnitNorms(net) || changed;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <typeinfo>
 
 #include "caffe/io/layer_types.hpp"
 #include "caffe/layers/builtin_adapter.hpp"
@@ -53,17 +54,20 @@ std::map<std::string, BuiltinFactory>& BuiltinFactories() {
 }
 
 template <typename Dtype>
-void AddBuiltinMaker(const std::string& type, BuiltinFactory factory) {
-  LayerMakers<Dtype>::Instance().Add(
-      type, [factory](const LayerParameter& param) { return AdaptBuiltin<Dtype>(param, factory); });
-}
+struct BuiltinMaker {
+  shared_ptr<Layer<Dtype>> operator()(const LayerParameter& param) const {
+    return AdaptBuiltin<Dtype>(param, factory);
+  }
+
+  BuiltinFactory factory;
+};
 
 }  // namespace
 
 bool RegisterBuiltinLayer(const std::string& type, BuiltinFactory factory) {
   BuiltinFactories()[type] = factory;
-  AddBuiltinMaker<float>(type, factory);
-  AddBuiltinMaker<double>(type, factory);
+  LayerMakers<float>::Instance().Add(type, BuiltinMaker<float>{factory});
+  LayerMakers<double>::Instance().Add(type, BuiltinMaker<double>{factory});
   return true;
 }
 
@@ -71,6 +75,14 @@ BuiltinFactory FindBuiltinLayer(const std::string& type) {
   const auto found = BuiltinFactories().find(type);
   return found == BuiltinFactories().end() ? nullptr : found->second;
 }
+
+template <typename Dtype>
+bool MakesBuiltinLayer(const std::string& type) {
+  return LayerMakers<Dtype>::Instance().Find(type).target_type() == typeid(BuiltinMaker<Dtype>);
+}
+
+template bool MakesBuiltinLayer<float>(const std::string& type);
+template bool MakesBuiltinLayer<double>(const std::string& type);
 
 template <typename Dtype>
 void LayerRegistry<Dtype>::AddCreator(const std::string& type, Creator creator) {

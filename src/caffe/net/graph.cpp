@@ -129,10 +129,8 @@ void ResolveLayers(NetParameter& definition, const NetParts& parts) {
   ShareClassNames(definition);
   FilterLayers(definition);
   ShapeOpenInputs(definition);
+  if (parts.is_builtin("SigmoidCrossEntropyLoss")) BalanceEdgeLosses(definition);
   AlignCrops(definition);
-  BalanceEdgeLosses(definition, [&](const LayerParameter& settings) {
-    return parts.make_layer(settings)->builtin() != nullptr;
-  });
   InsertSplits(definition);
   for (LayerParameter& settings : *definition.mutable_layer()) {
     if (!settings.has_phase()) settings.set_phase(definition.state().phase());

@@ -16,6 +16,8 @@ namespace caffe {
 struct NetParts {
   boost::shared_ptr<LayerBase> (*make_layer)(const LayerParameter& settings);
   boost::shared_ptr<BlobBase> (*make_blob)();
+  /// False for a type that a program or a plug-in has taken over.
+  bool (*is_builtin)(const std::string& type);
 };
 
 /// Layers `first` to `last`, both included.

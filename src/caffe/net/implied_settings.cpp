@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "caffe/base/error.hpp"
+
 namespace caffe {
 namespace {
 
@@ -169,6 +171,24 @@ void AlignCrop(const std::vector<std::uint32_t>& offsets, LayerParameter& crop) 
   crop.mutable_crop_param()->mutable_offset()->Add(offsets.begin(), offsets.end());
 }
 
+void BalanceEdgeLoss(const LayerParameter& source, bool has_stated_crops, LayerParameter& loss) {
+  constexpr float kWeightOfZerosInRcf = 1.1F;
+  const bool is_of_rcf = source.image_data_param().has_ignore_label();
+  if (has_stated_crops && !is_of_rcf) {
+    throw ConfigError(
+        R"(layer "{}": forks differ on a SigmoidCrossEntropyLoss of edge maps. For RCF's, give )"
+        R"(layer "{}" an image_data_param {{ ignore_label: 255 }}. For HED's, make the type )"
+        "BalancedSigmoidLoss. For Caffe's, add a loss_param {{}}.",
+        loss.name(), source.name());
+  }
+  LOG(WARNING) << "Layer \"" << loss.name() << "\" balances its two classes, as in "
+               << (is_of_rcf ? "RCF" : "HED") << ". For Caffe's loss, give it a loss_param {}.";
+  loss.set_type("BalancedSigmoidLoss");
+  if (!is_of_rcf) return;
+  loss.mutable_loss_param()->add_class_weighting(kWeightOfZerosInRcf);
+  loss.mutable_loss_param()->add_class_weighting(1);
+}
+
 }  // namespace
 
 void ShapeOpenInputs(NetParameter& net) {
@@ -209,19 +229,15 @@ void AlignCrops(NetParameter& net) {
   }
 }
 
-void BalanceEdgeLosses(NetParameter& net,
-                       const std::function<bool(const LayerParameter&)>& is_builtin) {
-  std::set<std::string> edge_maps;
+void BalanceEdgeLosses(NetParameter& net) {
+  const bool has_stated_crops = std::ranges::any_of(net.layer(), &LayerParameter::has_crop_param);
+  std::map<std::string, const LayerParameter*> sources;  // Of edge maps.
   for (LayerParameter& layer : *net.mutable_layer()) {
-    if (layer.type() == "ImageLabelmapData" && layer.top_size() == 2)
-      edge_maps.insert(layer.top(1));
-    if (layer.type() != "SigmoidCrossEntropyLoss" || layer.has_loss_param() ||
-        layer.bottom_size() != 2 || !edge_maps.contains(layer.bottom(1)) || !is_builtin(layer)) {
-      continue;
+    if (layer.type() == "ImageLabelmapData" && layer.top_size() == 2) sources[layer.top(1)] = &layer;
+    if (layer.type() == "SigmoidCrossEntropyLoss" && !layer.has_loss_param() &&
+        layer.bottom_size() == 2 && sources.contains(layer.bottom(1))) {
+      BalanceEdgeLoss(*sources.at(layer.bottom(1)), has_stated_crops, layer);
     }
-    LOG(WARNING) << "Layer \"" << layer.name() << "\" balances its two classes, as in HED. For "
-                 << "Caffe's loss, give it a loss_param {}.";
-    layer.set_type("BalancedSigmoidLoss");
   }
 }
 

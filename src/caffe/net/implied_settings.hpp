@@ -2,8 +2,6 @@
 // takes the layers of one state of a net, and logs what it fills in.
 #pragma once
 
-#include <functional>
-
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -18,9 +16,9 @@ void ShapeOpenInputs(NetParameter& net);
 void AlignCrops(NetParameter& net);
 
 /// Makes a SigmoidCrossEntropyLoss without a `loss_param` a BalancedSigmoidLoss if its targets come
-/// from an ImageLabelmapData: the forks that have that layer give the name this meaning.
-/// `is_builtin` is asked first, since a plug-in may have given it another.
-void BalanceEdgeLosses(NetParameter& net,
-                       const std::function<bool(const LayerParameter&)>& is_builtin);
+/// from an ImageLabelmapData: the forks that have that layer give the name this meaning. It is
+/// RCF's if that layer has an `ignore_label`, and else HED's. Throws ConfigError if a `crop_param`,
+/// which HED's fork lacks, leaves that in doubt; so it comes before AlignCrops.
+void BalanceEdgeLosses(NetParameter& net);
 
 }  // namespace caffe

@@ -4,6 +4,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/core/fork.hpp"
+#include "caffe/layers/builtin_adapter.hpp"
 #include "caffe/net/net_engine.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
@@ -17,7 +18,8 @@ constexpr NetParts kNetParts = {
     .make_layer = [](const LayerParameter& settings) -> shared_ptr<LayerBase> {
       return LayerRegistry<Dtype>::CreateLayer(settings);
     },
-    .make_blob = []() -> shared_ptr<BlobBase> { return boost::make_shared<Blob<Dtype>>(); }};
+    .make_blob = []() -> shared_ptr<BlobBase> { return boost::make_shared<Blob<Dtype>>(); },
+    .is_builtin = MakesBuiltinLayer<Dtype>};
 
 NetParameter ReadNetInState(const string& path, Phase phase, int level,
                             const vector<string>* stages) {

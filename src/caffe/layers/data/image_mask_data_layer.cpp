@@ -94,10 +94,12 @@ class MaskedImageSource final : public ImageFileSource {
       return WithContext(image.mask, [&] { return io::DecodeLabels(file); });
     }
     const Datum greys = io::ReadImage(image.mask, {io::Colour::kGrey});
-    Datum mask = io::BlankImage(1, io::SizeOfImage(greys));
-    std::string& labels = *mask.mutable_data();
-    for (Index i = 0; i < std::ssize(labels); ++i)
-      labels[i] = io::PixelAt(greys, i) > 127.5F ? 1 : 0;
+    Datum mask = io::BlankImage(1, io::SizeOfImage(greys), /*of_floats=*/true);
+    const auto faint = static_cast<float>(given_.has_ignore_label() ? given_.ignore_label() : 0);
+    for (int i = 0; i < mask.float_data_size(); ++i) {
+      const float grey = io::PixelAt(greys, i);
+      if (grey > 0) mask.set_float_data(i, grey > 127.5F ? 1 : faint);
+    }
     return mask;
   }
 
@@ -136,7 +138,9 @@ class MaskedImageSource final : public ImageFileSource {
   }
 
   ImageDataParameter given_;
-  bool has_edge_maps_;  ///< HED's masks: the brighter half of the greys is 1, and the rest 0.
+  /// Black is 0, and the brighter half of the greys 1. The others are 0, as in HED, or a stated
+  /// `ignore_label`, as in RCF.
+  bool has_edge_maps_;
   std::vector<MaskedImage> images_;
 };
 

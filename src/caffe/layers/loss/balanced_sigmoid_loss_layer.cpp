@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "caffe/layers/loss/loss_layer.hpp"
 #include "caffe/layers/lowering/traced_layer.hpp"
 
@@ -5,13 +8,20 @@ namespace caffe {
 namespace {
 
 /// The sigmoid cross-entropy of each sample, in which either class weighs as much as the other's
-/// share of the sample. Targets that are neither 0 nor 1 do not count.
+/// share of the sample, times its `class_weighting`. Targets that are neither 0 nor 1 do not count.
 class BalancedSigmoidLossLayer final : public TracedLayer {
  public:
   explicit BalancedSigmoidLossLayer(LayerBase& owner)
       : TracedLayer(
             owner,
-            {.bottoms = Arity::Exactly(2), .is_loss = true, .first_bottom_without_gradient = 1}) {}
+            {.bottoms = Arity::Exactly(2), .is_loss = true, .first_bottom_without_gradient = 1}) {
+    const auto& given = settings().loss_param().class_weighting();
+    if (!given.empty() && given.size() != 2) {
+      throw ConfigError("loss_param has {} values of class_weighting, but there are 2 classes",
+                        given.size());
+    }
+    std::ranges::copy(given, class_weights_.begin());
+  }
 
   Values Lower(const Values& bottom, const Values& /*param*/) const override {
     const ops::Fibers samples = SamplesOf(bottom[0].shape());
@@ -27,14 +37,17 @@ class BalancedSigmoidLossLayer final : public TracedLayer {
     const Value ones = Sum(is_one, {0, 1});
     const Value zeros = Sum(is_zero, {0, 1});
     const Value divisor = Max(ones + zeros, 1) * static_cast<double>(samples.outer);
-    const Value weight = is_one * Broadcast(zeros / divisor, rows, {0, 1}) +
-                         is_zero * Broadcast(ones / divisor, rows, {0, 1});
+    const Value weight = is_one * Broadcast(zeros / divisor * class_weights_[1], rows, {0, 1}) +
+                         is_zero * Broadcast(ones / divisor * class_weights_[0], rows, {0, 1});
 
     const Value wrong = Select(is_one, -x, x);
     const Value softplus = Max(wrong, 0) + Log1p(Exp(-Abs(wrong)));
     const Value terms = weight * WithDerivative(softplus, wrong, Sigmoid(wrong));
     return {graph::Reshape(Sum(terms, {0, 0}), {})};
   }
+
+ private:
+  std::array<double, 2> class_weights_ = {1, 1};
 };
 
 CAFFE_REGISTER_LAYER(BalancedSigmoidLoss, BalancedSigmoidLossLayer);

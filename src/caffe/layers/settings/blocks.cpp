@@ -21,6 +21,7 @@ constexpr SettingsOfType kSettingsOfTypes[] = {
     {"Assert", {"assert_param"}},
     {"Attention", {"attention_param"}},
     {"BN", {"bn_param"}},
+    {"BalancedSigmoidLoss", {"loss_param.class_weighting"}},
     {"BatchNorm", {"batch_norm_param"}},
     {"Bias", {"bias_param"}},
     {"BoxAnnotatorOHEM", {"box_annotator_ohem_param"}},
