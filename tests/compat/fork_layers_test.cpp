@@ -2,11 +2,13 @@
 #include <numeric>
 
 #include "caffe/filler.hpp"
+#include "caffe/layers/auto_crop_layer.hpp"
 #include "caffe/layers/builtin_adapter.hpp"
 #include "caffe/layers/inner_product_layer.hpp"
 #include "caffe/layers/loss_layer.hpp"
 #include "caffe/layers/sigmoid_layer.hpp"
 #include "caffe/layers/transpose_layer.hpp"
+#include "caffe/layers/unpooling_layer.hpp"
 #include "support/layer_test.hpp"
 #include "support/nets.hpp"
 
@@ -172,6 +174,26 @@ TEST(WrappedLayerTest, AForksNameForABuiltInLayerHasAClassToo) {
   layer.SetUp({&x}, {&y});
   layer.Forward({&x}, {&y});
   EXPECT_EQ(vector<float>(y.cpu_data(), y.cpu_data() + 6), (vector<float>{0, 3, 1, 4, 2, 5}));
+}
+
+TEST(WrappedLayerTest, UnpoolingPutsValuesWhereTheMaskSays) {
+  LayerParameter settings;
+  settings.mutable_unpooling_param()->set_unpool_size(2);
+  Blob<float> x(1, 1, 1, 1);
+  Blob<float> mask(1, 1, 1, 1);
+  Blob<float> y;
+  x.mutable_cpu_data()[0] = 7;
+  mask.mutable_cpu_data()[0] = 2;
+  UnpoolingLayer<float> layer(settings);
+  layer.SetUp({&x, &mask}, {&y});
+  layer.Forward({&x, &mask}, {&y});
+  EXPECT_EQ(vector<float>(y.cpu_data(), y.cpu_data() + y.count()), (vector<float>{0, 0, 7, 0}));
+}
+
+TEST(WrappedLayerTest, AutoCropDoesNotGuessItsOffsets) {
+  Blob<float> x(1, 1, 4, 4);
+  Blob<float> y;
+  EXPECT_ERROR(AutoCropLayer<float>(LayerParameter()).SetUp({&x, &x}, {&y}), "offsets in a net");
 }
 
 }  // namespace

@@ -72,7 +72,8 @@ void TranslateUnpooling(LayerParameter& layer) {
   const UnpoolingParameter& given = layer.unpooling_param();
   const bool has_pair = given.has_unpool_h() && given.has_unpool_w();
   const bool has_part = given.has_unpool_h() || given.has_unpool_w();
-  if (layer.bottom_size() != 2 || (given.has_unpool_size() ? has_part : !has_pair)) {
+  // A layer outside a net names no bottoms.
+  if (layer.bottom_size() == 1 || (given.has_unpool_size() ? has_part : !has_pair)) {
     throw ConfigError(
         R"(layer "{}": unpooling needs the pooling's mask as a second bottom, and either )"
         "unpool_size or both unpool_h and unpool_w.",
