@@ -32,6 +32,14 @@ for folder in src/caffe/*/; do
   fi
 done
 
+# The vector loops of ops/simd serve several families, and take their problems' types.
+if ! grep --recursive --only-matching --extended-regexp --exclude-dir=simd \
+  '^#include "(caffe/)?ops/[a-z0-9_]+/' src/caffe/ops |
+  sed --regexp-extended 's#^src/caffe/ops/([^/]+)/.*/([^/]+)/$#\1 \2#' | tsort >/dev/null; then
+  echo "^ families of ops include each other in no circle"
+  status=1
+fi
+
 forbid "layers hold no conditional compilation" '^\s*#\s*(if|ifdef|ifndef|elif)\b' src/caffe/layers
 forbid "layers hold no OpenCL: they call ops" \
   '<CL/|\bcl::|\bcl_(mem|int|event)\b|\bcl[A-Z]\w+\(|\bKernel<|\.Launch\(' src/caffe/layers

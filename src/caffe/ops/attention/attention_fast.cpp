@@ -6,7 +6,7 @@
 
 #include "caffe/core/parallel.hpp"
 #include "caffe/ops/attention/attention_fast.hpp"
-#include "caffe/ops/gemm/vector_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/vector_gemm.hpp"
 
 namespace caffe::ops::fast_host {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "caffe/core/parallel.hpp"
 #include "caffe/ops/attention/attention_fast.hpp"
-#include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/blas/blas.hpp"
 #include "caffe/ops/map/host_evaluator.hpp"
 
 namespace caffe::ops::host {

@@ -15,7 +15,7 @@
 #include "caffe/ops/conv/spatial/spatial.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/winograd/winograd.hpp"
-#include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -1,12 +1,9 @@
 // A matrix product is a convolution without spatial axes; the direction says what is transposed.
 #include "caffe/ops/gemm/gemm.hpp"
 
-#include <algorithm>
-
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/conv.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
-#include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/blas/blas.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -44,24 +41,6 @@ void Gemm(Context& ctx, const GemmProblem& problem, const Tensor& a, const Tenso
     ConvolveDataGradient(ctx, {.batch = m, .in_channels = n, .out_channels = k}, a, b, c.tensor,
                          epilogue);
   }
-}
-
-bool IsMatrixProduct(const ConvProblem& problem) {
-  return problem.groups == 1 && problem.is_pointwise() &&
-         std::ranges::all_of(problem.axes, [](const ConvAxis& axis) { return axis.input == 1; });
-}
-
-CallAsGemm AsGemm(const ConvCall& call) {
-  const Index batch = call.problem.batch;
-  const Index inputs = call.problem.in_channels;
-  const Index outputs = call.problem.out_channels;
-  if (call.direction == ConvDirection::kForward) {
-    return {{.m = batch, .n = outputs, .k = inputs, .transpose_b = true}, call.first, call.second};
-  }
-  if (call.direction == ConvDirection::kDataGradient) {
-    return {{.m = batch, .n = inputs, .k = outputs}, call.first, call.second};
-  }
-  return {{.m = outputs, .n = inputs, .k = batch, .transpose_a = true}, call.second, call.first};
 }
 
 }  // namespace caffe::ops

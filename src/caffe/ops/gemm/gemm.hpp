@@ -3,18 +3,9 @@
 #pragma once
 
 #include "caffe/core/context.hpp"
+#include "caffe/ops/blas/gemm_problem.hpp"
 
 namespace caffe::ops {
-
-/// C (m x n) = A (m x k) B (k x n). Matrices are dense and row-major; only their counts are
-/// checked.
-struct GemmProblem {
-  Index m = 0;
-  Index n = 0;
-  Index k = 0;
-  bool transpose_a = false;  ///< A is stored as k x m.
-  bool transpose_b = false;  ///< B is stored as n x k.
-};
 
 /// The three matrices are `real`, and C overlaps neither of the others.
 void Gemm(Context& ctx, const GemmProblem& problem, const Tensor& a, const Tensor& b,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "caffe/ops/norm/channel_extents.hpp"
+#include "caffe/ops/map/channel_extents.hpp"
 
 namespace caffe::ops {
 namespace {

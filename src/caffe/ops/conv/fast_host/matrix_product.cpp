@@ -2,8 +2,8 @@
 #include "caffe/ops/conv/fast_host/cache.hpp"
 #include "caffe/ops/conv/fast_host/fast_host.hpp"
 #include "caffe/ops/conv/fast_host/operands.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
-#include "caffe/ops/gemm/vector_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/as_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/vector_gemm.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/fft/fft.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
-#include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/conv/via_gemm/as_gemm.hpp"
+#include "caffe/ops/blas/blas.hpp"
 
 namespace caffe::ops {
 namespace {

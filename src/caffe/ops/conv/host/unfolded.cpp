@@ -6,7 +6,7 @@
 
 #include "caffe/ops/conv/host/conv_host.hpp"
 #include "caffe/ops/conv/host/windows.hpp"
-#include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/blas/blas.hpp"
 
 namespace caffe::ops {
 namespace {

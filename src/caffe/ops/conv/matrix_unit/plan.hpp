@@ -7,7 +7,7 @@
 
 #include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/conv/matrix_unit/units.hpp"
-#include "caffe/ops/gemm/gemm.hpp"
+#include "caffe/ops/blas/gemm_problem.hpp"
 
 namespace caffe::ops::matrix_unit {
 

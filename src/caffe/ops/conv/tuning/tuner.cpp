@@ -11,7 +11,7 @@
 #include "caffe/base/progress_bar.hpp"
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
-#include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 #include "caffe/runtime/recorder.hpp"
 #include "caffe/tuning/advice.hpp"
 #include "caffe/tuning/store.hpp"

@@ -1,10 +1,12 @@
-#include "caffe/ops/gemm/blas.hpp"
+#include "caffe/ops/blas/blas.hpp"
 
 #include <cblas.h>
 #include <omp.h>
 
 #include <algorithm>
 #include <type_traits>
+
+#include "caffe/base/integers.hpp"
 
 namespace caffe::ops {
 

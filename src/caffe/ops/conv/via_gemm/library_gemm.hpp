@@ -2,7 +2,7 @@
 #pragma once
 
 #include "caffe/ops/conv/algorithm.hpp"
-#include "caffe/ops/gemm/as_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/as_gemm.hpp"
 
 namespace caffe::ops {
 

@@ -8,7 +8,7 @@
 #include <viennacl/matrix.hpp>
 
 #include "caffe/base/error.hpp"
-#include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 
 namespace caffe::ops {
 namespace {

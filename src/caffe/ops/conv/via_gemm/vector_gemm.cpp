@@ -1,4 +1,4 @@
-#include "caffe/ops/gemm/vector_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/vector_gemm.hpp"
 
 #include <algorithm>
 #include <vector>

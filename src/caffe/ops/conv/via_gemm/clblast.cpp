@@ -4,7 +4,7 @@
 #include <clblast.h>
 
 #include "caffe/base/error.hpp"
-#include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 
 namespace caffe::ops {
 

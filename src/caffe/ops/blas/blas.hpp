@@ -1,7 +1,7 @@
 // OpenBLAS, for host ops. They spread their work with OpenMP, and each thread calls a serial BLAS.
 #pragma once
 
-#include "caffe/ops/gemm/gemm.hpp"
+#include "caffe/ops/blas/gemm_problem.hpp"
 
 namespace caffe::ops {
 

@@ -1,4 +1,4 @@
-#include "caffe/ops/gemm/library_gemm.hpp"
+#include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 
 #include <cstdlib>
 #include <optional>

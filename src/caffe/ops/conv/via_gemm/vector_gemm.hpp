@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "caffe/ops/gemm/gemm.hpp"
+#include "caffe/core/context.hpp"
+#include "caffe/ops/blas/gemm_problem.hpp"
 #include "caffe/ops/simd/kernels.hpp"
 
 namespace caffe::ops {
