@@ -111,8 +111,8 @@ def has_twin(layout: Layout, host: Files) -> bool:
 def structs_passed_by_value(files: Files) -> Iterator[tuple[Path, str]]:
     """For a program with its includes. A macro that is named PARAMETERS may hold some."""
     signature = r"(?:kernel|_KERNEL)\b[^{;]*\{|#define \w*PARAMETERS(?:.*\\\n)*.*"
-    parameters = " ".join(text for path in files for text in re.findall(signature, code_of(path)))
-    for name in re.findall(r"\b(\w+_t) \w", parameters):
+    parameters = "\n".join(text for path in files for text in re.findall(signature, code_of(path)))
+    for name in re.findall(r"\b(\w+_t) [\w#]+\s*[,)\n]", parameters):
         yield from [(path, name) for path in files if name in structs_in(path)][:1]
 
 

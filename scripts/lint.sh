@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the named linters (default: all) over the whole tree. Any finding is an error.
 #
-#   scripts/lint.sh [format] [floors] [links] [shell] [python] [tidy]
+#   scripts/lint.sh [format] [floors] [mirrors] [links] [shell] [python] [tidy]
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -16,6 +16,10 @@ lint_format() {
 
 lint_floors() {
   scripts/check_floors.sh
+}
+
+lint_mirrors() {
+  scripts/check_mirrors.py
 }
 
 lint_links() {
@@ -47,7 +51,7 @@ lint_tidy() {
 
 scripts/install_packages.sh build test lint
 scripts/python_env.sh
-(($#)) || set -- format floors links shell python tidy
+(($#)) || set -- format floors mirrors links shell python tidy
 for linter in "$@"; do
   echo "== lint: $linter"
   "lint_$linter"

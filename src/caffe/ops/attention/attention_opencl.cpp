@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "caffe/ops/attention/launch.hpp"
 
@@ -10,6 +9,16 @@ namespace {
 
 constexpr Index kAttentionTile = 32;
 constexpr Index kAttentionItems = 64;
+
+/// `steps_t` and `sizes_t` in sizes.clh.
+struct DeviceHeadSteps {
+  std::int32_t entry, position, head;
+};
+struct AttentionSizes {
+  std::int32_t heads, queries, keys, width, value_width, is_causal, tiles, strips;
+  std::array<std::int32_t, 4> mask_steps;
+  DeviceHeadSteps q, k, v, y, dq, dk, dv;
+};
 
 constexpr std::string_view kAttentionFile = "ops/attention/attention.cl";
 constexpr Kernel<AttentionLaunch, Out, Out> kAttend{kAttentionFile, "attend"};
@@ -36,18 +45,27 @@ AttentionLaunch LaunchOfTiles(const AttentionCall& call, Index length, Index res
 }  // namespace
 
 void AttentionLaunch::Bind(Arguments& arguments) const {
-  std::vector<Index> sizes = {call.heads(),       call.queries(),         call.keys(), call.width(),
-                              call.value_width(), call.is_causal ? 1 : 0, tiles,       strips};
-  for (int axis = 0; axis < 4; ++axis) sizes.push_back(call.mask_step(axis));
-  const HeadSteps of_y = HeadSteps::Dense(call.result_shape());
-  for (const auto& [entry, position, head] :
-       {call.steps[0], call.steps[1], call.steps[2], of_y, gradient_steps[0], gradient_steps[1],
-        gradient_steps[2]}) {
-    sizes.insert(sizes.end(), {entry, position, head});
-  }
-  std::array<std::int32_t, 12 + 7 * 3> packed{};
-  std::ranges::copy(sizes, packed.begin());
-  arguments.AddPlain(packed);
+  const auto narrow = [](Index value) { return static_cast<std::int32_t>(value); };
+  const auto narrow_steps = [&](const HeadSteps& steps) {
+    return DeviceHeadSteps{narrow(steps.entry), narrow(steps.position), narrow(steps.head)};
+  };
+  AttentionSizes sizes{.heads = narrow(call.heads()),
+                       .queries = narrow(call.queries()),
+                       .keys = narrow(call.keys()),
+                       .width = narrow(call.width()),
+                       .value_width = narrow(call.value_width()),
+                       .is_causal = call.is_causal ? 1 : 0,
+                       .tiles = narrow(tiles),
+                       .strips = narrow(strips),
+                       .q = narrow_steps(call.steps[0]),
+                       .k = narrow_steps(call.steps[1]),
+                       .v = narrow_steps(call.steps[2]),
+                       .y = narrow_steps(HeadSteps::Dense(call.result_shape())),
+                       .dq = narrow_steps(gradient_steps[0]),
+                       .dk = narrow_steps(gradient_steps[1]),
+                       .dv = narrow_steps(gradient_steps[2])};
+  for (int axis = 0; axis < 4; ++axis) sizes.mask_steps[axis] = narrow(call.mask_step(axis));
+  arguments.AddPlain(sizes);
   arguments.AddReal(call.scale);
   for (const In operand : {In(call.q), In(call.k), In(call.v), In(call.mask)}) {
     operand.Bind(arguments);

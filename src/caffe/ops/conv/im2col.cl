@@ -1,7 +1,7 @@
 // Unfolds row-major images of any rank, and folds them back. One work-item writes one element.
 
 typedef struct {
-  int input, output, size, stride, pad, dilation;
+  int input, output, kernel_size, stride, pad, dilation;
 } unfolded_axis_t;
 
 typedef struct {
@@ -18,12 +18,12 @@ kernel void im2col(index_t count, unfolding_t u, global const real* images, inde
   for (int a = u.rank - 1; a >= 0; --a) {
     const unfolded_axis_t axis = u.axes[a];
     const index_t at =
-        pixel % axis.output * axis.stride - axis.pad + tap % axis.size * axis.dilation;
+        pixel % axis.output * axis.stride - axis.pad + tap % axis.kernel_size * axis.dilation;
     inside = inside && at >= 0 && at < axis.input;
     source += at * pitch;
     pitch *= axis.input;
     pixel /= axis.output;
-    tap /= axis.size;
+    tap /= axis.kernel_size;
   }
   const index_t plane = tap;
   columns[columns_offset + i] = inside ? images[images_offset + plane * u.inputs + source] : 0;
@@ -34,13 +34,13 @@ INLINE index_t reading_pixel(const unfolding_t* u, index_t source, index_t tap) 
   index_t pixel = 0, pitch = 1;
   for (int a = u->rank - 1; a >= 0; --a) {
     const unfolded_axis_t axis = u->axes[a];
-    const index_t distance = source % axis.input + axis.pad - tap % axis.size * axis.dilation;
+    const index_t distance = source % axis.input + axis.pad - tap % axis.kernel_size * axis.dilation;
     const index_t at = distance / axis.stride;
     if (distance < 0 || at * axis.stride != distance || at >= axis.output) return -1;
     pixel += at * pitch;
     pitch *= axis.output;
     source /= axis.input;
-    tap /= axis.size;
+    tap /= axis.kernel_size;
   }
   return pixel;
 }

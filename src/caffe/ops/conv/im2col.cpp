@@ -11,7 +11,7 @@ namespace {
 /// `unfolding_t` in im2col.cl.
 struct Unfolding {
   struct Axis {
-    std::int32_t input, output, kernel, stride, pad, dilation;
+    std::int32_t input, output, kernel_size, stride, pad, dilation;
   };
 
   explicit Unfolding(std::span<const ConvAxis> conv_axes) {
@@ -22,7 +22,7 @@ struct Unfolding {
                              narrow(from.stride), narrow(from.pad),      narrow(from.dilation)};
       inputs *= axis.input;
       outputs *= axis.output;
-      taps *= axis.kernel;
+      taps *= axis.kernel_size;
     }
   }
 

@@ -9,7 +9,9 @@ namespace caffe::ops {
 namespace {
 
 /// `extents_t` and `placement_t`: for each axis, in the order of memory.
-using OverlayExtents = std::array<Divisor, kMaxOverlayAxes>;
+struct OverlayExtents {
+  std::array<Divisor, kMaxOverlayAxes> axis;
+};
 struct SheetPlacement {
   std::array<std::int32_t, kMaxOverlayAxes> corner{};
   std::array<std::int32_t, kMaxOverlayAxes> extents{};
@@ -39,7 +41,7 @@ void Overlay(Context& ctx, const Sheets& sheets, const Tensor& y) {
   if (ctx.on_host()) return host::Overlay(sheets, y);
   const Shape shape = InMemoryOrder(y.shape(), y.layout());
   OverlayExtents extents;
-  for (int axis = 0; axis < shape.rank(); ++axis) extents.at(axis) = shape[axis];
+  for (int axis = 0; axis < shape.rank(); ++axis) extents.axis.at(axis) = shape[axis];
   const std::array placements{PlacementOf(sheets[0], y.layout()),
                               PlacementOf(sheets[1], y.layout())};
 

@@ -11,7 +11,9 @@
 #define TRUE_BOX_COLUMNS 8
 #define LEAST_MATCH_OVERLAP 1e-6f
 #define NOT_CHOSEN (-1)
-enum { NO_MINING, MAX_NEGATIVE, HARD_EXAMPLE };
+
+// The host's Mining.
+enum { MINING_NONE, MAX_NEGATIVE, HARD_EXAMPLE };
 typedef struct {
   int background, uses_difficult, is_agnostic, code, scales_offsets;
   int matches_predictions, bars_crossing;

@@ -3,6 +3,8 @@
 //! variant: WIDTH=2 MOST_SAMPLES=256
 
 #define GROUP 64
+
+// The host's RegionSampling.
 #define CELLS 0
 #define CORNERS 2
 

@@ -9,11 +9,11 @@ namespace {
 /// region_layout_t.
 struct RegionLayout {
   RegionLayout(const RegionGrid& grid, const Shape& x, const Shape& y)
-      : extents{x[1], x[3], x[2], y[1], y[3], y[2]},
+      : x_channels(x[1]), width(x[3]), height(x[2]), y_channels(y[1]), columns(y[3]), rows(y[2]),
         regions(static_cast<std::int32_t>(y[0])),
         takes_maximum(grid.method == RegionPooling::kMaximum ? 1 : 0) {}
 
-  Divisor extents[6];
+  Divisor x_channels, width, height, y_channels, columns, rows;
   std::int32_t regions;
   std::int32_t takes_maximum;
 };

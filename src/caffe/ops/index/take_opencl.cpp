@@ -1,4 +1,3 @@
-#include <array>
 #include <cstdint>
 
 #include "caffe/ops/embed/embed.hpp"
@@ -6,6 +5,11 @@
 
 namespace caffe::ops {
 namespace {
+
+/// `picks_t` in take.cl.
+struct DevicePicks {
+  std::int32_t outer, rows, picks, inner, outer_step, pick_step, inner_step;
+};
 
 constexpr std::string_view kTakeFile = "ops/index/take.cl";
 constexpr Kernel<Picks, Fault, In, In, Out> kTake{kTakeFile, "take"};
@@ -48,7 +52,7 @@ bool AddBySorting(Context& ctx, const Picks& picks, const Fault& stray, const Te
 void Picks::Bind(Arguments& arguments) const {
   const auto narrow = [](Index value) { return static_cast<std::int32_t>(value); };
   const Index pick_step = varies_with_inner ? inner : 1;
-  arguments.AddPlain(std::array{narrow(outer), narrow(rows), narrow(picks), narrow(inner),
+  arguments.AddPlain(DevicePicks{narrow(outer), narrow(rows), narrow(picks), narrow(inner),
                                 narrow(varies_with_outer ? picks * pick_step : 0),
                                 narrow(pick_step), narrow(varies_with_inner ? 1 : 0)});
 }

@@ -2,11 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <cmath>
 #include <cstdint>
 
 namespace caffe::ops {
+namespace {
+
+/// `label_rule_t` in labels.clh.
+struct DeviceLabelRule {
+  std::int32_t classes, has_ignored, ignored;
+};
+
+}  // namespace
 
 bool Labels::Ignores(double label) const { return ignored && std::trunc(label) == *ignored; }
 
@@ -30,7 +37,7 @@ Fault Labels::OutOfRange(const Context& ctx) const {
 
 void Labels::Bind(Arguments& arguments) const {
   In(values).Bind(arguments);
-  arguments.AddPlain(std::array<std::int32_t, 3>{static_cast<std::int32_t>(classes),
+  arguments.AddPlain(DeviceLabelRule{static_cast<std::int32_t>(classes),
                                                  ignored ? 1 : 0, ignored.value_or(0)});
 }
 

@@ -3,7 +3,7 @@
 //! variant: TEAM=64
 #include "ops/loss/labels.clh"
 #include "ops/loss/mean.clh"
-#include "ops/reduce/fibers.clh"
+#include "ops/reduce/teams.clh"
 
 #define PAIR_PARAMETERS \
   global const real *a, index_t a_offset, global const real *b, index_t b_offset

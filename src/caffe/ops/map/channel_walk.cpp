@@ -34,7 +34,6 @@ Index StreamingGroupSize(const DeviceInfo& device) {
 
 ChannelWalk::Extents ChannelWalk::Over(const Tensor& tensor, bool per_sample,
                                        std::optional<Index> tile) {
-  constexpr Index kDepth = 4;  // DEPTH in channel_walk.clh.
   const ChannelExtents extents(tensor.shape(), per_sample);
   Index columns = extents.channels;
   if (extents.inner != 1) {

@@ -27,6 +27,8 @@ class ChannelWalk {
   /// Just enough to fill the device, since each group leaves sums to be added up.
   static constexpr Index kGroupsForSums = 3;
   static constexpr Index kOnePart = 0;
+  /// The rows of a chunk: DEPTH in channel_walk.clh.
+  static constexpr Index kDepth = 4;
 
   struct Extents {
     Index rows;

@@ -226,7 +226,6 @@ Index WidthOf(const MapCall& call, bool stages) {
 void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   /// Groups that begin with the channels must be few: no more than can run at once.
   constexpr Index kGroupsThatStage = 2;
-  constexpr Index kDepth = 4;  // DEPTH in channel_walk.clh.
   const bool sums = std::ranges::count(call.outputs, Role::kPartialSums, &MapOutput::role) > 0;
   const Index groups_per_unit = stages ? kGroupsThatStage
                                 : sums ? ChannelWalk::kGroupsForSums
@@ -237,7 +236,7 @@ void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
                                      .columns = call.columns,
                                      .slabs = call.slabs,
                                      .run = call.run,
-                                     .depth = kDepth,
+                                     .depth = ChannelWalk::kDepth,
                                      .tile = stages || sums ? StagingTile(call) : std::nullopt};
   const ChannelWalk walk(ctx.device_info(), call.format.type, extents, width, groups_per_unit);
 

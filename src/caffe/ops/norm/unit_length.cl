@@ -1,7 +1,7 @@
 //! types: float double half bfloat16
 //! variant: TEAM=1
 //! variant: TEAM=64
-#include "ops/reduce/fibers.clh"
+#include "ops/reduce/teams.clh"
 
 INLINE real fiber_dot(fibers_t fibers, global const store_t* a, global const store_t* b,
                       local real* scratch) {

@@ -33,11 +33,13 @@ struct GeneralPoolAxis {
   Divisor input, output, window, stride, dilation, output_period, tap_period;
   std::int32_t pad = 0;
 };
-using GeneralPoolAxes = std::array<GeneralPoolAxis, kMaxPoolAxes>;
+struct GeneralPoolAxes {
+  std::array<GeneralPoolAxis, kMaxPoolAxes> axis;
+};
 
 GeneralPoolAxes GeneralAxesOf(const PoolProblem& problem) {
   GeneralPoolAxes axes;
-  std::ranges::transform(problem.axes, axes.begin(), [](const PoolAxis& axis) {
+  std::ranges::transform(problem.axes, axes.axis.begin(), [](const PoolAxis& axis) {
     const Index common = std::gcd(axis.stride, axis.dilation);
     return GeneralPoolAxis{.input = axis.input,
                            .output = axis.output,

@@ -1,9 +1,16 @@
 #include "caffe/ops/reduce/fibers.hpp"
 
-#include <array>
 #include <cstdint>
 
 namespace caffe::ops {
+namespace {
+
+/// `fibers_t` in fibers.clh.
+struct DeviceFibers {
+  std::int32_t count, length, inner;
+};
+
+}  // namespace
 
 Fibers Fibers::Along(const Shape& shape, int axis) {
   const int middle = shape.CanonicalAxis(axis);
@@ -11,7 +18,7 @@ Fibers Fibers::Along(const Shape& shape, int axis) {
 }
 
 void Fibers::Bind(Arguments& arguments) const {
-  arguments.AddPlain(std::array{static_cast<std::int32_t>(count()),
+  arguments.AddPlain(DeviceFibers{static_cast<std::int32_t>(count()),
                                 static_cast<std::int32_t>(length),
                                 static_cast<std::int32_t>(inner)});
 }

@@ -1,4 +1,4 @@
-// Work along one axis of a row-major tensor. ops/reduce/fibers.clh is the device's half.
+// Work along one axis of a row-major tensor. fibers.clh and teams.clh are the device's half.
 #pragma once
 
 #include "caffe/core/context.hpp"

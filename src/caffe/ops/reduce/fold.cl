@@ -1,7 +1,7 @@
 //! types: float double half bfloat16
 //! variant: TEAM=1
 //! variant: TEAM=64
-#include "ops/reduce/fibers.clh"
+#include "ops/reduce/teams.clh"
 
 // The host's Fold.
 #define FOLD_SUM 0

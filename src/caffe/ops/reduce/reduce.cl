@@ -1,6 +1,6 @@
 //! variant: TEAM=1
 //! variant: TEAM=64
-#include "ops/reduce/fibers.clh"
+#include "ops/reduce/teams.clh"
 
 // The host's Summand.
 #define SUMMAND_VALUE 0

@@ -2,17 +2,11 @@
 // WIDTH is 1 unless the fibers are rows.
 //! types: float double half bfloat16
 //! variant: WIDTH=2 TEAM=8 GROUP=64
+#include "ops/reduce/fibers.clh"
 #include "ops/softmax/exponential.clh"
 
 // The loads that an item has on their way at once.
 #define DEPTH (TEAM > 32 && WIDTH * STORE_BYTES < 16 ? 8 : 4)
-
-// The host's Fibers.
-typedef struct {
-  index_t count;
-  index_t length;
-  index_t inner;
-} fibers_t;
 
 typedef struct {
   index_t fiber;
