@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/scaled_bytes.hpp"
 #include "caffe/proto/caffe.pb.h"
 
 namespace caffe {
@@ -13,34 +14,14 @@ bool HasLegacyShape(const BlobProto& proto) {
   return proto.has_num() || proto.has_channels() || proto.has_height() || proto.has_width();
 }
 
-template <typename Stored>
-void ReadField(const google::protobuf::RepeatedField<Stored>& field, Array& array) {
-  if (field.size() != array.count()) {
+template <typename Field>
+void ReadField(const Field& field, Array& array) {
+  if (std::ssize(field) != array.count()) {
     throw ConfigError("a stored blob has {} values, but its shape {} needs {}", field.size(),
                       array.shape(), array.count());
   }
   WithRealType(array.type(), [&]<typename T>(T) {
     std::copy(field.begin(), field.end(), array.WriteHost().host<T>().begin());
-  });
-}
-
-void ReadScaledBytes(const BlobProto& proto, Array& array) {
-  const std::string& bytes = proto.int8_data();
-  const Index scales = proto.int8_scale_size();
-  if (std::ssize(bytes) != array.count() || array.shape().rank() == 0 ||
-      scales != array.shape()[0]) {
-    throw ConfigError("a stored blob has {} bytes and {} scales, which do not fit its shape {}",
-                      bytes.size(), scales, array.shape());
-  }
-  WithRealType(array.type(), [&]<typename T>(T) {
-    T* const values = array.WriteHost().host<T>().data();
-    const Index each = array.shape().count(1);
-    for (int entry = 0; entry < scales; ++entry) {
-      const float scale = proto.int8_scale(entry);
-      for (Index i = entry * each; i < (entry + 1) * each; ++i) {
-        values[i] = static_cast<float>(static_cast<std::int8_t>(bytes[i])) * scale;
-      }
-    }
   });
 }
 
@@ -90,7 +71,7 @@ bool ShapeMatches(const BlobProto& proto, const Shape& shape) {
 
 void ReadValues(const BlobProto& proto, Variable& variable) {
   if (proto.has_int8_data()) {
-    ReadScaledBytes(proto, variable.data());
+    ReadField(ValuesOfScaledBytes(proto), variable.data());
   } else if (proto.double_data_size() > 0) {
     ReadField(proto.double_data(), variable.data());
   } else {

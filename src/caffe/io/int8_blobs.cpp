@@ -3,21 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "caffe/base/error.hpp"
+#include "caffe/core/scaled_bytes.hpp"
 #include "caffe/core/variable.hpp"
 
 namespace caffe::io {
 namespace {
 
 std::vector<float> WeightsOf(const ops::int8::Filters& filters) {
-  const size_t depth = filters.bytes.size() / filters.scales.size();
-  std::vector<float> weights(filters.bytes.size());
-  for (size_t k = 0; k < filters.scales.size(); ++k) {
-    for (size_t i = k * depth; i < (k + 1) * depth; ++i) {
-      weights[i] = static_cast<float>(filters.bytes[i]) * filters.scales[k];
-    }
-  }
-  return weights;
+  return ValuesOfScaledBytes(filters.bytes, filters.scales);
 }
 
 bool HasInt8Weights(const LayerParameter& layer) {
@@ -61,15 +54,6 @@ NetParameter WithInt8Blobs(NetParameter weights) {
     blob.mutable_int8_scale()->Add(filters->scales.begin(), filters->scales.end());
   }
   return weights;
-}
-
-void RequireWholeInt8Blob(const BlobProto& blob) {
-  const Shape shape = ShapeOf(blob);
-  if (shape.rank() == 0 || std::ssize(blob.int8_data()) != shape.count() ||
-      blob.int8_scale_size() != shape[0]) {
-    throw ConfigError("a trained parameter is damaged: it is {}, but has {} bytes and {} scales",
-                      shape, blob.int8_data().size(), blob.int8_scale_size());
-  }
 }
 
 }  // namespace caffe::io

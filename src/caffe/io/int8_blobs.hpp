@@ -20,7 +20,4 @@ void RoundWeights(LayerParameter& layer);
 /// Stores the weights of each such layer as bytes, if that loses nothing.
 NetParameter WithInt8Blobs(NetParameter weights);
 
-/// Throws ConfigError unless the blob has a byte for each value, and a scale for each filter.
-void RequireWholeInt8Blob(const BlobProto& blob);
-
 }  // namespace caffe::io

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
+#include "caffe/core/scaled_bytes.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/io/fork_spellings.hpp"
 #include "caffe/io/int8_blobs.hpp"
@@ -60,7 +61,7 @@ using StoredParams = std::vector<const BlobProto*>;
 
 /// Found here, before any parameter has been overwritten.
 void RequireAllValues(const BlobProto& blob, int index, const Shape& shape) {
-  if (blob.has_int8_data()) return io::RequireWholeInt8Blob(blob);
+  if (blob.has_int8_data()) return RequireAllScaledBytes(blob);
   const int values = blob.double_data().empty() ? blob.data_size() : blob.double_data_size();
   const int diffs = blob.double_diff().empty() ? blob.diff_size() : blob.double_diff_size();
   if (values != shape.count() || (diffs != 0 && diffs != values)) {
