@@ -3,29 +3,22 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <atomic>
 #include <unordered_map>
 #include <utility>
 
 #include "caffe/base/error.hpp"
-#include "caffe/base/progress_bar.hpp"
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/ops/conv/via_gemm/library_gemm.hpp"
 #include "caffe/runtime/recorder.hpp"
 #include "caffe/tuning/advice.hpp"
+#include "caffe/tuning/first_use.hpp"
 #include "caffe/tuning/store.hpp"
 
 namespace caffe::ops {
 namespace {
 
 using TunedPointer = std::shared_ptr<const TunedConvolution>;
-
-// The bounds of tuning on first use, which holds up a pass that somebody is waiting for.
-constexpr double kLeastFlopsToTuneOnUse = 5e7;
-constexpr Index kCandidatesOnUse = 8;
-constexpr std::chrono::seconds kTimeForOneUse(5);
-constexpr std::chrono::seconds kTimeForAllUses(120);
 
 thread_local ConvRecorder* active_conv_recorder = nullptr;
 
@@ -48,26 +41,11 @@ TunedPointer IfOffered(const Context& ctx, const ConvCall& call, Engine engine,
 }
 
 std::optional<tuning::Result> TuneOnFirstUse(const Context& ctx, const ConvTask& task) {
-  static std::atomic<tuning::Clock::rep> spent = 0;
-  const auto is_spent = [] { return tuning::Clock::duration(spent) >= kTimeForAllUses; };
-  if (task.problem.flops() < kLeastFlopsToTuneOnUse || tuning::IsSearching() || is_spent() ||
-      ctx.device_info().is_rehearsal) {
-    return std::nullopt;
-  }
-  Recorder::InterruptAny();
-  LOG(INFO) << fmt::format("Tuning layer \"{}\": {}", ctx.scope, task.ToString());
-  ProgressBar bar;
-  const auto report = [&](Index next) {
-    bar.Show(static_cast<double>(next) / kCandidatesOnUse, ctx.scope);
-  };
-  const tuning::Clock::time_point start = tuning::Clock::now();
-  std::optional<tuning::Result> result =
-      TuneConvolution(*ctx.device(), task, {start + kTimeForOneUse, kCandidatesOnUse, report});
-  bar.Erase();
-  spent += (tuning::Clock::now() - start).count();
-  LOG_IF(WARNING, is_spent()) << "Tuning on first use has taken " << kTimeForAllUses.count()
-                              << " s, and stops for this run. `caffe tune` does the rest.";
-  return result;
+  constexpr double kLeastFlops = 5e7;
+  if (task.problem.flops() < kLeastFlops) return std::nullopt;
+  return tuning::SearchOnFirstUse(ctx, task.ToString(), [&](const tuning::SearchLimits& limits) {
+    return TuneConvolution(*ctx.device(), task, limits);
+  });
 }
 
 TunedPointer ResolveTunedConvolution(const Context& ctx, const ConvCall& call) {
