@@ -15,7 +15,8 @@ shared_ptr<Layer<Dtype>> MakeInnerLayer(LayerParameter settings, const std::stri
   // The interpreter registers this one, and it is loaded only when it is needed.
   if (type == "Python") return LayerRegistry<Dtype>::CreateLayer(settings);
   if (type == "AutoCrop") {
-    throw ConfigError("AutoCrop finds its offsets in a net. By itself, use CropLayer with offsets.");
+    throw ConfigError(
+        "AutoCrop finds its offsets in a net. By itself, use CropLayer with offsets.");
   }
   io::TranslateForkType(settings);
   // Not through LayerRegistry, where a program may have given the name to this very class.

@@ -1,9 +1,9 @@
 #include "caffe/io/layer_types.hpp"
 
 #include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
 #include <map>
 #include <mutex>
@@ -13,12 +13,10 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
-#include "caffe/io/parse_error.hpp"
+#include "caffe/io/prototxt_scanner.hpp"
 
 namespace caffe::io {
 namespace {
-
-using google::protobuf::io::Tokenizer;
 
 constexpr std::string_view kTypesLeftOutOfOpenCLCaffe[] = {"MOE", "Noise", "Quantizer"};
 
@@ -35,53 +33,46 @@ struct LayerTypeRecords {
   std::map<std::pair<std::string, std::string>, std::string> places;
 };
 
-/// A line and a column, from 0.
-using TextPosition = std::pair<int, int>;
-
 /// A message in a prototxt.
 struct TextBlock {
-  std::string field;
+  std::string_view field;
   bool is_v0_layer = false;
-  TextPosition start;
-  TextPosition end = {INT_MAX, 0};
+  TextPlace start;
+  TextPlace end = {INT_MAX, 0};
   std::string name;
   std::string type;
   int type_line = 0;  ///< From 1.
 };
 
-void TakeQuotedValue(const std::string& field, const Tokenizer::Token& value, TextBlock& block) {
-  if (field == "name") Tokenizer::ParseStringAppend(value.text, &block.name);
-  if (field != "type") return;
-  Tokenizer::ParseStringAppend(value.text, &block.type);
-  block.type_line = value.line + 1;
+void TakeQuotedValue(std::string_view field, std::string_view quoted, int line, TextBlock& block) {
+  if (field != "name" && field != "type") return;
+  google::protobuf::io::Tokenizer::ParseStringAppend(std::string(quoted),
+                                                     field == "name" ? &block.name : &block.type);
+  if (field == "type") block.type_line = line + 1;
 }
 
-/// The `layer` blocks that state a type. Needs no schema, and tolerates mistakes.
+/// The `layer` blocks that state a type.
 std::vector<TextBlock> FindLayerBlocks(std::string_view text) {
-  google::protobuf::io::ArrayInputStream input(text.data(), static_cast<int>(text.size()));
-  FirstParseError ignored;
-  Tokenizer tokens(&input, &ignored);
-  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  PrototxtScanner scanner(text);
   std::vector<TextBlock> layers;
   std::vector<TextBlock> open;
   const auto close = [&] {
     if (open.back().field == "layer" && open.back().type_line > 0) layers.push_back(open.back());
     open.pop_back();
   };
-  for (std::string field; tokens.Next() && open.size() <= kMaxTextNesting;) {
-    const Tokenizer::Token& token = tokens.current();
-    if (token.type == Tokenizer::TYPE_IDENTIFIER) {
-      field = token.text;
-    } else if (token.text == "{" || token.text == "<") {
+  for (std::string_view field; !scanner.Peek().empty() && open.size() <= kMaxTextNesting;) {
+    const std::string_view token = scanner.Next();
+    if (std::isalpha(static_cast<unsigned char>(token[0])) != 0) {
+      field = token;
+    } else if (token == "{" || token == "<") {
       const bool is_v0_layer = !open.empty() && open.back().field == "layers";
-      open.push_back(
-          {.field = field, .is_v0_layer = is_v0_layer, .start = {token.line, token.column}});
-    } else if (!open.empty() && (token.text == "}" || token.text == ">")) {
-      open.back().end = {token.line, token.column};
+      open.push_back({.field = field, .is_v0_layer = is_v0_layer, .start = scanner.place()});
+    } else if (!open.empty() && (token == "}" || token == ">")) {
+      open.back().end = scanner.place();
       field = open.back().field;  // In a list, the next block is of the same field.
       close();
-    } else if (!open.empty() && token.type == Tokenizer::TYPE_STRING) {
-      TakeQuotedValue(field, token, open.back());
+    } else if (!open.empty() && (token[0] == '"' || token[0] == '\'')) {
+      TakeQuotedValue(field, token, scanner.place().first, open.back());
     }
   }
   while (!open.empty()) close();
@@ -121,7 +112,7 @@ void NoteUnknownLayers(const std::string& path, std::string_view text) {
 
 void RejectUnknownLayerAt(const std::string& path, std::string_view text, int line, int column) {
   const std::vector<TextBlock> layers = FindLayerBlocks(text);
-  const TextPosition position{line, column};
+  const TextPlace position{line, column};
   const auto layer = std::ranges::find_if(layers, [&](const TextBlock& block) {
     return !block.is_v0_layer && block.start < position && position <= block.end;
   });

@@ -1,64 +1,48 @@
 #pragma once
 
-#include <algorithm>
-#include <cctype>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <string_view>
+#include <utility>
+
+#include "caffe/io/parse_error.hpp"
 
 namespace caffe::io {
 
-/// Cuts prototxt into words, quoted strings and single signs. Unlike protobuf's tokenizer, it tells
-/// where in the text they lie.
+/// A line and a column, from 0, as protobuf's errors count them.
+using TextPlace = std::pair<int, int>;
+
+/// The words, numbers, quoted strings and signs of a prototxt, as parts of its text. Needs no
+/// schema, and tolerates mistakes.
 class PrototxtScanner {
  public:
-  explicit PrototxtScanner(std::string_view text) : text_(text) {}
+  explicit PrototxtScanner(std::string_view text);
 
   /// Empty at the end. Skips comments, and colons, which may be left out.
-  std::string_view Next() {
-    SkipWhile(IsBlank);
-    while (Take('#')) {
-      SkipWhile([](unsigned char c) { return c != '\n'; });
-      SkipWhile(IsBlank);
-    }
-    const size_t start = position_;
-    if (Take('"') || Take('\'')) {
-      SkipStringUpTo(text_[start]);
-    } else {
-      SkipWhile([](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-      if (position_ == start) Advance();
-    }
-    return text_.substr(start, position_ - start);
-  }
+  std::string_view Next();
+  std::string_view Peek() const { return next_.text; }
 
-  std::string_view Peek() const { return PrototxtScanner(*this).Next(); }
-  /// Just after the last token.
-  size_t position() const { return position_; }
+  /// Where the last token starts.
+  TextPlace place() const { return last_.place; }
+  /// The offset just after the last token.
+  size_t position() const { return last_.offset + last_.text.size(); }
 
  private:
-  static bool IsBlank(unsigned char c) { return std::isspace(c) != 0 || c == ':'; }
+  struct Token {
+    std::string_view text;
+    size_t offset = 0;
+    TextPlace place;
+  };
 
-  void Advance() { position_ = std::min(position_ + 1, text_.size()); }
-
-  bool Take(char c) {
-    const bool is_next = position_ < text_.size() && text_[position_] == c;
-    if (is_next) Advance();
-    return is_next;
-  }
-
-  void SkipWhile(bool (*holds)(unsigned char)) {
-    while (position_ < text_.size() && holds(static_cast<unsigned char>(text_[position_]))) {
-      Advance();
-    }
-  }
-
-  void SkipStringUpTo(char quote) {
-    while (position_ < text_.size() && !Take(quote)) {
-      Take('\\');
-      Advance();
-    }
-  }
+  void ScanAhead();
 
   std::string_view text_;
-  size_t position_ = 0;
+  google::protobuf::io::ArrayInputStream input_;
+  FirstParseError ignored_;
+  google::protobuf::io::Tokenizer tokenizer_{&input_, &ignored_};
+  Token last_;
+  Token next_;
 };
 
 }  // namespace caffe::io

@@ -233,7 +233,8 @@ void BalanceEdgeLosses(NetParameter& net) {
   const bool has_stated_crops = std::ranges::any_of(net.layer(), &LayerParameter::has_crop_param);
   std::map<std::string, const LayerParameter*> sources;  // Of edge maps.
   for (LayerParameter& layer : *net.mutable_layer()) {
-    if (layer.type() == "ImageLabelmapData" && layer.top_size() == 2) sources[layer.top(1)] = &layer;
+    if (layer.type() == "ImageLabelmapData" && layer.top_size() == 2)
+      sources[layer.top(1)] = &layer;
     if (layer.type() == "SigmoidCrossEntropyLoss" && !layer.has_loss_param() &&
         layer.bottom_size() == 2 && sources.contains(layer.bottom(1))) {
       BalanceEdgeLoss(*sources.at(layer.bottom(1)), has_stated_crops, layer);

@@ -14,8 +14,8 @@
 #include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/conv/spatial/spatial.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
-#include "caffe/ops/conv/winograd/winograd.hpp"
 #include "caffe/ops/conv/via_gemm/library_gemm.hpp"
+#include "caffe/ops/conv/winograd/winograd.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -34,7 +34,8 @@ INLINE index_t reading_pixel(const unfolding_t* u, index_t source, index_t tap) 
   index_t pixel = 0, pitch = 1;
   for (int a = u->rank - 1; a >= 0; --a) {
     const unfolded_axis_t axis = u->axes[a];
-    const index_t distance = source % axis.input + axis.pad - tap % axis.kernel_size * axis.dilation;
+    const index_t distance =
+        source % axis.input + axis.pad - tap % axis.kernel_size * axis.dilation;
     const index_t at = distance / axis.stride;
     if (distance < 0 || at * axis.stride != distance || at >= axis.output) return -1;
     pixel += at * pitch;

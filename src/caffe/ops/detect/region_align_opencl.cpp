@@ -9,7 +9,11 @@ namespace {
 /// aligned_layout_t.
 struct AlignedLayout {
   AlignedLayout(const AlignedGrid& grid, const Shape& x, const Shape& y, Index vector)
-      : vectors(x[1] / vector), width(x[3]), height(x[2]), columns(y[3]), rows(y[2]),
+      : vectors(x[1] / vector),
+        width(x[3]),
+        height(x[2]),
+        columns(y[3]),
+        rows(y[2]),
         regions(static_cast<std::int32_t>(y[0])),
         sampling(static_cast<std::int32_t>(grid.sampling)) {}
 

@@ -9,7 +9,12 @@ namespace {
 /// region_layout_t.
 struct RegionLayout {
   RegionLayout(const RegionGrid& grid, const Shape& x, const Shape& y)
-      : x_channels(x[1]), width(x[3]), height(x[2]), y_channels(y[1]), columns(y[3]), rows(y[2]),
+      : x_channels(x[1]),
+        width(x[3]),
+        height(x[2]),
+        y_channels(y[1]),
+        columns(y[3]),
+        rows(y[2]),
         regions(static_cast<std::int32_t>(y[0])),
         takes_maximum(grid.method == RegionPooling::kMaximum ? 1 : 0) {}
 

@@ -2,8 +2,8 @@
 
 #include "caffe/core/parallel.hpp"
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/blas/blas.hpp"
+#include "caffe/ops/conv/matrix_unit/matrix_unit.hpp"
 #include "caffe/ops/conv/via_gemm/vector_gemm.hpp"
 #include "caffe/ops/gemm/warp/trial.hpp"
 

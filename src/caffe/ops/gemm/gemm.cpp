@@ -2,8 +2,8 @@
 #include "caffe/ops/gemm/gemm.hpp"
 
 #include "caffe/core/transfer.hpp"
-#include "caffe/ops/conv/conv.hpp"
 #include "caffe/ops/blas/blas.hpp"
+#include "caffe/ops/conv/conv.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -53,8 +53,8 @@ void Picks::Bind(Arguments& arguments) const {
   const auto narrow = [](Index value) { return static_cast<std::int32_t>(value); };
   const Index pick_step = varies_with_inner ? inner : 1;
   arguments.AddPlain(DevicePicks{narrow(outer), narrow(rows), narrow(picks), narrow(inner),
-                                narrow(varies_with_outer ? picks * pick_step : 0),
-                                narrow(pick_step), narrow(varies_with_inner ? 1 : 0)});
+                                 narrow(varies_with_outer ? picks * pick_step : 0),
+                                 narrow(pick_step), narrow(varies_with_inner ? 1 : 0)});
 }
 
 void Take(Context& ctx, const Picks& picks, const Tensor& whole, const Tensor& indices,

@@ -37,8 +37,8 @@ Fault Labels::OutOfRange(const Context& ctx) const {
 
 void Labels::Bind(Arguments& arguments) const {
   In(values).Bind(arguments);
-  arguments.AddPlain(DeviceLabelRule{static_cast<std::int32_t>(classes),
-                                                 ignored ? 1 : 0, ignored.value_or(0)});
+  arguments.AddPlain(
+      DeviceLabelRule{static_cast<std::int32_t>(classes), ignored ? 1 : 0, ignored.value_or(0)});
 }
 
 }  // namespace caffe::ops

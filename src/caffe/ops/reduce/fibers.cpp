@@ -19,8 +19,8 @@ Fibers Fibers::Along(const Shape& shape, int axis) {
 
 void Fibers::Bind(Arguments& arguments) const {
   arguments.AddPlain(DeviceFibers{static_cast<std::int32_t>(count()),
-                                static_cast<std::int32_t>(length),
-                                static_cast<std::int32_t>(inner)});
+                                  static_cast<std::int32_t>(length),
+                                  static_cast<std::int32_t>(inner)});
 }
 
 Teams::Teams(const Context& ctx, const Fibers& fibers, DataType type)

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "caffe/core/transfer.hpp"
+#include "caffe/ops/blas/blas.hpp"
 #include "caffe/ops/conv/fft/fft.hpp"
 #include "caffe/ops/conv/via_gemm/as_gemm.hpp"
-#include "caffe/ops/blas/blas.hpp"
 
 namespace caffe::ops {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "caffe/ops/blas/blas.hpp"
 #include "caffe/ops/conv/host/conv_host.hpp"
 #include "caffe/ops/conv/host/windows.hpp"
-#include "caffe/ops/blas/blas.hpp"
 
 namespace caffe::ops {
 namespace {

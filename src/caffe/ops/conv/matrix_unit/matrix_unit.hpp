@@ -2,8 +2,8 @@
 // tile has proved itself on that device and driver (tuning/proof.hpp).
 #pragma once
 
-#include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/blas/gemm_problem.hpp"
+#include "caffe/ops/conv/algorithm.hpp"
 
 namespace caffe::ops {
 

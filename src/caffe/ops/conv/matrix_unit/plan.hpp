@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "caffe/ops/blas/gemm_problem.hpp"
 #include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/conv/matrix_unit/units.hpp"
-#include "caffe/ops/blas/gemm_problem.hpp"
 
 namespace caffe::ops::matrix_unit {
 

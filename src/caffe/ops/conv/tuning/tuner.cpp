@@ -10,7 +10,6 @@
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/ops/conv/via_gemm/library_gemm.hpp"
-#include "caffe/runtime/recorder.hpp"
 #include "caffe/tuning/advice.hpp"
 #include "caffe/tuning/first_use.hpp"
 #include "caffe/tuning/store.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "caffe/ops/conv/algorithm.hpp"
 #include "caffe/ops/blas/gemm_problem.hpp"
+#include "caffe/ops/conv/algorithm.hpp"
 
 namespace caffe::ops {
 
