@@ -55,21 +55,21 @@ MeasuredWork MeasureWork(const Context& ctx, const ConvWork& work) {
                       .is_tf32 = ctx.precision() == Precision::kTf32}};
   if (!work.problem.axes.empty()) task.problem.engine = ParseEngine(FLAGS_engine);
   ops::TuningTrial trial(*ctx.device(), task);
-  tuning::Contest contest(trial.context(), trial.rules());
+  tuning::Ranking ranking(trial.context(), trial.rules());
   const std::vector<tuning::Choice> candidates = trial.Candidates();
-  contest.Enter(candidates[0]);
+  ranking.Add(candidates[0]);
   std::map<std::string, int> entered;
   for (const tuning::Choice& choice : std::span(candidates).subspan(1)) {
     if (FLAGS_sweep && choice.algorithm.find(FLAGS_algorithm) != std::string::npos &&
         entered[choice.algorithm]++ < FLAGS_variants) {
-      contest.Enter(choice);
+      ranking.Add(choice);
     }
   }
-  contest.RunFinals(FLAGS_repeats - 1);
+  ranking.TimeBestAgain(FLAGS_repeats - 1);
   return {work,
           trial.bytes(),
           FloorSeconds(work.problem.flops(), trial.bytes(), ctx.precision()),
-          {contest.entries().begin(), contest.entries().end()}};
+          {ranking.entries().begin(), ranking.entries().end()}};
 }
 
 void PrintEntry(std::string_view title, const MeasuredWork& measured, const Entry& entry) {

@@ -8,7 +8,7 @@
 #include "../tools/run_tool.hpp"
 #include "caffe/solver/optimizer.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
-#include "caffe/solver/parallel/team.hpp"
+#include "caffe/solver/parallel/rank_group.hpp"
 #include "caffe/solver/parallel/thread_ranks.hpp"
 
 DEFINE_int32(gpu, -1, "The OpenCL device of every rank; by default the CPU.");
@@ -26,7 +26,7 @@ class ExchangeTrial {
   ExchangeTrial(const std::string& model, std::shared_ptr<Communicator> ranks)
       : ranks_(std::move(ranks)), net_(model, TRAIN) {
     net_.KeepOnly({});
-    tools::FillInputs(net_.engine().graph());
+    tools::FillInputs(net_.impl().graph());
     settings_.set_momentum(0.9F);
   }
 
@@ -75,18 +75,18 @@ class ExchangeTrial {
 
   /// The calls of a solver's iteration.
   double TimeStep(bool exchanges) {
-    NetEngine& net = net_.engine();
+    NetImpl& net = net_.impl();
     Optimizer optimizer(settings_, net, DataType::kFloat);
     optimizer.set_keep_update(false);
-    Team team(settings_, net, DataType::kFloat);
-    if (exchanges) team.Join(ranks_);
+    RankGroup group(settings_, net, DataType::kFloat);
+    if (exchanges) group.Join(ranks_);
     return Milliseconds([&] {
       net.ClearParamDiffs();
       net.Forward(ctx_);
-      team.AverageGradients(ctx_, [&] { optimizer.Backward(ctx_); });
+      group.AverageGradients(ctx_, [&] { optimizer.Backward(ctx_); });
       optimizer.Update(ctx_, 0, 1e-6);
-      team.AfterUpdate();
-      team.Agree(SolverAction::NONE);
+      group.AfterUpdate();
+      group.Agree(SolverAction::NONE);
     });
   }
 
@@ -114,7 +114,7 @@ class ExchangeTrial {
   std::shared_ptr<Communicator> ranks_;
   Context ctx_ = Context::Current(DataType::kFloat);
   Net<float> net_;
-  std::vector<BucketPlan> buckets_ = PlanBuckets(net_.engine().graph());
+  std::vector<BucketPlan> buckets_ = PlanBuckets(net_.impl().graph());
   SolverParameter settings_;
 };
 

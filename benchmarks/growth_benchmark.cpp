@@ -10,7 +10,7 @@
 
 #include "../tools/run_tool.hpp"
 #include "caffe/net.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver.hpp"
 
 DEFINE_int32(gpu, -1, "The OpenCL device; by default the CPU.");

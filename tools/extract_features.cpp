@@ -3,7 +3,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/database.hpp"
 #include "caffe/net.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "number_list.hpp"
 #include "run_tool.hpp"
@@ -62,7 +62,7 @@ void ExtractFeatures(const Arguments& arguments) {
 
   ChooseDevice(arguments);
   Net<float> net(arguments[1], TEST);
-  LoadWeightsFiles({arguments[0]}, net.engine().graph(), Unfilled::kRefuse);
+  LoadWeightsFiles({arguments[0]}, net.impl().graph(), Unfilled::kRefuse);
   WithContext(arguments[1], [&] { net.KeepOnly(blobs); });
 
   CleanUpOnFatalSignals();

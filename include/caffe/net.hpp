@@ -13,7 +13,7 @@
 
 namespace caffe {
 
-class NetEngine;
+class NetImpl;
 
 /// Layers wired into a graph by their blobs' names. One thread at a time may use a net, but for
 /// Run.
@@ -152,11 +152,11 @@ class Net {
   void add_after_backward(Callback* callback);
 
   /// Internal: not part of the API.
-  NetEngine& engine() const { return *engine_; }
+  NetImpl& impl() const { return *impl_; }
 
  private:
-  std::unique_ptr<NetEngine> engine_;
-  // Typed views of what the engine holds.
+  std::unique_ptr<NetImpl> impl_;
+  // Typed views of what the implementation holds.
   vector<shared_ptr<Blob<Dtype>>> blobs_;
   vector<shared_ptr<Layer<Dtype>>> layers_;
   vector<shared_ptr<Blob<Dtype>>> params_;

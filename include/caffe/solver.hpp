@@ -16,7 +16,7 @@
 
 namespace caffe {
 
-class SolverEngine;
+class SolverImpl;
 
 /// What a caller can ask of a running solver.
 namespace SolverAction {
@@ -99,7 +99,7 @@ class Solver {
   void add_callback(Callback* callback);
 
   /// Internal: not part of the API.
-  SolverEngine& engine();
+  SolverImpl& impl();
 
  protected:
   /// Internal: for the classes of caffe/sgd_solvers.hpp. `type` overrides the type that the
@@ -129,24 +129,24 @@ class Solver {
   template <typename>
   friend class SGDSolver;
 
-  /// Gives the engine what a subclass has changed.
+  /// Gives the implementation what a subclass has changed.
   virtual void Synchronize();
-  void MakeEngine();
+  void MakeImpl();
   /// Sets `iter_`, which then counts as unchanged.
   void ShowIteration(int iteration) { iter_ = shown_iter_ = iteration; }
-  /// The engine's turn to update. `built_in` applies the rule of its type.
-  void UpdateInEngine(Precision precision, const std::function<void()>& built_in);
+  /// The implementation's turn to update. `built_in` applies the rule of its type.
+  void UpdateInImpl(Precision precision, const std::function<void()>& built_in);
   virtual bool HasOwnRule() const;
   /// What this class's ApplyUpdate does in that turn.
   virtual void ApplyRule() { (*built_in_rule_)(); }
 
-  /// The training net and the test nets that the engine has.
-  vector<shared_ptr<Net<Dtype>>> engine_nets_;
-  std::unique_ptr<SolverEngine> engine_;
+  /// The training net and the test nets that the implementation has.
+  vector<shared_ptr<Net<Dtype>>> impl_nets_;
+  std::unique_ptr<SolverImpl> impl_;
   ActionCallback action_function_;
   int shown_iter_ = 0;
   const void* plain_apply_update_ = nullptr;
-  /// Set during the engine's turn to update.
+  /// Set during the implementation's turn to update.
   const std::function<void()>* built_in_rule_ = nullptr;
   /// Whether that turn comes from this class's ApplyUpdate, which an override has then called.
   bool is_applying_update_ = false;

@@ -63,10 +63,10 @@ const shared_ptr<Blob<float>>& BlobHandle::blob() const {
 }
 
 std::vector<BlobHandle> HandlesOf(const std::vector<shared_ptr<Blob<float>>>& blobs,
-                                  const std::shared_ptr<Gate>& gate) {
+                                  const std::shared_ptr<NetLock>& net_lock) {
   std::vector<BlobHandle> handles;
   handles.reserve(blobs.size());
-  for (const auto& blob : blobs) handles.emplace_back(blob, gate);
+  for (const auto& blob : blobs) handles.emplace_back(blob, net_lock);
   return handles;
 }
 

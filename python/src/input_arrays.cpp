@@ -62,7 +62,7 @@ void SetInputArrays(NetHandle& handle, int index, const py::buffer& data,
   if ((labels || handle.net->top_vecs()[index].size() == 2) && arrays.second.size != count) {
     throw ConfigError("there are {} samples but {} labels", count, arrays.second.size);
   }
-  handle.gate->CallLibrary([&] {
+  handle.net_lock->CallLibrary([&] {
     layer.Reset(static_cast<float*>(arrays.first.ptr), static_cast<float*>(arrays.second.ptr),
                 count);
     std::swap(handle.input_arrays[index], arrays);  // The old ones are let go with the GIL held.

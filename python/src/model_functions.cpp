@@ -12,7 +12,7 @@
 #include "caffe/io/description.hpp"
 #include "caffe/model/predictor.hpp"
 #include "caffe/model/trained_model.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "net_handle.hpp"
 
 namespace py = pybind11;
@@ -23,10 +23,10 @@ namespace {
 using NamedPicture = std::pair<std::string, std::optional<std::string>>;
 
 std::unique_ptr<NetHandle> HandleOfNew(const std::function<std::unique_ptr<Net<float>>()>& make) {
-  const auto gate = std::make_shared<Gate>();
+  const auto net_lock = std::make_shared<NetLock>();
   shared_ptr<Net<float>> net;
-  gate->CallLibrary([&] { net.reset(make().release()); });
-  return std::make_unique<NetHandle>(net, gate);
+  net_lock->CallLibrary([&] { net.reset(make().release()); });
+  return std::make_unique<NetHandle>(net, net_lock);
 }
 
 std::unique_ptr<NetHandle> LoadTrainedNet(const std::string& model,
@@ -44,7 +44,7 @@ std::unique_ptr<NetHandle> ParseSerializedNet(const std::string& serialized) {
 
 py::array PreparePicture(const NetHandle& self, const NamedPicture& file) {
   Blob<float> values;
-  self.gate->CallLibrary([&] {
+  self.net_lock->CallLibrary([&] {
     const Preprocessor preprocessor = PreprocessorOf(*self.net);
     const Preprocessor::Opened picture = preprocessor.Open({file.first, file.second});
     values.Reshape(std::vector<int>(picture.result.begin(), picture.result.end()));
@@ -70,7 +70,7 @@ py::list PredictPictures(const NetHandle& self, const std::vector<NamedPicture>&
   files.reserve(pictures.size());
   for (const auto& [name, contents] : pictures) files.push_back({name, contents});
   std::vector<Prediction> predictions;
-  self.gate->CallLibrary([&] {
+  self.net_lock->CallLibrary([&] {
     Predictor predictor(*self.net, {top, threshold, EvenBatch(std::ssize(files), batch)});
     predictions = predictor.Predict(files);
   });
@@ -85,10 +85,10 @@ void BindModelFunctions(py::module_& module) {
   module.def("load_net", &LoadTrainedNet);
   module.def("parse_net", &ParseSerializedNet);
   module.def("description_of", [](const NetHandle& self) {
-    return py::bytes(self.net->engine().graph().description.SerializeAsString());
+    return py::bytes(self.net->impl().graph().description.SerializeAsString());
   });
   module.def("metadata_of", [](const NetHandle& self) {
-    return io::MetadataOf(self.net->engine().graph().description);
+    return io::MetadataOf(self.net->impl().graph().description);
   });
   module.def("prepare", &PreparePicture);
   module.def("predict", &PredictPictures);

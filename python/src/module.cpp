@@ -15,10 +15,10 @@
 #include "caffe/plugin.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
-#include "gate.hpp"
 #include "gil.hpp"
 #include "model_functions.hpp"
 #include "net_handle.hpp"
+#include "net_lock.hpp"
 #include "python_layer.hpp"
 #include "solver_handle.hpp"
 
@@ -71,7 +71,7 @@ void BindSettings(py::module_& module) {
   module.def("synchronize", &Synchronize, WithoutGil());
   py::module_::import("atexit").attr("register")(py::cpp_function(&StopOtherThreads));
   py::module_::import("os").attr("register_at_fork")(
-      py::arg("after_in_child") = py::cpp_function(&Gate::ForgetOtherThreads));
+      py::arg("after_in_child") = py::cpp_function(&NetLock::ForgetOtherThreads));
 }
 
 void BindError(py::module_& module) {

@@ -7,7 +7,7 @@
 
 #include "blob_handle.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/net_tuning.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "input_arrays.hpp"
@@ -30,7 +30,7 @@ class LayerCallback final : public FloatNet::Callback {
  protected:
   void run(int layer) override {
     Synchronize();
-    Gate::CallPython([&] { callable_(layer); });
+    NetLock::CallPython([&] { callable_(layer); });
   }
 
  private:
@@ -40,18 +40,18 @@ class LayerCallback final : public FloatNet::Callback {
 std::unique_ptr<NetHandle> OpenNet(const std::string& file, int phase, int level,
                                    const std::vector<std::string>& stages) {
   if (!Phase_IsValid(phase)) throw ConfigError("phase {} is neither TRAIN nor TEST", phase);
-  const auto gate = std::make_shared<Gate>();
+  const auto net_lock = std::make_shared<NetLock>();
   shared_ptr<FloatNet> net;
-  gate->CallLibrary(
+  net_lock->CallLibrary(
       [&] { net = boost::make_shared<FloatNet>(file, static_cast<Phase>(phase), level, &stages); });
-  return std::make_unique<NetHandle>(net, gate);
+  return std::make_unique<NetHandle>(net, net_lock);
 }
 
-/// Binds `action(net, arguments...)` as a method that runs through the gate.
+/// Binds `action(net, arguments...)` as a method that runs through the lock.
 template <typename... Arguments, typename Action>
 void DefineCall(NetClass& net_class, const char* name, Action action) {
   net_class.def(name, [action](const NetHandle& self, const Arguments&... arguments) {
-    self.gate->CallLibrary([&] { std::invoke(action, *self.net, arguments...); });
+    self.net_lock->CallLibrary([&] { std::invoke(action, *self.net, arguments...); });
   });
 }
 
@@ -81,18 +81,18 @@ void BindNetStructure(NetClass& net_class) {
     return PythonObjectOf(*net.layers().at(layer));
   });
   net_class.def("blobs",
-                [](const NetHandle& self) { return HandlesOf(self.net->blobs(), self.gate); });
+                [](const NetHandle& self) { return HandlesOf(self.net->blobs(), self.net_lock); });
   net_class.def("layer_params", [](const NetHandle& self, int layer) {
-    return HandlesOf(self.net->layers().at(layer)->blobs(), self.gate);
+    return HandlesOf(self.net->layers().at(layer)->blobs(), self.net_lock);
   });
 }
 
 /// Returns the report's text, and the milliseconds of a pass before and after.
 std::tuple<py::bytes, double, double> TuneFromPython(const NetHandle& self, double seconds) {
   TuningReport report;
-  self.gate->CallLibrary([&] {
-    report = TuneNet(self.net->engine(), Context::Current(DataType::kFloat), seconds,
-                     Gate::HandleSignals);
+  self.net_lock->CallLibrary([&] {
+    report = TuneNet(self.net->impl(), Context::Current(DataType::kFloat), seconds,
+                     NetLock::HandleSignals);
   });
   return {report.ToString(), report.untuned_ms, report.tuned_ms};
 }
@@ -101,7 +101,7 @@ void BindNetPasses(NetClass& net_class) {
   // Python reads the results next: waiting for them here does not hold the GIL.
   net_class.def("forward", [](const NetHandle& self, int start, int end) {
     float loss = 0;
-    self.gate->CallLibrary([&] {
+    self.net_lock->CallLibrary([&] {
       loss = self.net->ForwardFromTo(start, end);
       Synchronize();
     });
@@ -116,9 +116,10 @@ void BindNetPasses(NetClass& net_class) {
   DefineCall(net_class, "clear_param_diffs", &FloatNet::ClearParamDiffs);
   DefineCall<std::vector<std::string>>(net_class, "keep_only", &FloatNet::KeepOnly);
   DefineCall(net_class, "keep_all", &FloatNet::KeepAll);
-  net_class.def("__enter__", [](const NetHandle& self) { self.gate->BeginTurn(); });
-  net_class.def("__exit__",
-                [](const NetHandle& self, const py::args& /*exception*/) { self.gate->EndTurn(); });
+  net_class.def("__enter__", [](const NetHandle& self) { self.net_lock->BeginTurn(); });
+  net_class.def("__exit__", [](const NetHandle& self, const py::args& /*exception*/) {
+    self.net_lock->EndTurn();
+  });
   net_class.def("tune", &TuneFromPython);
   net_class.def("set_input_arrays", &SetInputArrays, py::arg("index"), py::arg("data"),
                 py::arg("labels"));
@@ -132,7 +133,7 @@ void BindNetWeights(NetClass& net_class) {
   DefineCall<File>(net_class, "save_hdf5",
                    [](FloatNet& net, const File& file) { net.ToHDF5(file); });
   DefineCall<File>(net_class, "save", [](FloatNet& net, const File& file) {
-    SaveWeightsFile(net.engine().graph(), file);
+    SaveWeightsFile(net.impl().graph(), file);
   });
   DefineCall<NetHandle>(net_class, "share_with", [](FloatNet& net, const NetHandle& other) {
     net.ShareTrainedLayersWith(other.net.get());
@@ -146,7 +147,7 @@ void BindNetCallbacks(NetClass& net_class) {
                                   std::pair{"after_backward", &FloatNet::add_after_backward}}) {
     net_class.def(name, [add = add](NetHandle& self, const py::function& callable) {
       auto* callback = self.callbacks.emplace_back(std::make_unique<LayerCallback>(callable)).get();
-      self.gate->CallLibrary([&] { std::invoke(add, *self.net, callback); });
+      self.net_lock->CallLibrary([&] { std::invoke(add, *self.net, callback); });
     });
   }
 }

@@ -10,9 +10,9 @@
 #include "blob_handle.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/layers/detection/proposal_advice.hpp"
-#include "gate.hpp"
 #include "gil.hpp"
 #include "live_views.hpp"
+#include "net_lock.hpp"
 
 namespace py = pybind11;
 
@@ -81,7 +81,7 @@ class PythonLayer final : public Layer<float> {
     for (const Blob<float>* blob : bottom) RefreshLiveViews(*blob);
     for (const Blob<float>* blob : top) RefreshLiveViews(*blob);
     for (const auto& param : blobs_) RefreshLiveViews(*param);
-    Gate::CallPython(work);
+    NetLock::CallPython(work);
   }
 
   /// Takes the parameters that `setup` or the first `reshape` has added.

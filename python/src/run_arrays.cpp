@@ -41,7 +41,7 @@ py::dict RunOnArrays(const NetHandle& handle, const py::dict& inputs) {
   for (const auto& [name, array] : inputs) {
     arrays.emplace(name.cast<std::string>(), FromNumPy(array.cast<py::array>()));
   }
-  handle.gate->CallLibrary([&] { arrays = handle.net->Run(arrays); });
+  handle.net_lock->CallLibrary([&] { arrays = handle.net->Run(arrays); });
   py::dict outputs;
   for (const auto& [name, array] : arrays) outputs[py::str(name)] = ToNumPy(array);
   return outputs;

@@ -10,9 +10,9 @@
 
 #include "caffe/solver.hpp"
 #include "caffe/solver/parallel/socket_ranks.hpp"
-#include "caffe/solver/solver_engine.hpp"
-#include "gate.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "net_handle.hpp"
+#include "net_lock.hpp"
 
 namespace py = pybind11;
 
@@ -37,10 +37,10 @@ class StepCallback final : public FloatSolver::Callback {
 
  protected:
   void on_start() override {
-    Gate::CallPython([this] { on_start_(); });
+    NetLock::CallPython([this] { on_start_(); });
   }
   void on_gradients_ready() override {
-    Gate::CallPython([this] { on_gradients_ready_(); });
+    NetLock::CallPython([this] { on_gradients_ready_(); });
   }
 
  private:
@@ -54,7 +54,7 @@ ActionCallback SignalPoller() {
   static constexpr std::chrono::milliseconds kInterval{100};
   return [due = Clock::time_point()]() mutable {
     if (Clock::now() >= due) {
-      Gate::HandleSignals();
+      NetLock::HandleSignals();
       due = Clock::now() + kInterval;
     }
     return SolverAction::NONE;
@@ -65,19 +65,20 @@ struct SolverHandle {
   /// `settings` is a SolverParameter or the name of its file.
   template <typename Settings>
   SolverHandle(const Settings& settings, const SolverType& type) {
-    gate->CallLibrary([&] {
+    net_lock->CallLibrary([&] {
       solver.reset(type ? new SolverOfType(settings, *type)
                         : SolverRegistry<float>::CreateSolver(settings));
     });
     solver->SetActionFunction(SignalPoller());
-    nets.append(std::make_unique<NetHandle>(solver->net(), gate));
-    for (const auto& net : solver->test_nets()) nets.append(std::make_unique<NetHandle>(net, gate));
+    nets.append(std::make_unique<NetHandle>(solver->net(), net_lock));
+    for (const auto& net : solver->test_nets())
+      nets.append(std::make_unique<NetHandle>(net, net_lock));
   }
   SolverHandle(const SolverHandle&) = delete;
   SolverHandle& operator=(const SolverHandle&) = delete;
   ~SolverHandle() = default;
 
-  std::shared_ptr<Gate> gate = std::make_shared<Gate>();
+  std::shared_ptr<NetLock> net_lock = std::make_shared<NetLock>();
   /// The NetHandles of the training net and then the test nets.
   py::list nets;
   std::vector<std::unique_ptr<StepCallback>> callbacks;
@@ -96,12 +97,12 @@ void AddStepCallback(SolverHandle& self, const py::function& on_start,
   auto* callback =
       self.callbacks.emplace_back(std::make_unique<StepCallback>(on_start, on_gradients_ready))
           .get();
-  self.gate->CallLibrary([&] { self.solver->add_callback(callback); });
+  self.net_lock->CallLibrary([&] { self.solver->add_callback(callback); });
 }
 
 void JoinOtherProcesses(const SolverHandle& self, const std::string& folder) {
-  self.gate->CallLibrary([&] {
-    self.solver->engine().Join(
+  self.net_lock->CallLibrary([&] {
+    self.solver->impl().Join(
         ConnectSocketRanks(folder, Caffe::solver_rank(), Caffe::solver_count()));
   });
 }
@@ -118,35 +119,37 @@ void BindSolver(py::module_& module) {
            [](Self self) { return py::bytes(self.solver->param().SerializeAsString()); })
       .def("iteration",
            [](Self self) {
-             const auto lock = self.gate->LockBlobs();
+             const auto lock = self.net_lock->LockBlobs();
              return self.solver->iter();
            })
       .def("has_given_up",
            [](Self self) {
-             const auto lock = self.gate->LockBlobs();
-             return self.solver->engine().has_given_up();
+             const auto lock = self.net_lock->LockBlobs();
+             return self.solver->impl().has_given_up();
            })
       .def("learning_rate",
            [](Self self) {
-             const auto lock = self.gate->LockBlobs();
-             return self.solver->engine().learning_rate();
+             const auto lock = self.net_lock->LockBlobs();
+             return self.solver->impl().learning_rate();
            })
       .def("set_learning_rate",
            [](Self self, std::optional<double> rate) {
-             self.gate->CallLibrary([&] { self.solver->SetLearningRate(rate); });
+             self.net_lock->CallLibrary([&] { self.solver->SetLearningRate(rate); });
            })
-      .def("step",
-           [](Self self, int iters) { self.gate->CallLibrary([&] { self.solver->Step(iters); }); })
-      .def("solve",
-           [](Self self, const std::optional<std::string>& file) {
-             self.gate->CallLibrary([&] { self.solver->Solve(file ? file->c_str() : nullptr); });
-           })
+      .def("step", [](Self self,
+                      int iters) { self.net_lock->CallLibrary([&] { self.solver->Step(iters); }); })
+      .def(
+          "solve",
+          [](Self self, const std::optional<std::string>& file) {
+            self.net_lock->CallLibrary([&] { self.solver->Solve(file ? file->c_str() : nullptr); });
+          })
       .def("apply_update",
-           [](Self self) { self.gate->CallLibrary([&] { self.solver->ApplyUpdate(); }); })
-      .def("snapshot", [](Self self) { self.gate->CallLibrary([&] { self.solver->Snapshot(); }); })
+           [](Self self) { self.net_lock->CallLibrary([&] { self.solver->ApplyUpdate(); }); })
+      .def("snapshot",
+           [](Self self) { self.net_lock->CallLibrary([&] { self.solver->Snapshot(); }); })
       .def("restore",
            [](Self self, const std::string& file) {
-             self.gate->CallLibrary([&] { self.solver->Restore(file.c_str()); });
+             self.net_lock->CallLibrary([&] { self.solver->Restore(file.c_str()); });
            })
       .def("join", &JoinOtherProcesses)
       .def("add_callback", &AddStepCallback);

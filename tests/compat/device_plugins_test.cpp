@@ -102,7 +102,7 @@ TEST(LauncherTest, AFaultNamesItsLayerAndItsValue) {
   Context ctx(TestDevice(), DataType::kFloat);
   const auto net = MakeNet(InputText("x", {2}) + LayerText("y", "Cube", "x", "y"));
   net->input_blobs()[0]->mutable_cpu_data()[1] = 101;
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   EXPECT_ERROR(net->output_blobs()[0]->cpu_data(), "layer \"y\": 101 is too large");
 }
 
@@ -113,7 +113,7 @@ TEST(LauncherTest, ASourceThatDoesNotBuildIsAnErrorWithItsLine) {
       MakeNet(InputText("x", {2}) +
               LayerText("y", "Cube", "x", "y",
                         R"(python_param { param_str: "\nkernel void cube(absent_t x) {}" })"));
-  EXPECT_ERROR(net->engine().Forward(ctx), "cube.cl:2");
+  EXPECT_ERROR(net->impl().Forward(ctx), "cube.cl:2");
 }
 
 }  // namespace

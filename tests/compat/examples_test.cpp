@@ -74,7 +74,7 @@ TEST_P(ExampleTest, TheFormulaPluginEqualsSwishAndFusesAsThatDoes) {
       AllClose(ValuesOf(BlobOf(*own, "x").diff()), ValuesOf(BlobOf(*built_in, "x").diff()), 1e-5));
   EXPECT_EQ(own->learnable_params()[0]->shape(), std::vector{3});
   EXPECT_GT(own->learnable_params()[0]->asum_diff(), 0);
-  const std::vector<StepSummary> steps = own->engine().Steps(Context::Current(DataType::kFloat));
+  const std::vector<StepSummary> steps = own->impl().Steps(Context::Current(DataType::kFloat));
   EXPECT_EQ(std::ranges::count(steps, std::vector{1, 2}, &StepSummary::layers), 1);
 }
 

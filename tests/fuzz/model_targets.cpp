@@ -10,7 +10,7 @@
 #include "caffe/io/weights.hpp"
 #include "caffe/net.hpp"
 #include "caffe/solver.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "fuzz/targets.hpp"
 
 namespace caffe::fuzz {
@@ -125,7 +125,7 @@ void SolverStates(Choices& choices) {
                   progress { layer: "data" counters: [5, 2] }
                   progress { layer: "rnn" counters: [0, 0, 0, 0] })",
                state);
-  solver->engine().optimizer().Save(state);
+  solver->impl().optimizer().Save(state);
   MutateSome(choices, state, std::array{Word{"layer", "rnn"}, Word{"layer", "score"}});
   if (!Accepts([&] { solver->Restore(FileWith(state.SerializeAsString()).c_str()); })) return;
   Require(solver->iter() == state.iter(), "the run goes on where it was");

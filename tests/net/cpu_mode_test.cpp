@@ -21,8 +21,8 @@ std::string CpuModeNetText() {
 
 void RunPlainly(Net<float>& net) {
   Context plain = Context::Host(DataType::kFloat);
-  net.engine().Forward(plain);
-  net.engine().Backward(plain);
+  net.impl().Forward(plain);
+  net.impl().Backward(plain);
 }
 
 TEST(CpuModeTest, KeptPointersWorkInBothDirections) {
@@ -61,10 +61,10 @@ TEST(CpuModeTest, AFoldedScaleFollowsAReplacedBlob) {
   const auto net = MakeNet(
       InputText("x", {1, 4}) + DenseText("y", "x") + LayerText("scale", "Scale", "y", "y"), TEST);
   Context ctx = FastHostContext();
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   ASSERT_NE(ValuesOf(BlobOf(*net, "y").data()), Values(4));
   net->layer_by_name("scale")->blobs()[0].reset(new Blob<float>(std::vector<int>{4}));
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   EXPECT_EQ(ValuesOf(BlobOf(*net, "y").data()), Values(4));
 }
 
@@ -76,8 +76,8 @@ TEST(CpuModeTest, ResultsRepeatForOneNumberOfThreads) {
     for (int run = 0; run < 3; ++run) {
       const auto net = MakeNet(CpuModeNetText());
       Context ctx = FastHostContext();
-      net->engine().Forward(ctx);
-      net->engine().Backward(ctx);
+      net->impl().Forward(ctx);
+      net->impl().Backward(ctx);
       runs.push_back(ValuesOf(net->params()[0]->variable().diff()));
       EXPECT_EQ(runs.back(), runs.front());
     }

@@ -24,28 +24,28 @@ constexpr const char* kAllPasses = "fusion,concat,gradient_sums,memory,replay";
 
 /// The kinds of the steps between the inputs and the layer "score", as SmallNet spells them.
 std::string StepKindsOf(Net<float>& net, Context ctx) {
-  const int score = net.engine().graph().layer_index.at("score");
+  const int score = net.impl().graph().layer_index.at("score");
   std::string kinds;
-  net.engine().set_step_hook([&](const graph::StepReport& step, bool is_done) {
+  net.impl().set_step_hook([&](const graph::StepReport& step, bool is_done) {
     if (is_done || step.layers.front() == 0 || step.layers.front() >= score) return;
     const bool is_product =
         step.op.find("product") != std::string::npos || step.op == "weight gradient";
     const bool is_map = step.op.starts_with("map") || step.op == "sums" || step.op == "moments";
     kinds += is_product ? 'p' : step.op == "map of channels" ? 'c' : is_map ? 'm' : '?';
   });
-  net.engine().Forward(ctx);
+  net.impl().Forward(ctx);
   if (ctx.backward_follows) {
     kinds += ' ';
-    net.engine().Backward(ctx);
+    net.impl().Backward(ctx);
   }
-  net.engine().set_step_hook(nullptr);
+  net.impl().set_step_hook(nullptr);
   return kinds;
 }
 
 /// All gradients as one list, since that of a bias before a BatchNorm is only rounding error.
 Values GradientsOf(const Net<float>& net) {
   Values all;
-  for (const Variable* param : net.engine().graph().params.learnable) {
+  for (const Variable* param : net.impl().graph().params.learnable) {
     const Values values = ValuesOf(param->diff());
     all.insert(all.end(), values.begin(), values.end());
   }
@@ -133,8 +133,8 @@ class PassesTest : public ::testing::TestWithParam<SmallNet> {
 
   void TrainTwice(Net<float>& net) {
     for (int pass = 0; pass < 2; ++pass) {
-      net.engine().Forward(ctx_);
-      net.engine().Backward(ctx_);
+      net.impl().Forward(ctx_);
+      net.impl().Backward(ctx_);
     }
   }
 
@@ -245,7 +245,7 @@ TEST_P(PassesTest, NarrowGradientsFollowTheUnfusedFp32Plan) {
 TEST_P(PassesTest, InferenceFollowsChangedWeightsAndShapes) {
   ctx_.backward_follows = false;
   CompareKeeping({"y"}, TEST, "", [&](Net<float>& net) {
-    net.engine().Forward(ctx_);
+    net.impl().Forward(ctx_);
     for (const auto& param : net.params()) param->scale_data(1.25F);
     for (Blob<float>* input : net.input_blobs()) {
       Shape shape = input->variable().shape();
@@ -253,36 +253,36 @@ TEST_P(PassesTest, InferenceFollowsChangedWeightsAndShapes) {
       input->variable().Reshape(shape);
       FillRandomly(input->variable().data(), 99);
     }
-    net.engine().Forward(ctx_);
+    net.impl().Forward(ctx_);
   });
 }
 
 TEST_P(PassesTest, SpansMayCutAnywhere) {
   if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
-  const int last = Build(GetParam(), TRAIN)->engine().all_layers().last;
+  const int last = Build(GetParam(), TRAIN)->impl().all_layers().last;
   for (int cut = 0; cut < last; ++cut) {
     SCOPED_TRACE(fmt::format("cut after layer {}", cut));
     CompareKeepingAll(TRAIN, [&](Net<float>& net) {
-      NetEngine& engine = net.engine();
-      engine.Forward(ctx_);
-      engine.Backward(ctx_, {cut + 1, last});
-      engine.Backward(ctx_, {0, cut});
-      engine.Forward(ctx_, {0, cut});
-      engine.Forward(ctx_, {cut + 1, last});
-      engine.Backward(ctx_);
+      NetImpl& impl = net.impl();
+      impl.Forward(ctx_);
+      impl.Backward(ctx_, {cut + 1, last});
+      impl.Backward(ctx_, {0, cut});
+      impl.Forward(ctx_, {0, cut});
+      impl.Forward(ctx_, {cut + 1, last});
+      impl.Backward(ctx_);
     });
   }
 }
 
 TEST_P(PassesTest, BackwardMayRunInPiecesWithFewBlobsKept) {
   if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
-  const int last = Build(GetParam(), TRAIN)->engine().all_layers().last;
+  const int last = Build(GetParam(), TRAIN)->impl().all_layers().last;
   for (int cut = 0; cut < last; ++cut) {
     SCOPED_TRACE(fmt::format("cut after layer {}", cut));
     CompareKeeping({}, TRAIN, "", [&](Net<float>& net) {
-      net.engine().Forward(ctx_);
-      net.engine().Backward(ctx_, {cut + 1, last});
-      net.engine().Backward(ctx_, {0, cut});
+      net.impl().Forward(ctx_);
+      net.impl().Backward(ctx_, {cut + 1, last});
+      net.impl().Backward(ctx_, {0, cut});
     });
   }
 }
@@ -304,9 +304,9 @@ TEST(PlanTest, SteadyInferenceLaunchesOnlyForLinearLayers) {
   Context ctx(TestDevice(), DataType::kFloat);
   const auto net = Build(kSmallNets[0], TEST);
   net->KeepOnly({});
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   TestDevice()->BeginTrace();
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   std::vector<std::string> scopes;
   for (const TracedLaunch& launch : TestDevice()->EndTrace()) {
     if (launch.scope == "score") break;
@@ -334,7 +334,7 @@ TEST(PlanTest, ConcatOfConvolutionsLaunchesNothing) {
   for (const bool is_direct : {true, false}) {
     const auto net = Build(fire, TRAIN, is_direct ? "" : "concat");
     net->KeepOnly({});
-    EXPECT_NE(StepsThatLaunch([&] { net->engine().Forward(ctx); }).contains("y"), is_direct);
+    EXPECT_NE(StepsThatLaunch([&] { net->impl().Forward(ctx); }).contains("y"), is_direct);
   }
 }
 
@@ -354,8 +354,8 @@ TEST(PlanTest, ShapesMayChangeDuringAPass) {
     for (const auto& [subject, where] : {std::pair{net.get(), &ctx}, {plain.get(), &host}}) {
       float* chosen = subject->blob_by_name("chosen")->mutable_cpu_data();
       for (int i = 0; i < 3; ++i) chosen[i] = i < images ? 1 : 0;
-      subject->engine().Forward(*where);
-      subject->engine().Backward(*where);
+      subject->impl().Forward(*where);
+      subject->impl().Backward(*where);
     }
     EXPECT_EQ(BlobOf(*net, "y").shape()[0], images);
     ExpectSameBlobs(*net, *plain, {"y"}, 1e-4);
@@ -368,9 +368,9 @@ TEST(PlanTest, BackwardFreesEveryInnerBlob) {
   Context ctx(TestDevice(), DataType::kFloat);
   const auto net = Build(kSmallNets[0], TRAIN);
   net->KeepOnly({});
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   EXPECT_TRUE(BlobOf(*net, "skip").data().is_discarded());
-  net->engine().Backward(ctx);
+  net->impl().Backward(ctx);
   for (const std::string& name : net->blob_names()) {
     const bool is_kept = name == "x" || name == "target" || name == "loss";
     EXPECT_NE(BlobOf(*net, name).data().is_discarded(), is_kept) << name;

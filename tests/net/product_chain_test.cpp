@@ -26,7 +26,7 @@ std::vector<std::string> CheckChainedNet(const std::string& text,
                                          std::vector<std::string> kept = {}) {
   const auto plain = MakeNet(text, TEST);
   Context plain_ctx = Context::Host(DataType::kFloat);
-  plain->engine().Forward(plain_ctx);
+  plain->impl().Forward(plain_ctx);
   const auto net = MakeNet(text, TEST);
   net->KeepOnly(kept);
   kept.push_back(net->blob_names()[net->output_blob_indices()[0]]);
@@ -36,7 +36,7 @@ std::vector<std::string> CheckChainedNet(const std::string& text,
       std::vector<WorkNote> notes;
       ctx.notes = &notes;
       ctx.backward_follows = false;
-      net->engine().Forward(ctx);
+      net->impl().Forward(ctx);
       for (const std::string& name : kept) {
         EXPECT_TRUE(AllClose(ValuesOf(BlobOf(*net, name).data()),
                              ValuesOf(BlobOf(*plain, name).data()), 1e-5));

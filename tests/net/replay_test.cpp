@@ -34,10 +34,10 @@ class ReplayTest : public ::testing::Test {
   }
 
   void Train(Net<float>& net, int passes = 1) {
-    net.engine().ClearParamDiffs();
+    net.impl().ClearParamDiffs();
     for (int pass = 0; pass < passes; ++pass) {
-      net.engine().Forward(ctx_);
-      net.engine().Backward(ctx_);
+      net.impl().Forward(ctx_);
+      net.impl().Backward(ctx_);
     }
   }
 
@@ -93,7 +93,7 @@ TEST_F(ReplayTest, InferenceFollowsWeightsThatWereFolded) {
         Array& values = net.params()[step - 4]->variable().data();
         Fill(ctx_, values.Modify(ctx_, values.format(ctx_)), 0.25);
       }
-      net.engine().Forward(ctx_);
+      net.impl().Forward(ctx_);
       Append(BlobOf(net, "y").data(), results);
     }
   });
@@ -156,7 +156,7 @@ TEST_F(ReplayTest, WorkOnUnchangedWeightsIsNotRepeated) {
   ctx_.engine = Engine::kSpatial;  // It repacks its filters.
   const auto launches = [&](const char* disabled) {
     const auto net = Make(Conv("a", "x") + Conv("y", "a"), TEST, disabled);
-    return SteadyCounts([&] { net->engine().Forward(ctx_); }).launches;
+    return SteadyCounts([&] { net->impl().Forward(ctx_); }).launches;
   };
   EXPECT_LE(launches(""), launches("replay") - 2);
 }
@@ -168,7 +168,7 @@ TEST_F(ReplayTest, ManySizesBuildNothingAndLeaveMemoryFlat) {
   const auto run_sizes = [&](int first, int last) {
     for (int i = first; i < last; ++i) {
       BlobOf(*net, "x").Reshape({1, 8, 9 + i * 7 % 13, 9 + i * 5 % 17});
-      net->engine().Forward(ctx_);
+      net->impl().Forward(ctx_);
     }
     TestDevice()->Finish();
     return TestDevice()->statistics();

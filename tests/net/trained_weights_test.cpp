@@ -19,7 +19,7 @@ Values ParamValues(const Net<float>& net, int position) {
   return ValuesOf(net.params()[position]->variable().data());
 }
 
-NetParameter WeightsOf(const Net<float>& net) { return SaveWeights(net.engine().graph(), false); }
+NetParameter WeightsOf(const Net<float>& net) { return SaveWeights(net.impl().graph(), false); }
 
 TEST(TrainedWeightsTest, LoadByLayerName) {
   const auto trained = DenseNetOf("a", "b");

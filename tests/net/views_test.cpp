@@ -114,8 +114,8 @@ class ExportedBlockTest : public ::testing::TestWithParam<ExportedBlock> {
 
   static void Pass(Net<float>& net, Context ctx) {
     ctx.backward_follows = net.phase() == TRAIN;
-    net.engine().Forward(ctx);
-    if (ctx.backward_follows) net.engine().Backward(ctx);
+    net.impl().Forward(ctx);
+    if (ctx.backward_follows) net.impl().Backward(ctx);
   }
 
   static void ExpectResultsOfThePlainHost(const Context& ctx, Phase phase, bool keeps_all) {
@@ -131,7 +131,7 @@ class ExportedBlockTest : public ::testing::TestWithParam<ExportedBlock> {
         all.push_back(ValuesOf(BlobOf(each, name).data()));
         all.push_back(ValuesOf(BlobOf(each, name).diff()));
       }
-      for (const Variable* param : each.engine().graph().params.learnable) {
+      for (const Variable* param : each.impl().graph().params.learnable) {
         all.push_back(ValuesOf(param->diff()));
       }
       return all;
@@ -149,7 +149,7 @@ TEST_P(ExportedBlockTest, LeavesOutTheCopies) {
     const auto net = Make(phase);
     net->KeepOnly({});
     std::vector<std::string> steps;
-    net->engine().set_step_hook([&](const graph::StepReport& step, bool is_done) {
+    net->impl().set_step_hook([&](const graph::StepReport& step, bool is_done) {
       if (is_done) steps.push_back(step.op);
     });
     Pass(*net, FastHostContext());

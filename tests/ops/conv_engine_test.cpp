@@ -47,8 +47,8 @@ std::string EngineNetText(Engine engine) {
 std::map<std::string, std::vector<std::string>> RunBothWays(const Net<float>& net, Context ctx) {
   std::vector<WorkNote> notes;
   ctx.notes = &notes;
-  net.engine().Forward(ctx);
-  net.engine().Backward(ctx);
+  net.impl().Forward(ctx);
+  net.impl().Backward(ctx);
   std::map<std::string, std::vector<std::string>> algorithms;
   for (const WorkNote& note : notes) {
     if (note.flops > 0) algorithms[note.scope].push_back(note.algorithm);
@@ -87,8 +87,8 @@ class ConvEngineTest : public ::testing::TestWithParam<EngineCase> {
                          ValuesOf(BlobOf(*expected, "softmax").data()), tolerance));
     EXPECT_TRUE(AllClose(ValuesOf(BlobOf(*net, "x").diff()),
                          ValuesOf(BlobOf(*expected, "x").diff()), tolerance));
-    EXPECT_TRUE(AllClose(ValuesOf(net->engine().graph().params.learnable[0]->diff()),
-                         ValuesOf(expected->engine().graph().params.learnable[0]->diff()),
+    EXPECT_TRUE(AllClose(ValuesOf(net->impl().graph().params.learnable[0]->diff()),
+                         ValuesOf(expected->impl().graph().params.learnable[0]->diff()),
                          tolerance));
   }
 };

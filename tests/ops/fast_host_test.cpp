@@ -62,17 +62,17 @@ TEST(FastHostTest, MultipliesMatrices) {
 }
 
 TEST(FastHostTest, SoftmaxGoesAlongRowsAndColumns) {
-  for (const ops::Fibers fibers :
-       {ops::Fibers{5, 1, 1}, {701, 21, 1}, {3, 4999, 1}, {7, 17, 203}, {2, 301, 3}}) {
-    const Shape shape{fibers.outer, fibers.length, fibers.inner};
+  for (const ops::Lines lines :
+       {ops::Lines{5, 1, 1}, {701, 21, 1}, {3, 4999, 1}, {7, 17, 203}, {2, 301, 3}}) {
+    const Shape shape{lines.outer, lines.length, lines.inner};
     SCOPED_TRACE(shape.ToString());
     // All are far below 0, which lanes beyond a row would hold.
     Values scores = RandomValues(shape.count(), 1, -8, 8);
     for (double& score : scores) score = static_cast<float>(score - 200);
-    if (fibers.length > 1) scores[0] = -HUGE_VAL;
+    if (lines.length > 1) scores[0] = -HUGE_VAL;
     ExpectLikePlainHost([&](Context& ctx) {
       const Tensor x = GivenReals(ctx, shape, scores);
-      ops::Softmax(ctx, fibers, x, x);
+      ops::Softmax(ctx, lines, x, x);
       return OpResults{x};
     });
   }
@@ -80,11 +80,11 @@ TEST(FastHostTest, SoftmaxGoesAlongRowsAndColumns) {
 
 TEST(FastHostTest, ASoftmaxOfNanOrOfNoScoreIsNan) {
   OnEveryFastHost([](Context& ctx) {
-    for (const ops::Fibers fibers : {ops::Fibers{2, 2, 1}, {1, 2, 2}}) {
-      const bool by_rows = fibers.inner == 1;
+    for (const ops::Lines lines : {ops::Lines{2, 2, 1}, {1, 2, 2}}) {
+      const bool by_rows = lines.inner == 1;
       const Tensor x =
           GivenReals(ctx, {4}, {NAN, by_rows ? 1 : -HUGE_VAL, by_rows ? -HUGE_VAL : 1, -HUGE_VAL});
-      ops::Softmax(ctx, fibers, x, x);
+      ops::Softmax(ctx, lines, x, x);
       for (const double value : ValuesOf(x)) EXPECT_TRUE(std::isnan(value));
     }
   });

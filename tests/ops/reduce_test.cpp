@@ -11,13 +11,13 @@
 namespace caffe::testing {
 namespace {
 
-TEST(SumFibersTest, AMagnitudeHasNoSlopeAtZeroOrNaN) {
+TEST(SumLinesTest, AMagnitudeHasNoSlopeAtZeroOrNaN) {
   for (Context ctx : FloatContexts()) {
     const Format format = RowMajor(DataType::kFloat);
     const Tensor x = MakeTensor(ctx, {4}, format, Values{-2, 0, std::nan(""), 7});
     const Tensor dx = PoisonedTensor(ctx, {4}, format);
-    ops::SumFibersGradient(ctx, {.fibers = {.length = 4}, .summand = ops::Summand::kMagnitude}, x,
-                           MakeTensor(ctx, {1}, format, Values{3}), dx);
+    ops::SumLinesGradient(ctx, {.lines = {.length = 4}, .summand = ops::Summand::kMagnitude}, x,
+                          MakeTensor(ctx, {1}, format, Values{3}), dx);
     EXPECT_EQ(ValuesOf(dx), (Values{-3, 0, 0, 3}));
   }
 }

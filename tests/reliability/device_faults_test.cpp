@@ -37,7 +37,7 @@ class DeviceFaultTest : public ::testing::Test {
 
   void Enqueue() {
     Context ctx(device_.get(), DataType::kFloat);
-    net_->engine().Forward(ctx);
+    net_->impl().Forward(ctx);
   }
 
   std::string ErrorOfAPass() {
@@ -136,8 +136,8 @@ TEST_F(DeviceFaultTest, AConvolutionDoesNotUnfoldItsFrame) {
       LayerText("y", "Convolution", "x", "y",
                 "loss_weight: 1 convolution_param { num_output: 8 kernel_size: 5 pad: 2 }"));
   Context ctx(device_.get(), DataType::kFloat);
-  net->engine().Forward(ctx);
-  net->engine().Backward(ctx);
+  net->impl().Forward(ctx);
+  net->impl().Backward(ctx);
   device_->Finish();
   EXPECT_LT(device_->statistics().peak_reserved_bytes, kUnfoldedBytes / 2);
 }
@@ -153,11 +153,11 @@ TEST_F(DeviceFaultTest, EmptyBlobsLaunchNothing) {
       DenseText("score", "pool") + LayerText("prob", "Softmax", "score", "prob"));
   Context ctx(device_.get(), DataType::kFloat);
   // Parameters are not empty, so the first pass may bring them into their format.
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   const DriverCounts before = CountDriverCalls();
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   EXPECT_EQ(CountDriverCalls().launches, before.launches);
-  net->engine().Backward(ctx);
+  net->impl().Backward(ctx);
   EXPECT_EQ(net->blob_by_name("prob")->shape(), (std::vector{0, 4}));
   for (const Blob<float>* param : net->learnable_params()) EXPECT_EQ(param->asum_diff(), 0);
 }

@@ -68,10 +68,10 @@ Values LastImagesResults(const LargeCase& layer, Index images, Precision precisi
               TEST);
   net->KeepOnly({});
   Context ctx(TestDevice(), DataType::kFloat, precision);
-  net->engine().Forward(ctx);
+  net->impl().Forward(ctx);
   Values results = ValuesOf(BlobOf(*net, "last").data());
   FillRandomly(BlobOf(*net, "last").diff(), 1);
-  net->engine().Backward(ctx);
+  net->impl().Backward(ctx);
   const Values gradient = ValuesOf(BlobOf(*net, "image").diff());
   results.insert(results.end(), gradient.begin(), gradient.end());
   return results;

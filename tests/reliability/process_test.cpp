@@ -110,10 +110,10 @@ TEST_P(ProcessTest, ABadLabelIsThrownAtTheThreadOfItsOwnNet) {
   std::future<std::string> spoilt = std::async(std::launch::async, [&] {
     const auto net = make_net(9);
     Context ctx = Context::Current(DataType::kFloat);
-    const std::string at_once = ErrorOf([&] { net->engine().Forward(ctx); });
+    const std::string at_once = ErrorOf([&] { net->impl().Forward(ctx); });
     turn.arrive_and_wait();
     turn.arrive_and_wait();
-    return at_once + ErrorOf([&] { net->engine().Loss(); });
+    return at_once + ErrorOf([&] { net->impl().Loss(); });
   });
   turn.arrive_and_wait();
   EXPECT_EQ(ErrorOf([&] { make_net(1)->Forward(); }), "");
@@ -168,7 +168,7 @@ TEST_P(ProcessTest, ExitIsCleanWithNetsAliveAndWorkPending) {
     static const auto solver = MakeFedSolver();
     solver->Step(2);
     Context ctx = Context::Current(DataType::kFloat);
-    for (int i = 0; i < 20; ++i) solver->net()->engine().Forward(ctx);
+    for (int i = 0; i < 20; ++i) solver->net()->impl().Forward(ctx);
     std::filesystem::remove_all(std::filesystem::current_path());
     std::exit(3);
   };

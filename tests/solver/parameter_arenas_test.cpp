@@ -12,27 +12,27 @@ class ParameterArenasTest : public ::testing::Test {
  protected:
   void SetUp() override { REQUIRE_DEVICE(); }
 
-  Variable& AddTrainee(const Shape& shape) {
+  Variable& AddLearnable(const Shape& shape) {
     Variable& parameter = variables_.emplace_back(DataType::kFloat, shape);
     Variable& history = variables_.emplace_back(DataType::kFloat, shape);
     FillRandomly(parameter.data(), variables_.size());
-    trainees_.push_back({&parameter, {&history.data(), nullptr}, 1, 1});
+    learnables_.push_back({&parameter, {&history.data(), nullptr}, 1, 1});
     return parameter;
   }
 
-  std::span<const ops::ParameterBlock> Open() { return arenas_.Open(ctx_, trainees_, false); }
+  std::span<const ops::ParameterBlock> Open() { return arenas_.Open(ctx_, learnables_, false); }
 
   Context ctx_{TestDevice(), DataType::kFloat};
 
  private:
   std::deque<Variable> variables_;
-  std::vector<Trainee> trainees_;
+  std::vector<Learnable> learnables_;
   ParameterArenas arenas_;
 };
 
 TEST_F(ParameterArenasTest, ParametersLieSideBySideInTheLayoutOfTheirGradients) {
-  AddTrainee({3});
-  Variable& filters = AddTrainee({2, 3, 2, 2});
+  AddLearnable({3});
+  Variable& filters = AddLearnable({2, 3, 2, 2});
   filters.diff().Modify(ctx_, ChannelsLast(DataType::kFloat));
   const Values before = ValuesOf(filters.data());
 
@@ -47,8 +47,8 @@ TEST_F(ParameterArenasTest, ParametersLieSideBySideInTheLayoutOfTheirGradients) 
 }
 
 TEST_F(ParameterArenasTest, SharingThatTheNetDoesNotDeclareIsAnError) {
-  Variable& first = AddTrainee({5});
-  AddTrainee({5}).data().Share(first.data());
+  Variable& first = AddLearnable({5});
+  AddLearnable({5}).data().Share(first.data());
   EXPECT_ERROR(Open(), "two learnable parameters of shape 5 share memory");
 }
 

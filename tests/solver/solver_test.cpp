@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "solver/solver_fixture.hpp"
 
@@ -138,7 +138,7 @@ TEST_P(SolverOnDeviceTest, Fp16SkipsStepsUntilTheLossScaleFits) {
   EXPECT_EQ(WeightsOf(*solver), Values(16, 0));
   solver->Step(1);
   EXPECT_EQ(WeightsOf(*solver), Values(16, -2));
-  EXPECT_EQ(solver->engine().optimizer().loss_scale(), 2048);
+  EXPECT_EQ(solver->impl().optimizer().loss_scale(), 2048);
 }
 
 INSTANTIATE_TEST_SUITE_P(, SolverOnDeviceTest, ::testing::Values(Caffe::GPU));

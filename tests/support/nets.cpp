@@ -55,7 +55,7 @@ std::unique_ptr<Net<float>> MakeNet(const std::string& text, Phase phase) {
 }
 
 Variable& BlobOf(const Net<float>& net, const std::string& name) {
-  const NetGraph& graph = net.engine().graph();
+  const NetGraph& graph = net.impl().graph();
   return graph.blob(graph.blob_index.at(name));
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "caffe/net.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "support/errors.hpp"
 #include "support/tensors.hpp"
 

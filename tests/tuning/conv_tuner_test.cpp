@@ -230,8 +230,8 @@ TEST_F(ConvTunerTest, ATrialTakesEveryPartOfAnEpilogue) {
                     .operand_alignment = 2,
                     .result_alignment = 4};
   TuningTrial trial(*TestDevice(), {problem_, use});
-  tuning::Contest contest(trial.context(), trial.rules());
-  for (int turn = 0; turn < 2; ++turn) EXPECT_EQ(contest.Enter(trial.Candidates()[0]).failure, "");
+  tuning::Ranking ranking(trial.context(), trial.rules());
+  for (int turn = 0; turn < 2; ++turn) EXPECT_EQ(ranking.Add(trial.Candidates()[0]).failure, "");
 }
 
 }  // namespace

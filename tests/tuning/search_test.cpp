@@ -93,7 +93,7 @@ TEST_F(TuningSearchTest, TheFastestRightCandidateWins) {
   EXPECT_TRUE(result.is_complete());
 }
 
-TEST_F(TuningSearchTest, NoiseDoesNotUnseatTheUntunedChoice) {
+TEST_F(TuningSearchTest, NoiseDoesNotDisplaceTheUntunedChoice) {
   EXPECT_EQ(WinnerAmong({{"a", {100}}, {"b", {99}}}), "a 100");
 }
 

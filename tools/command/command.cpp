@@ -7,7 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
 #include "caffe/layers/settings/check.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/onnx/import.hpp"
@@ -202,15 +202,15 @@ std::unique_ptr<Net<float>> BuildModel(const NetParameter& model, Unfilled unfil
   auto net = std::make_unique<Net<float>>(model, FLAGS_model);
   net->KeepOnly({});
   if (!FLAGS_weights.empty()) {
-    LoadWeightsFiles(SplitList(FLAGS_weights), net->engine().graph(), unfilled);
+    LoadWeightsFiles(SplitList(FLAGS_weights), net->impl().graph(), unfilled);
   }
   return net;
 }
 
 std::unique_ptr<Net<float>> BuildModelOnRandomValues(const NetParameter& model) {
   std::unique_ptr<Net<float>> net = BuildModel(WithoutRecording(model), Unfilled::kWarn);
-  FillInputs(net->engine().graph());
-  if (!HasWeights()) FillUntrainedParameters(net->engine().graph());
+  FillInputs(net->impl().graph());
+  if (!HasWeights()) FillUntrainedParameters(net->impl().graph());
   return net;
 }
 

@@ -3,7 +3,7 @@
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/file_contents.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "command.hpp"
 #include "model_flags.hpp"
@@ -38,8 +38,8 @@ void ExportNet() {
   if (const std::optional<Shape> sample = NamedSampleShape()) ResizeFirstInput(*sample, model.net);
   const std::unique_ptr<Net<float>> net = BuildTrainedNet(model);
   DescribeByFlags(*net);
-  if (output.ends_with(".onnx")) ExportToOnnx(net->engine().graph(), model.net.state());
-  SaveWeightsFile(net->engine().graph(), output);
+  if (output.ends_with(".onnx")) ExportToOnnx(net->impl().graph(), model.net.state());
+  SaveWeightsFile(net->impl().graph(), output);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/file_contents.hpp"
 #include "caffe/io/proto_files.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "command.hpp"
 
@@ -32,7 +32,7 @@ void ImportModel() {
   constexpr size_t kRoomForSplits = size_t{1} << 24;
   weights.replace_extension(
       model.ByteSizeLong() + kRoomForSplits < io::kMaxFileBytes ? ".caffemodel" : ".safetensors");
-  SaveWeightsFile(BuildModel(model)->engine().graph(), weights);
+  SaveWeightsFile(BuildModel(model)->impl().graph(), weights);
   model.clear_state();
   for (LayerParameter& layer : *model.mutable_layer()) layer.clear_blobs();
   io::WriteTextProto(model, FLAGS_output);

@@ -36,7 +36,7 @@ SolverParameter TimingSolverSettings() {
 /// Runs passes as `caffe train` and `caffe test` do, and times them.
 class Stopwatch {
  public:
-  explicit Stopwatch(NetEngine& net) : net_(net) {
+  explicit Stopwatch(NetImpl& net) : net_(net) {
     ctx_.backward_follows = trains();
     optimizer_.set_keep_update(false);
   }
@@ -168,7 +168,7 @@ class Stopwatch {
     return spans;
   }
 
-  NetEngine& net_;
+  NetImpl& net_;
   Context ctx_ = Context::Current(DataType::kFloat);
   const SolverParameter settings_ = TimingSolverSettings();
   Optimizer optimizer_{settings_, net_, DataType::kFloat};
@@ -176,6 +176,6 @@ class Stopwatch {
 
 }  // namespace
 
-Measurement Measure(NetEngine& net, int iterations) { return Stopwatch(net).Run(iterations); }
+Measurement Measure(NetImpl& net, int iterations) { return Stopwatch(net).Run(iterations); }
 
 }  // namespace caffe::tools

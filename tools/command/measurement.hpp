@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe::tools {
 
@@ -47,6 +47,6 @@ struct Measurement {
 };
 
 /// Runs a float net where `Caffe` says. A TRAIN net's parameters change a little.
-Measurement Measure(NetEngine& net, int iterations);
+Measurement Measure(NetImpl& net, int iterations);
 
 }  // namespace caffe::tools

@@ -10,7 +10,7 @@
 #include "caffe/io/proto_files.hpp"
 #include "caffe/io/transformer.hpp"
 #include "caffe/model/predictor.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "command.hpp"
 #include "output_flags.hpp"
 
@@ -118,14 +118,14 @@ void ApplyPreprocessingFlags(const Shape& input, Preprocessing& settings) {
 }
 
 void DescribeByFlags(Net<float>& net) {
-  ModelDescription description = net.engine().graph().description;
+  ModelDescription description = net.impl().graph().description;
   if (!FLAGS_labels.empty()) ApplyLabelsFlag(net, description);
   if (description.has_preprocessing() || NamesPreprocessing()) {
     const Shape input = PictureInputOf(net);
     if (!description.has_preprocessing()) StretchTo(input, *description.mutable_preprocessing());
     ApplyPreprocessingFlags(input, *description.mutable_preprocessing());
   }
-  net.engine().Describe(std::move(description));
+  net.impl().Describe(std::move(description));
 }
 
 }  // namespace caffe::tools

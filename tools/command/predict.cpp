@@ -9,7 +9,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/input_files.hpp"
 #include "caffe/io/picture_folder.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "command.hpp"
 #include "model_flags.hpp"
 #include "output_flags.hpp"
@@ -44,7 +44,7 @@ std::vector<std::string> NamedPictures() {
 void SettlePreprocessing(Net<float>& net) {
   const Shape input = PictureInputOf(net);
   DescribeByFlags(net);
-  ModelDescription description = net.engine().graph().description;
+  ModelDescription description = net.impl().graph().description;
   if (description.has_preprocessing()) {
     LOG(INFO) << "Pictures: " << Summarize(description.preprocessing(), input[1]) << ".";
     return;
@@ -54,7 +54,7 @@ void SettlePreprocessing(Net<float>& net) {
       << "The weights do not say how pictures are prepared, so this is assumed: "
       << Summarize(description.preprocessing(), input[1])
       << ". If training did otherwise, the results are wrong: give -mean, -scale and -rgb.";
-  net.engine().Describe(std::move(description));
+  net.impl().Describe(std::move(description));
 }
 
 /// Prints each picture's findings, and keeps what -json and -output ask for.

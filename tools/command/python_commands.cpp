@@ -2,7 +2,7 @@
 // python/caffe/_commands.py.
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "command.hpp"
 #include "outline.hpp"
 #include "output_flags.hpp"
@@ -22,7 +22,7 @@ void DrawNet() {
   CheckWritable(RequiredFlag("output", FLAGS_output));
   NetParameter model = ReadOutline();
   const std::unique_ptr<Net<float>> net = BuildOutline(model);
-  const NetGraph& graph = net->engine().graph();
+  const NetGraph& graph = net->impl().graph();
   for (int blob = 0; blob < graph.num_blobs(); ++blob) {
     const Shape& shape = graph.blob(blob).shape();
     model.add_input(graph.blob_names[blob]);

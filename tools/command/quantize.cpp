@@ -7,7 +7,7 @@
 #include "caffe/base/text_escapes.hpp"
 #include "caffe/io/input_files.hpp"
 #include "caffe/model/int8/quantizer.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
@@ -64,7 +64,7 @@ void QuantizeModel() {
   const auto [net, report] =
       int8::Quantize(*trained, {FLAGS_data, FLAGS_samples, FLAGS_test_samples, FLAGS_tolerance,
                                 SplitList(FLAGS_float_layers)});
-  SaveWeightsFile(net->engine().graph(), output);
+  SaveWeightsFile(net->impl().graph(), output);
   PrintQuantizerReport(report);
   Index float_bytes = 0;
   for (const Blob<float>* param : trained->learnable_params()) {

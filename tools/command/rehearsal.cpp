@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/runtime/rehearsal_device.hpp"
 #include "outline.hpp"
 
@@ -42,20 +42,20 @@ class Rehearsal {
       ctx_ = Context(device_.get(), DataType::kFloat, real.precision());
       ctx_.engine = real.on_host() ? Engine::kDefault : real.engine;
     }
-    ctx_.backward_follows = engine().graph().phase == TRAIN;
+    ctx_.backward_follows = impl().graph().phase == TRAIN;
     net_->KeepOnly({});
-    engine().PassOverLoneLayers();
+    impl().PassOverLoneLayers();
   }
 
-  NetEngine& engine() const { return net_->engine(); }
+  NetImpl& impl() const { return net_->impl(); }
   Context& ctx() { return ctx_; }
 
   void Run(const std::function<void()>& between_directions) {
-    engine().Forward(ctx_);
+    impl().Forward(ctx_);
     between_directions();
     if (!ctx_.backward_follows) return;
-    engine().ClearParamDiffs();
-    engine().Backward(ctx_);
+    impl().ClearParamDiffs();
+    impl().Backward(ctx_);
   }
 
  private:
@@ -77,12 +77,12 @@ std::string DescribeResult(const Tensor& result) {
 std::vector<PlannedStep> PlanOf(const NetParameter& model) {
   // The host's algorithms can only be had by running them.
   Rehearsal rehearsal(model, true);
-  const NetGraph& graph = rehearsal.engine().graph();
+  const NetGraph& graph = rehearsal.impl().graph();
   std::vector<PlannedStep> steps;
   std::vector<WorkNote> notes;
   bool is_backward = false;
   rehearsal.ctx().notes = &notes;
-  rehearsal.engine().set_step_hook([&](const graph::StepReport& step, bool is_done) {
+  rehearsal.impl().set_step_hook([&](const graph::StepReport& step, bool is_done) {
     if (!is_done) return notes.clear();
     std::vector<std::string_view> layers;
     for (const int layer : step.layers) {

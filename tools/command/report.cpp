@@ -61,8 +61,8 @@ std::string RateOfALargeProduct(const Context& ctx) {
   ops::TuningTrial trial(
       *ctx.device(),
       {problem, {.type = ctx.activation_type(), .is_tf32 = ctx.precision() == Precision::kTf32}});
-  tuning::Contest contest(trial.context(), trial.rules());
-  const tuning::Entry& entry = contest.Enter(trial.Candidates().front());
+  tuning::Ranking ranking(trial.context(), trial.rules());
+  const tuning::Entry& entry = ranking.Add(trial.Candidates().front());
   if (!entry.counts()) throw DeviceError("{}: {}", entry.choice.ToString(), entry.failure);
   return fmt::format("{:>9.2f} TFLOP/s, {}\n", problem.flops() / entry.seconds / 1e12, entry.label);
 }
@@ -92,7 +92,7 @@ std::string TimeOfBenchmarkNet(const char* prototxt, int batch, Precision precis
     shape.set_dim(0, batch);
   }
   Caffe::set_precision(precision);
-  const Measurement times = Measure(BuildModelOnRandomValues(model)->engine(), kIterations);
+  const Measurement times = Measure(BuildModelOnRandomValues(model)->impl(), kIterations);
   const double step_ms = times.step_ms.value_or(NAN);
   return fmt::format("{:>9.2f} ms forward,{:>9.2f} ms a step,{:>8.0f} images/s\n", times.forward_ms,
                      step_ms, 1e3 * batch / step_ms);

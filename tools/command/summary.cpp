@@ -6,7 +6,7 @@
 #include <array>
 
 #include "caffe/base/text_escapes.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "command.hpp"
 #include "outline.hpp"
 #include "rehearsal.hpp"
@@ -124,7 +124,7 @@ void PrintAligned(const std::vector<SummaryRow>& rows, size_t first_figure) {
 
 void PrintLayers(const NetParameter& model) {
   const std::unique_ptr<Net<float>> net = BuildOutline(model);
-  const NetGraph& graph = net->engine().graph();
+  const NetGraph& graph = net->impl().graph();
 
   std::vector<SummaryRow> rows = {{"layer", "type", "output", "parameters", "FLOPs", "memory"}};
   LayerLoad total;

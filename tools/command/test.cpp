@@ -20,11 +20,11 @@ void Test() {
   ChooseDevice();
   const std::unique_ptr<Net<float>> net = BuildModel(model);
 
-  TestBatches batches(net->engine(), iterations);
+  TestBatches batches(net->impl(), iterations);
   if (!IsFlagGiven("iterations")) batches.CoverTestSetOnce();
   LOG(INFO) << "Running for " << batches.count() << " iterations.";
   TerminalProgress progress([](std::string_view line) { return line.starts_with("Batch "); });
-  Evaluation evaluation(net->engine(), average);
+  Evaluation evaluation(net->impl(), average);
   for (Index batch = 0; batch < batches.count(); ++batch) {
     progress.ShowCount(batch, batches.count(), "batches");
     for (const Score& score : batches.RunNext(evaluation)) {

@@ -20,7 +20,7 @@ void SetRows(Index rows, Variable& blob) {
   blob.Reshape(Shape{rows}.Append(shape.Axes(1, shape.rank())));
 }
 
-void ReshapeForBatchOf(Index size, NetEngine& net) {
+void ReshapeForBatchOf(Index size, NetImpl& net) {
   for (const Node& node : net.graph().nodes) {
     if (DataLayerOf(node) == nullptr) continue;
     for (int top = 0; top < std::ssize(node.tops); ++top) {
@@ -31,7 +31,7 @@ void ReshapeForBatchOf(Index size, NetEngine& net) {
 }
 
 /// Whether the net takes a batch of `size`, with no layer that makes a `whole` one of it.
-bool TakesShortBatch(Index size, Index whole, NetEngine& net) {
+bool TakesShortBatch(Index size, Index whole, NetImpl& net) {
   const auto has_rows = [](Index rows) {
     return [rows](const BlobBase* blob) { return blob->num_axes() > 0 && blob->shape(0) == rows; };
   };
@@ -50,7 +50,7 @@ bool TakesShortBatch(Index size, Index whole, NetEngine& net) {
 }
 
 /// Runs, in order, the layers that are no data layers.
-void ForwardWithoutReading(Context& ctx, NetEngine& net) {
+void ForwardWithoutReading(Context& ctx, NetImpl& net) {
   const NetGraph& graph = net.graph();
   int first = 0;
   for (int layer = 0; layer <= graph.num_layers(); ++layer) {

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver/scores.hpp"
 
 namespace caffe::tools {
@@ -11,7 +11,7 @@ namespace caffe::tools {
 /// The batches that a test of a float net runs.
 class TestBatches {
  public:
-  TestBatches(NetEngine& net, Index count) : net_(net), whole_batches_(count) {}
+  TestBatches(NetImpl& net, Index count) : net_(net), whole_batches_(count) {}
 
   /// Instead of that count, as many as give each sample the same weight. If the net's data has no
   /// end that its layers agree on, only logs why.
@@ -29,7 +29,7 @@ class TestBatches {
   /// Fills the data layers' tops with the last samples, from number `first` on and round again.
   void RepeatLastSamples(Index first) const;
 
-  NetEngine& net_;
+  NetImpl& net_;
   Index whole_batches_;
   Index last_batches_ = 0;
   Index done_ = 0;

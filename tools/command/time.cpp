@@ -1,6 +1,6 @@
 // caffe time
 #include "caffe/base/atomic_file.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "command.hpp"
 #include "measurement.hpp"
 #include "time_report.hpp"
@@ -52,17 +52,17 @@ void Time() {
   }
   ChooseDevice();
   std::unique_ptr<Net<float>> net = BuildModelOnRandomValues(model);
-  if (NamedPhase() && LearnsNothing(net->engine().graph(), model)) {
-    AddCrossEntropy(net->engine().graph(), model);
+  if (NamedPhase() && LearnsNothing(net->impl().graph(), model)) {
+    AddCrossEntropy(net->impl().graph(), model);
     net.reset();
     net = BuildModelOnRandomValues(model);
   }
-  LOG_IF(WARNING, LearnsNothing(net->engine().graph(), model))
+  LOG_IF(WARNING, LearnsNothing(net->impl().graph(), model))
       << "The net has no loss, so its backward pass does nothing. -phase TEST times inference, and "
          "-phase TRAIN adds a loss.";
 
   LOG(INFO) << "Testing for " << iterations << " iterations.";
-  const Measurement measurement = Measure(net->engine(), iterations);
+  const Measurement measurement = Measure(net->impl(), iterations);
   PrintTables(measurement);
   LogSummary(measurement);
   if (!FLAGS_json.empty()) WriteFile(FLAGS_json, SummaryJson(measurement));

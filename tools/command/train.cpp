@@ -8,7 +8,7 @@
 #include "caffe/solver/latest_snapshot.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
 #include "caffe/solver/parallel/thread_ranks.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
 #include "event_file.hpp"
@@ -107,33 +107,33 @@ std::unique_ptr<Solver<float>> MakeRankSolver(const TrainingJob& job, int local_
   return std::unique_ptr<Solver<float>>(SolverRegistry<float>::CreateSolver(job.settings));
 }
 
-std::vector<std::unique_ptr<TrainingListener>> ListenersOf(const SolverEngine& engine) {
+std::vector<std::unique_ptr<TrainingListener>> ListenersOf(const SolverImpl& solver) {
   std::vector<std::unique_ptr<TrainingListener>> listeners;
   if (!FLAGS_metrics.empty()) {
-    listeners.push_back(std::make_unique<MetricsFile>(FLAGS_metrics, engine.iteration()));
+    listeners.push_back(std::make_unique<MetricsFile>(FLAGS_metrics, solver.iteration()));
   }
   if (!FLAGS_tensorboard.empty()) {
-    listeners.push_back(std::make_unique<EventFile>(FLAGS_tensorboard, engine.iteration()));
+    listeners.push_back(std::make_unique<EventFile>(FLAGS_tensorboard, solver.iteration()));
   }
-  listeners.push_back(std::make_unique<TrainingBar>(engine));
+  listeners.push_back(std::make_unique<TrainingBar>(solver));
   return listeners;
 }
 
-void RunJob(const TrainingJob& job, SolverEngine& engine) {
-  engine.RefuseUnfilledLayers(job.reserve);
-  engine.RunUnobserved();
-  engine.SnapshotWhenInterrupted();
-  if (!job.state.empty()) engine.Restore(job.state);
+void RunJob(const TrainingJob& job, SolverImpl& solver) {
+  solver.RefuseUnfilledLayers(job.reserve);
+  solver.RunUnobserved();
+  solver.SnapshotWhenInterrupted();
+  if (!job.state.empty()) solver.Restore(job.state);
   std::vector<std::unique_ptr<TrainingListener>> listeners;
   if (Caffe::root_solver()) {
     LOG_IF(INFO, Caffe::solver_count() > 1)
         << fmt::format("Training on {} ranks, which take {} samples in an iteration",
-                       Caffe::solver_count(), engine.samples_per_iteration());
-    listeners = ListenersOf(engine);
+                       Caffe::solver_count(), solver.samples_per_iteration());
+    listeners = ListenersOf(solver);
   }
-  for (const auto& listener : listeners) engine.AddListener(listener.get());
+  for (const auto& listener : listeners) solver.AddListener(listener.get());
 
-  engine.set_action_function(TakeRequest);
+  solver.set_action_function(TakeRequest);
   std::signal(SIGINT, job.on_interrupt);
   std::signal(SIGHUP, job.on_hangup);
   std::signal(SIGTERM, RequestStop);
@@ -141,8 +141,8 @@ void RunJob(const TrainingJob& job, SolverEngine& engine) {
   for (const int signal : {SIGXCPU, SIGUSR1, SIGUSR2}) HandleIfFatal(signal, RequestStop);
   // Ctrl-C also ends a `tee` that reads the log, which must not cost the snapshot.
   std::signal(SIGPIPE, SIG_IGN);
-  engine.Solve();
-  if (engine.was_stopped()) has_stopped_early = true;
+  solver.Solve();
+  if (solver.was_stopped()) has_stopped_early = true;
 }
 
 void TrainOnAllRanks() {
@@ -150,15 +150,15 @@ void TrainOnAllRanks() {
     if (launched->rank() != 0) FLAGS_minloglevel = google::GLOG_ERROR;
     return WithContext(fmt::format("rank {}", launched->rank()), [&] {
       const TrainingJob job = ReadJob(launched.get());
-      RunJob(job, MakeRankSolver(job, launched->local_rank())->engine());
+      RunJob(job, MakeRankSolver(job, launched->local_rank())->impl());
     });
   }
   const TrainingJob job = ReadJob(nullptr);
-  if (job.devices.size() <= 1) return RunJob(job, MakeRankSolver(job, 0)->engine());
+  if (job.devices.size() <= 1) return RunJob(job, MakeRankSolver(job, 0)->impl());
   RunThreadRanks(static_cast<int>(job.devices.size()), [&](std::shared_ptr<Communicator> ranks) {
     const std::unique_ptr<Solver<float>> solver = MakeRankSolver(job, ranks->rank());
-    solver->engine().Join(std::move(ranks));
-    RunJob(job, solver->engine());
+    solver->impl().Join(std::move(ranks));
+    RunJob(job, solver->impl());
   });
 }
 

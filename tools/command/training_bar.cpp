@@ -7,8 +7,8 @@
 
 namespace caffe::tools {
 
-TrainingBar::TrainingBar(const SolverEngine& engine)
-    : engine_(engine),
+TrainingBar::TrainingBar(const SolverImpl& solver)
+    : solver_(solver),
       progress_([this](std::string_view /*line*/) { return is_displaying_.load(); }) {}
 
 void TrainingBar::OnProgress(int iteration, double loss) {
@@ -18,14 +18,14 @@ void TrainingBar::OnProgress(int iteration, double loss) {
   const bool is_paused = std::exchange(last_iteration_, iteration) == iteration;
   const bool can_measure = !is_paused && counted_from_iteration_ >= 0;
   if (can_measure && (seconds >= 1 || rate_.empty())) {
-    const Index samples = (iteration - counted_from_iteration_) * engine_.samples_per_iteration();
+    const Index samples = (iteration - counted_from_iteration_) * solver_.samples_per_iteration();
     rate_ = fmt::format("  {:.0f} img/s", static_cast<double>(samples) / seconds);
   }
   if (!can_measure || seconds >= 1) {
     counted_from_ = now;
     counted_from_iteration_ = iteration;
   }
-  const double fraction = iteration / std::max(1.0, 1.0 * engine_.settings().max_iter());
+  const double fraction = iteration / std::max(1.0, 1.0 * solver_.settings().max_iter());
   if (iteration == 0) return progress_.Show(fraction, "testing");
   progress_.Show(fraction, "loss {:.3g}{}{}  iteration {}", loss, accuracy_, rate_, iteration);
 }

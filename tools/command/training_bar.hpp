@@ -5,14 +5,14 @@
 #include <string>
 
 #include "../terminal_progress.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 
 namespace caffe::tools {
 
 /// On a terminal, shows a solver's progress in place of the lines of `display`.
 class TrainingBar final : public TrainingListener {
  public:
-  explicit TrainingBar(const SolverEngine& engine);
+  explicit TrainingBar(const SolverImpl& solver);
 
   void OnProgress(int iteration, double loss) override;
   void BeforeDisplay() override { is_displaying_ = true; }
@@ -21,7 +21,7 @@ class TrainingBar final : public TrainingListener {
  private:
   using Clock = std::chrono::steady_clock;
 
-  const SolverEngine& engine_;
+  const SolverImpl& solver_;
   /// Any thread that logs reads it.
   std::atomic<bool> is_displaying_ = false;
   TerminalProgress progress_;

@@ -17,7 +17,7 @@ void Tune() {
   ChooseDevice(0);
   const std::unique_ptr<Net<float>> net = BuildModelOnRandomValues(model);
   const Context ctx = Context::Current(DataType::kFloat);
-  const TuningReport report = TuneNet(net->engine(), ctx, FLAGS_seconds);
+  const TuningReport report = TuneNet(net->impl(), ctx, FLAGS_seconds);
   fmt::print("{}", report.ToString());
   if (FLAGS_output.empty()) return;
   int exported = 0;

@@ -18,7 +18,7 @@ verify::Verdict VerifyModel() {
   if (model.state().phase() == TEST) model.set_force_backward(true);
   const auto make_net = [&](const Context& /*ctx*/) {
     const std::shared_ptr<Net<float>> net = BuildModelOnRandomValues(model);
-    return std::shared_ptr<NetEngine>(net, &net->engine());
+    return std::shared_ptr<NetImpl>(net, &net->impl());
   };
   return verify::VerifyNet(make_net, Context::Current(DataType::kFloat));
 }

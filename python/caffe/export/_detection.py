@@ -67,13 +67,13 @@ def _suppressed(step: Step, boxes: str, scores: str, most: int, border: int) -> 
     # ONNX would turn an inverted box around, whereas in Caffe that overlaps nothing.
     low, high = _halves(step, step.reshape(boxes, [-1, most, 4]))
     extents = step.op("Concat", low, step.op("Max", step.affine(high, 1, border), low), axis=-1)
-    contests = step.reshape(scores, [-1, 1, most])
+    by_class = step.reshape(scores, [-1, 1, most])
     limits = [[settings.nms_param.nms_threshold]]
     if settings.HasField("confidence_threshold"):
         limits.append([settings.confidence_threshold])
-    winners = step.op("NonMaxSuppression", extents, contests, step.integers([most]), *limits)
-    losers = step.op("Expand", -math.inf, step.op("Shape", contests))
-    kept = step.op("ScatterND", losers, winners, step.op("GatherND", contests, winners))
+    winners = step.op("NonMaxSuppression", extents, by_class, step.integers([most]), *limits)
+    losers = step.op("Expand", -math.inf, step.op("Shape", by_class))
+    kept = step.op("ScatterND", losers, winners, step.op("GatherND", by_class, winners))
     return step.reshape(step.op("Reshape", kept, step.op("Shape", scores)), [0, -1])
 
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "caffe/base/error.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/ops/detect/detection.hpp"
 
 namespace caffe {
@@ -76,7 +76,7 @@ Index EvenBatch(Index pictures, Index most) {
 }
 
 Shape PictureInputOf(const Net<float>& net) {
-  const std::string& source = net.engine().graph().source;
+  const std::string& source = net.impl().graph().source;
   if (net.num_inputs() != 1 || net.top_vecs().back().empty()) {
     throw ConfigError("{}: needs one input, of which it has {}, and a result. Use a deploy net",
                       source, net.num_inputs());
@@ -91,7 +91,7 @@ Shape PictureInputOf(const Net<float>& net) {
 
 Preprocessor PreprocessorOf(const Net<float>& net) {
   const Shape input = PictureInputOf(net);
-  const NetGraph& graph = net.engine().graph();
+  const NetGraph& graph = net.impl().graph();
   if (!graph.description.has_preprocessing()) {
     throw ConfigError(
         "{}: the weights do not say how pictures are prepared. `caffe export` with -mean, -scale "
@@ -111,11 +111,11 @@ Predictor::Predictor(Net<float>& net, const Limits& limits)
       last_type_(net.layers().back()->layer_param().type()),
       result_(*net.top_vecs().back()[0]) {
   const Shape picture = stated_input_.Axes(1, 4);
-  const bool mixes = std::ranges::any_of(net.engine().graph().nodes, UsesBatchStatistics);
+  const bool mixes = std::ranges::any_of(net.impl().graph().nodes, UsesBatchStatistics);
   batch_ = mixes ? 1 : limits.batch;
   if (!Accepts(batch_, picture)) batch_ = Accepts(1, picture) ? 1 : stated_input_[0];
   Reshape(batch_, picture);
-  task_ = WithContext(net.engine().graph().source, [&] { return FindTask(); });
+  task_ = WithContext(net.impl().graph().source, [&] { return FindTask(); });
 }
 
 void Predictor::Reshape(Index batch, const Shape& picture) {
@@ -148,7 +148,7 @@ Predictor::Task Predictor::FindTask() const {
         "the last layer gives {}, not one score for each class, a mask's scores, or detections",
         shape);
   }
-  const int names = net_.engine().graph().description.class_name_size();
+  const int names = net_.impl().graph().description.class_name_size();
   // Fewer are no mistake: a head for ImageNet can be trained on some classes as it is.
   if (shape[1] > 1 && names > shape[1]) {
     throw ConfigError("there are names for {} classes, but the net scores {}", names, shape[1]);
@@ -157,7 +157,7 @@ Predictor::Task Predictor::FindTask() const {
 }
 
 std::string Predictor::NameOf(int label) const {
-  const auto& names = net_.engine().graph().description.class_name();
+  const auto& names = net_.impl().graph().description.class_name();
   return label >= 0 && label < names.size() ? names[label] : std::to_string(label);
 }
 

@@ -6,7 +6,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/description.hpp"
 #include "caffe/model/deploy_net.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/onnx/import.hpp"
 
@@ -76,7 +76,7 @@ TrainedModel ReadTrainedModel(std::string net_file, std::vector<std::string> wei
 std::unique_ptr<Net<float>> BuildTrainedNet(const TrainedModel& model) {
   auto net = std::make_unique<Net<float>>(model.net, model.source);
   net->KeepOnly({});
-  const NetGraph& graph = net->engine().graph();
+  const NetGraph& graph = net->impl().graph();
   LoadWeightsFiles(model.weights, graph, Unfilled::kRefuse);
 
   ModelDescription description = model.net.description();
@@ -86,7 +86,7 @@ std::unique_ptr<Net<float>> BuildTrainedNet(const TrainedModel& model) {
     deploy.clear_metadata();
     *description.mutable_deploy() = std::move(deploy);
   }
-  net->engine().Describe(std::move(description));
+  net->impl().Describe(std::move(description));
   return net;
 }
 

@@ -5,7 +5,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/core/fork.hpp"
 #include "caffe/layers/builtin_adapter.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "caffe/onnx/import.hpp"
@@ -58,8 +58,8 @@ Net<Dtype>::Net(const string& param_file, Phase phase, int level, const vector<s
 
 template <typename Dtype>
 Net<Dtype>::Net(const NetParameter& param, const string& source)
-    : engine_(std::make_unique<NetEngine>(param, kNetParts<Dtype>, source)) {
-  const NetGraph& graph = engine_->graph();
+    : impl_(std::make_unique<NetImpl>(param, kNetParts<Dtype>, source)) {
+  const NetGraph& graph = impl_->graph();
   for (const auto& blob : graph.blobs) {
     blobs_.push_back(boost::static_pointer_cast<Blob<Dtype>>(blob));
   }
@@ -89,15 +89,15 @@ Net<Dtype>::~Net() = default;
 template <typename Dtype>
 map<string, HostArray> Net<Dtype>::Run(const map<string, HostArray>& inputs) {
   const ForkDelay at_work;
-  return engine_->Run(Context::Current(DataTypeOf<Dtype>()), inputs);
+  return impl_->Run(Context::Current(DataTypeOf<Dtype>()), inputs);
 }
 
 template <typename Dtype>
 const vector<Blob<Dtype>*>& Net<Dtype>::Forward(Dtype* loss) {
   const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
-  engine_->Forward(ctx);
-  if (loss != nullptr) *loss = static_cast<Dtype>(engine_->Loss());
+  impl_->Forward(ctx);
+  if (loss != nullptr) *loss = static_cast<Dtype>(impl_->Loss());
   return output_blobs_;
 }
 
@@ -115,13 +115,13 @@ template <typename Dtype>
 Dtype Net<Dtype>::ForwardFromTo(int start, int end) {
   const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
-  engine_->Forward(ctx, {start, end});
-  return static_cast<Dtype>(engine_->Loss({start, end}));
+  impl_->Forward(ctx, {start, end});
+  return static_cast<Dtype>(impl_->Loss({start, end}));
 }
 
 template <typename Dtype>
 Dtype Net<Dtype>::ForwardFrom(int start) {
-  return ForwardFromTo(start, engine_->all_layers().last);
+  return ForwardFromTo(start, impl_->all_layers().last);
 }
 
 template <typename Dtype>
@@ -133,19 +133,19 @@ template <typename Dtype>
 void Net<Dtype>::BackwardFromTo(int start, int end) {
   const ForkDelay at_work;
   Context ctx = Context::Current(DataTypeOf<Dtype>());
-  engine_->Backward(ctx, {end, start});
+  impl_->Backward(ctx, {end, start});
 }
 
 template <typename Dtype>
 void Net<Dtype>::BackwardTo(int end) {
-  BackwardFromTo(engine_->all_layers().last, end);
+  BackwardFromTo(impl_->all_layers().last, end);
 }
 
 template <typename Dtype>
 Dtype Net<Dtype>::ForwardBackward() {
   Forward();
   Backward();
-  return static_cast<Dtype>(engine_->Loss());
+  return static_cast<Dtype>(impl_->Loss());
 }
 
 template <typename Dtype>
@@ -167,177 +167,177 @@ bool Net<Dtype>::StateMeetsRule(const NetState& state, const NetStateRule& rule,
 
 template <typename Dtype>
 void Net<Dtype>::Reshape() {
-  engine_->Reshape();
+  impl_->Reshape();
 }
 
 template <typename Dtype>
 void Net<Dtype>::ClearParamDiffs() {
-  engine_->ClearParamDiffs();
+  impl_->ClearParamDiffs();
 }
 
 template <typename Dtype>
 void Net<Dtype>::KeepOnly(const vector<string>& blob_names) {
-  engine_->KeepOnly(blob_names);
+  impl_->KeepOnly(blob_names);
 }
 
 template <typename Dtype>
 void Net<Dtype>::KeepAll() {
-  engine_->KeepAll();
+  impl_->KeepAll();
 }
 
 template <typename Dtype>
 void Net<Dtype>::ShareTrainedLayersWith(const Net* other) {
-  ShareWeights(other->engine_->graph(), engine_->graph());
+  ShareWeights(other->impl_->graph(), impl_->graph());
 }
 
 template <typename Dtype>
 void Net<Dtype>::CopyTrainedLayersFrom(const NetParameter& param) {
-  LoadWeights(param, engine_->graph());
+  LoadWeights(param, impl_->graph());
 }
 
 template <typename Dtype>
 void Net<Dtype>::CopyTrainedLayersFrom(const string& trained_filename) {
-  LoadWeightsFiles({trained_filename}, engine_->graph(), Unfilled::kWarn);
+  LoadWeightsFiles({trained_filename}, impl_->graph(), Unfilled::kWarn);
 }
 
 template <typename Dtype>
 void Net<Dtype>::ToProto(NetParameter* param, bool write_diff) const {
-  *param = SaveWeights(engine_->graph(), write_diff);
+  *param = SaveWeights(impl_->graph(), write_diff);
 }
 
 template <typename Dtype>
 void Net<Dtype>::ToHDF5(const string& filename, bool write_diff) const {
-  SaveWeightsHdf5(engine_->graph(), write_diff, filename);
+  SaveWeightsHdf5(impl_->graph(), write_diff, filename);
 }
 
 template <typename Dtype>
 const string& Net<Dtype>::name() const {
-  return engine_->graph().name;
+  return impl_->graph().name;
 }
 
 template <typename Dtype>
 Phase Net<Dtype>::phase() const {
-  return engine_->graph().phase;
+  return impl_->graph().phase;
 }
 
 template <typename Dtype>
 const vector<string>& Net<Dtype>::layer_names() const {
-  return engine_->graph().layer_names;
+  return impl_->graph().layer_names;
 }
 
 template <typename Dtype>
 const vector<string>& Net<Dtype>::blob_names() const {
-  return engine_->graph().blob_names;
+  return impl_->graph().blob_names;
 }
 
 template <typename Dtype>
 const vector<int>& Net<Dtype>::top_ids(int layer) const {
-  return NodeAt(engine_->graph(), layer).top_ids;
+  return NodeAt(impl_->graph(), layer).top_ids;
 }
 
 template <typename Dtype>
 const vector<int>& Net<Dtype>::bottom_ids(int layer) const {
-  return NodeAt(engine_->graph(), layer).bottom_ids;
+  return NodeAt(impl_->graph(), layer).bottom_ids;
 }
 
 template <typename Dtype>
 const vector<vector<bool>>& Net<Dtype>::bottom_need_backward() const {
-  return engine_->graph().bottom_need_backward;
+  return impl_->graph().bottom_need_backward;
 }
 
 template <typename Dtype>
 const vector<bool>& Net<Dtype>::layer_need_backward() const {
-  return engine_->graph().layer_need_backward;
+  return impl_->graph().layer_need_backward;
 }
 
 template <typename Dtype>
 const vector<float>& Net<Dtype>::params_lr() const {
-  return engine_->graph().params.lr_mult;
+  return impl_->graph().params.lr_mult;
 }
 
 template <typename Dtype>
 const vector<bool>& Net<Dtype>::has_params_lr() const {
-  return engine_->graph().params.has_lr_mult;
+  return impl_->graph().params.has_lr_mult;
 }
 
 template <typename Dtype>
 const vector<float>& Net<Dtype>::params_weight_decay() const {
-  return engine_->graph().params.decay_mult;
+  return impl_->graph().params.decay_mult;
 }
 
 template <typename Dtype>
 const vector<bool>& Net<Dtype>::has_params_decay() const {
-  return engine_->graph().params.has_decay_mult;
+  return impl_->graph().params.has_decay_mult;
 }
 
 template <typename Dtype>
 const map<string, int>& Net<Dtype>::param_names_index() const {
-  return engine_->graph().params.by_name;
+  return impl_->graph().params.by_name;
 }
 
 template <typename Dtype>
 const vector<int>& Net<Dtype>::param_owners() const {
-  return engine_->graph().params.owners;
+  return impl_->graph().params.owners;
 }
 
 template <typename Dtype>
 const vector<string>& Net<Dtype>::param_display_names() const {
-  return engine_->graph().params.display_names;
+  return impl_->graph().params.display_names;
 }
 
 template <typename Dtype>
 const vector<int>& Net<Dtype>::input_blob_indices() const {
-  return engine_->graph().inputs;
+  return impl_->graph().inputs;
 }
 
 template <typename Dtype>
 const vector<int>& Net<Dtype>::output_blob_indices() const {
-  return engine_->graph().outputs;
+  return impl_->graph().outputs;
 }
 
 template <typename Dtype>
 bool Net<Dtype>::has_blob(const string& blob_name) const {
-  return engine_->graph().blob_index.contains(blob_name);
+  return impl_->graph().blob_index.contains(blob_name);
 }
 
 template <typename Dtype>
 bool Net<Dtype>::has_layer(const string& layer_name) const {
-  return engine_->graph().layer_index.contains(layer_name);
+  return impl_->graph().layer_index.contains(layer_name);
 }
 
 template <typename Dtype>
 shared_ptr<Blob<Dtype>> Net<Dtype>::blob_by_name(const string& blob_name) const {
-  return FindByName(engine_->graph().blob_index, blobs_, "blob", blob_name);
+  return FindByName(impl_->graph().blob_index, blobs_, "blob", blob_name);
 }
 
 template <typename Dtype>
 shared_ptr<Layer<Dtype>> Net<Dtype>::layer_by_name(const string& layer_name) const {
-  return FindByName(engine_->graph().layer_index, layers_, "layer", layer_name);
+  return FindByName(impl_->graph().layer_index, layers_, "layer", layer_name);
 }
 
 template <typename Dtype>
 void Net<Dtype>::set_debug_info(bool value) {
-  engine_->set_debug_info(value);
+  impl_->set_debug_info(value);
 }
 
 template <typename Dtype>
 void Net<Dtype>::add_before_forward(Callback* callback) {
-  engine_->AddCallback(Moment::kBeforeForward, [callback](int layer) { callback->run(layer); });
+  impl_->AddCallback(Moment::kBeforeForward, [callback](int layer) { callback->run(layer); });
 }
 
 template <typename Dtype>
 void Net<Dtype>::add_after_forward(Callback* callback) {
-  engine_->AddCallback(Moment::kAfterForward, [callback](int layer) { callback->run(layer); });
+  impl_->AddCallback(Moment::kAfterForward, [callback](int layer) { callback->run(layer); });
 }
 
 template <typename Dtype>
 void Net<Dtype>::add_before_backward(Callback* callback) {
-  engine_->AddCallback(Moment::kBeforeBackward, [callback](int layer) { callback->run(layer); });
+  impl_->AddCallback(Moment::kBeforeBackward, [callback](int layer) { callback->run(layer); });
 }
 
 template <typename Dtype>
 void Net<Dtype>::add_after_backward(Callback* callback) {
-  engine_->AddCallback(Moment::kAfterBackward, [callback](int layer) { callback->run(layer); });
+  impl_->AddCallback(Moment::kAfterBackward, [callback](int layer) { callback->run(layer); });
 }
 
 INSTANTIATE_CLASS(Net);

@@ -41,7 +41,7 @@ class SavedParameters {
   std::vector<std::pair<Array*, Array>> arrays_;
 };
 
-void RunTuningPass(NetEngine& net, Context& ctx) {
+void RunTuningPass(NetImpl& net, Context& ctx) {
   net.Forward(ctx);
   if (ctx.backward_follows) {
     net.ClearParamDiffs();
@@ -51,7 +51,7 @@ void RunTuningPass(NetEngine& net, Context& ctx) {
 }
 
 /// The milliseconds of the fastest pass. `after_first` is called once the kernels are built.
-double TimeTuningPasses(NetEngine& net, Context& ctx, const std::function<void()>& after_first) {
+double TimeTuningPasses(NetImpl& net, Context& ctx, const std::function<void()>& after_first) {
   // The first passes are recorded, and the rest replayed.
   constexpr int kFewestPasses = 4;
   constexpr double kLeastSeconds = 0.25;
@@ -113,7 +113,7 @@ void SearchInRounds(Device& device, const TaskRecords& records, double seconds,
 }
 
 /// Of the choices that this run has made, takes back those that slow the whole pass.
-void RevokeWhatSlowsThePass(NetEngine& net, Context& ctx, const TaskRecords& records,
+void RevokeWhatSlowsThePass(NetImpl& net, Context& ctx, const TaskRecords& records,
                             std::vector<TuningReport::Row>& rows) {
   struct Change {
     TuningReport::Row* row;
@@ -172,8 +172,7 @@ std::string TuningReport::ToString() const {
                             tuned_ms, untuned_ms / tuned_ms);
 }
 
-TuningReport TuneNet(NetEngine& net, Context ctx, double seconds,
-                     const std::function<void()>& poll) {
+TuningReport TuneNet(NetImpl& net, Context ctx, double seconds, const std::function<void()>& poll) {
   constexpr double kLongestBudget = 1e8;
   if (ctx.on_host()) {
     throw ConfigError("tuning needs an OpenCL device: CPU mode has nothing to tune. Set GPU mode.");

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/tuning/result.hpp"
 
 namespace caffe {
@@ -37,7 +37,7 @@ struct TuningReport {
 ///
 /// Blobs are overwritten and data layers move on. Parameters and their diffs are put back.
 /// Throws Error on the host, or if the results cannot be stored.
-TuningReport TuneNet(NetEngine& net, Context ctx, double seconds,
+TuningReport TuneNet(NetImpl& net, Context ctx, double seconds,
                      const std::function<void()>& poll = {});
 
 }  // namespace caffe

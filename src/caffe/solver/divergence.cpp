@@ -51,7 +51,7 @@ void NetPosition::Restore(const NetGraph& graph) const {
   }
 }
 
-std::optional<std::string> FindFirstNonFiniteBlob(Context ctx, NetEngine& net, bool keep_batch) {
+std::optional<std::string> FindFirstNonFiniteBlob(Context ctx, NetImpl& net, bool keep_batch) {
   const NetGraph& graph = net.graph();
   ctx.backward_follows = false;
   for (int i = 0; i < graph.num_layers(); ++i) {

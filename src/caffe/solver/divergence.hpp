@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "caffe/base/error.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe {
 
@@ -30,6 +30,6 @@ class NetPosition {
 
 /// Runs a forward pass up to the first blob that is not finite, and describes that blob and its
 /// layer. With `keep_batch`, the layers without bottoms do not run, and their tops stay.
-std::optional<std::string> FindFirstNonFiniteBlob(Context ctx, NetEngine& net, bool keep_batch);
+std::optional<std::string> FindFirstNonFiniteBlob(Context ctx, NetImpl& net, bool keep_batch);
 
 }  // namespace caffe

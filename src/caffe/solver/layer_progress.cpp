@@ -14,7 +14,7 @@ namespace {
 
 /// Calls `visit(net, graph, layer, builtin)` for every layer that is built in.
 template <typename Visit>
-void ForEachBuiltinLayer(std::span<NetEngine* const> nets, const Visit& visit) {
+void ForEachBuiltinLayer(std::span<NetImpl* const> nets, const Visit& visit) {
   for (int net = 0; net < std::ssize(nets); ++net) {
     const NetGraph& graph = nets[net]->graph();
     for (int layer = 0; layer < graph.num_layers(); ++layer) {
@@ -26,7 +26,7 @@ void ForEachBuiltinLayer(std::span<NetEngine* const> nets, const Visit& visit) {
 
 }  // namespace
 
-void SaveLayerProgress(std::span<NetEngine* const> nets, SolverState& state) {
+void SaveLayerProgress(std::span<NetImpl* const> nets, SolverState& state) {
   ForEachBuiltinLayer(nets, [&](int net, const NetGraph& graph, int layer, BuiltinLayer& builtin) {
     const std::vector<std::uint64_t> counters = builtin.SaveProgress();
     if (counters.empty()) return;
@@ -37,7 +37,7 @@ void SaveLayerProgress(std::span<NetEngine* const> nets, SolverState& state) {
   });
 }
 
-void RestoreLayerProgress(std::span<NetEngine* const> nets, const SolverState& state, int rank) {
+void RestoreLayerProgress(std::span<NetImpl* const> nets, const SolverState& state, int rank) {
   // Names may repeat in a net; such layers take their records in order.
   std::map<std::pair<int, std::string>, std::deque<const LayerProgress*>> records;
   const int saved_rank = rank < state.solver_count() ? rank : 0;

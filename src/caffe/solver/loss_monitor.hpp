@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "caffe/core/context.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver/divergence.hpp"
 
 namespace caffe {
@@ -17,7 +17,7 @@ namespace caffe {
 class LossMonitor {
  public:
   /// `window` is how many losses the smoothed one averages. `net` outlives the monitor.
-  LossMonitor(NetEngine& net, int window) : net_(net), window_(window) {}
+  LossMonitor(NetImpl& net, int window) : net_(net), window_(window) {}
 
   /// Enqueues a forward pass, and counts it as number `pass` of the `passes` of an iteration.
   void RunForward(Context& ctx, int iteration, int pass, int passes);
@@ -46,7 +46,7 @@ class LossMonitor {
   std::string Diagnose(Index index, Index count);
   std::optional<std::string> Replay(Index index, Index count);
 
-  NetEngine& net_;
+  NetImpl& net_;
   int window_;
   std::deque<double> recent_;
   /// The iteration of the newest of those, and the one that it pushed out.

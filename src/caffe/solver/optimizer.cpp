@@ -18,13 +18,13 @@ constexpr float kFirstLossScale = 0x1p15F;
 /// Has a net's backward passes carry a loss scale for as long as it lives.
 class ScaledBackward {
  public:
-  ScaledBackward(NetEngine& net, const Tensor& scale) : net_(net) { net_.set_loss_scale(scale); }
+  ScaledBackward(NetImpl& net, const Tensor& scale) : net_(net) { net_.set_loss_scale(scale); }
   ScaledBackward(const ScaledBackward&) = delete;
   ScaledBackward& operator=(const ScaledBackward&) = delete;
   ~ScaledBackward() { net_.set_loss_scale(Tensor()); }
 
  private:
-  NetEngine& net_;
+  NetImpl& net_;
 };
 
 bool HoldsOnlyZeros(const BlobProto& blob) {
@@ -35,7 +35,7 @@ bool HoldsOnlyZeros(const BlobProto& blob) {
 
 }  // namespace
 
-Optimizer::Optimizer(const SolverParameter& settings, NetEngine& net, DataType real_type)
+Optimizer::Optimizer(const SolverParameter& settings, NetImpl& net, DataType real_type)
     : settings_(settings),
       net_(net),
       rule_(RuleOfSolverType(settings.type())),
@@ -60,7 +60,7 @@ void Optimizer::Update(const Context& ctx, int iteration, double rate, const Ten
   Context scoped = ctx;
   scoped.scope = "update";
   const std::span<const ops::ParameterBlock> blocks =
-      arenas_.Open(scoped, Trainees(), keep_update_);
+      arenas_.Open(scoped, Learnables(), keep_update_);
   const Tensor scale = std::exchange(diffs_are_scaled_, false) ? loss_scale_.Modify(ctx) : Tensor();
   Tensor verdict;
   if (scale || settings_.clip_gradients() >= 0) {
@@ -91,10 +91,10 @@ std::optional<int> Optimizer::TakeFirstSkipped() {
   return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
-std::vector<Trainee> Optimizer::Trainees() {
+std::vector<Learnable> Optimizer::Learnables() {
   const ParamTable& params = net_.graph().params;
   const size_t count = params.learnable.size();
-  std::vector<Trainee> trainees;
+  std::vector<Learnable> learnables;
   for (size_t i = 0; i < count; ++i) {
     Variable& parameter = *params.learnable[i];
     if (parameter.shape() != history_[i].shape()) {
@@ -107,12 +107,12 @@ std::vector<Trainee> Optimizer::Trainees() {
     const bool is_idle = params.lr_mult[i] == 0 && parameter.diff().is_zero() && history.is_zero();
     if (is_idle || parameter.count() == 0) continue;
     Array* const second = ops::HistoryDepth(rule_) > 1 ? &history_[count + i].data() : nullptr;
-    trainees.push_back({&parameter,
-                        {&history, second, average_.ArrayOf(i)},
-                        params.lr_mult[i],
-                        params.decay_mult[i]});
+    learnables.push_back({&parameter,
+                          {&history, second, average_.ArrayOf(i)},
+                          params.lr_mult[i],
+                          params.decay_mult[i]});
   }
-  return trainees;
+  return learnables;
 }
 
 ops::UpdateSettings Optimizer::SettingsFor(int iteration, double rate) const {

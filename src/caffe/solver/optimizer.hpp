@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver/parameter_arenas.hpp"
 #include "caffe/solver/weight_average.hpp"
 
@@ -16,7 +16,7 @@ namespace caffe {
 class Optimizer {
  public:
   /// `settings` are checked. They and `net` outlive the optimizer.
-  Optimizer(const SolverParameter& settings, NetEngine& net, DataType real_type);
+  Optimizer(const SolverParameter& settings, NetImpl& net, DataType real_type);
 
   /// Adds to the diffs the gradients of the last forward pass. In fp16 they carry the loss scale.
   void Backward(Context& ctx);
@@ -50,11 +50,11 @@ class Optimizer {
   void Restore(const SolverState& state);
 
  private:
-  std::vector<Trainee> Trainees();
+  std::vector<Learnable> Learnables();
   void SetLossScale(float scale, int steps);
 
   const SolverParameter& settings_;
-  NetEngine& net_;
+  NetImpl& net_;
   ops::UpdateRule rule_;
   std::deque<Variable> history_;
   WeightAverage average_;

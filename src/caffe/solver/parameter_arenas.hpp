@@ -10,14 +10,14 @@
 namespace caffe {
 
 /// A parameter that a solver updates.
-struct Trainee {
+struct Learnable {
   Variable* parameter;
-  /// As in ops::ParameterBlock. All trainees have null in the same places.
+  /// As in ops::ParameterBlock. All learnables have null in the same places.
   std::array<Array*, ops::kHistorySlots> history;
   float rate_multiplier;
   float decay_multiplier;
 
-  bool operator==(const Trainee&) const = default;
+  bool operator==(const Learnable&) const = default;
 };
 
 /// Presents parameters to ops::Update as few blocks.
@@ -29,15 +29,16 @@ struct Trainee {
 class ParameterArenas {
  public:
   /// The blocks, valid until the next call. Values and history count as modified from here on, and
-  /// so do gradients with `writes_gradients`. Places the trainees anew if they are other ones than
-  /// last time, or if any has left its place.
-  std::span<const ops::ParameterBlock> Open(const Context& ctx, std::span<const Trainee> trainees,
+  /// so do gradients with `writes_gradients`. Places the learnables anew if they are other ones
+  /// than last time, or if any has left its place.
+  std::span<const ops::ParameterBlock> Open(const Context& ctx,
+                                            std::span<const Learnable> learnables,
                                             bool writes_gradients);
   /// Declares that an update of the open blocks has been enqueued.
   void Close();
 
  private:
-  /// A trainee's share of each arena.
+  /// A learnable's share of each arena.
   struct Place {
     Tensor values;
     Tensor gradients;
@@ -45,15 +46,15 @@ class ParameterArenas {
     Tensor narrow_values;
   };
 
-  bool Suits(const Context& ctx, std::span<const Trainee> trainees) const;
+  bool Suits(const Context& ctx, std::span<const Learnable> learnables) const;
   /// Returns whether every array was still in its place.
   bool Touch(const Context& ctx, bool writes_gradients);
-  void PlaceAll(const Context& ctx, std::span<const Trainee> trainees);
-  void PlaceInNewBlock(const Context& ctx, std::span<const Trainee> trainees, bool trims_pool);
+  void PlaceAll(const Context& ctx, std::span<const Learnable> learnables);
+  void PlaceInNewBlock(const Context& ctx, std::span<const Learnable> learnables, bool trims_pool);
 
   const Device* device_ = nullptr;
   DataType activation_type_ = DataType::kFloat;
-  std::vector<Trainee> trainees_;
+  std::vector<Learnable> learnables_;
   std::vector<Place> places_;
   std::vector<ops::ParameterBlock> blocks_;
 };

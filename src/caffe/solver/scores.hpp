@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver/detection_scores.hpp"
 
 namespace caffe {
@@ -28,7 +28,7 @@ std::vector<Score> ReadScores(const NetGraph& graph,
 /// batches together instead.
 class Evaluation {
  public:
-  explicit Evaluation(NetEngine& net,
+  explicit Evaluation(NetImpl& net,
                       ops::PrecisionAverage average = ops::PrecisionAverage::kIntegral)
       : net_(net), detections_(net.graph(), average) {}
 
@@ -49,7 +49,7 @@ class Evaluation {
   void AddConfusions(double weight);
   void ScoreConfusions(std::vector<Score>& scores) const;
 
-  NetEngine& net_;
+  NetImpl& net_;
   /// The summed counts of each ConfusionLayer, by its position.
   std::map<int, std::vector<double>> confusions_;
   /// The outputs' shapes in the first batch, and for each of their elements a sum and its weight.

@@ -4,7 +4,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/sgd_solvers.hpp"
 #include "caffe/solver/overrider.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
@@ -42,7 +42,7 @@ void SGDSolver<Dtype>::PreSolve() {
     temp_.push_back(boost::make_shared<Blob<Dtype>>());
     temp_.back()->ReshapeLike(*parameter);
   }
-  std::deque<Variable>& kept = this->engine_->optimizer().history();
+  std::deque<Variable>& kept = this->impl_->optimizer().history();
   const size_t count = parameters.size() * ops::HistoryDepth(RuleOfSolverType(this->param_.type()));
   for (size_t i = 0; i < count; ++i) {
     history_.push_back(boost::make_shared<Blob<Dtype>>(kept[i].int_shape()));
@@ -57,11 +57,10 @@ void SGDSolver<Dtype>::Synchronize() {
   const auto fits = [](const Blob<Dtype>* parameter, const shared_ptr<Blob<Dtype>>& blob) {
     return parameter->shape() == blob->shape();
   };
-  std::deque<Variable>& kept = this->engine_->optimizer().history();
-  const bool has_other_engine =
-      kept.empty() || history_.empty() ||
-      !kept.front().data().SharesWith(history_.front()->variable().data());
-  if (has_other_engine && !std::ranges::equal(parameters, update_, fits)) PreSolve();
+  std::deque<Variable>& kept = this->impl_->optimizer().history();
+  const bool has_other_impl = kept.empty() || history_.empty() ||
+                              !kept.front().data().SharesWith(history_.front()->variable().data());
+  if (has_other_impl && !std::ranges::equal(parameters, update_, fits)) PreSolve();
   if (history_.size() < kept.size()) {
     throw ConfigError("history_ has {} blobs, but has had {}", history_.size(), kept.size());
   }
@@ -136,7 +135,7 @@ void SGDSolver<Dtype>::ComputeUpdateValue(int param_id, Dtype rate) {
   const Net<Dtype>& net = *this->net_;
   Variable& parameter = net.learnable_params()[param_id]->variable();
   ops::UpdateSettings settings =
-      this->engine_->optimizer().SettingsFor(this->engine_->iteration(), rate);
+      this->impl_->optimizer().SettingsFor(this->impl_->iteration(), rate);
   settings.gradient_factor = 1;
   if (!DecaysWithinRule(this->param_)) settings.weight_decay = 0;
   settings.keep_update = true;

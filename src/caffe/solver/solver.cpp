@@ -1,4 +1,4 @@
-// The typed front of SolverEngine.
+// The typed front of SolverImpl.
 #include "caffe/solver.hpp"
 
 #include <boost/make_shared.hpp>
@@ -10,7 +10,7 @@
 #include "caffe/solver/overrider.hpp"
 #include "caffe/solver/parallel/mpi_ranks.hpp"
 #include "caffe/solver/schedule.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
@@ -51,14 +51,14 @@ Solver<Dtype>::Solver(const SolverParameter& param, const string& type)
     }
   }
   if (Caffe::root_solver()) {
-    const NetGraph& tested = (test_nets_.empty() ? net_ : test_nets_[0])->engine().graph();
-    net_->engine().Describe(
+    const NetGraph& tested = (test_nets_.empty() ? net_ : test_nets_[0])->impl().graph();
+    net_->impl().Describe(
         DescribeTraining(definitions[0].net, definitions[test_nets_.empty() ? 0 : 1].net, tested));
   }
-  const Index epoch = IterationsPerEpoch(param_, net_->engine().graph(), Caffe::solver_count());
+  const Index epoch = IterationsPerEpoch(param_, net_->impl().graph(), Caffe::solver_count());
   param_ = WithLengthsInIterations(std::move(param_), epoch);
   Schedule::Check(param_);
-  MakeEngine();
+  MakeImpl();
 }
 
 template <typename Dtype>
@@ -69,13 +69,13 @@ template <typename Dtype>
 Solver<Dtype>::~Solver() = default;
 
 template <typename Dtype>
-void Solver<Dtype>::MakeEngine() {
+void Solver<Dtype>::MakeImpl() {
   vector<shared_ptr<Net<Dtype>>> nets = {net_};
   nets.insert(nets.end(), test_nets_.begin(), test_nets_.end());
-  std::vector<NetEngine*> engines;
+  std::vector<NetImpl*> impls;
   for (const auto& net : nets) {
     if (!net) throw ConfigError("net_ or one of test_nets_ is null");
-    engines.push_back(&net->engine());
+    impls.push_back(&net->impl());
   }
   if (std::ssize(test_nets_) != param_.test_iter_size()) {
     throw ConfigError("there are {} test nets and {} values of test_iter. Give one for each",
@@ -84,58 +84,58 @@ void Solver<Dtype>::MakeEngine() {
   // A callback may add others, so the loop holds no iterator.
   const auto call_each = [this](void (Callback::*method)()) {
     return [this, method] {
-      ShowIteration(engine_->iteration());
+      ShowIteration(impl_->iteration());
       for (size_t i = 0, count = callbacks_.size(); i < count; ++i) (callbacks_[i]->*method)();
     };
   };
-  engine_ = std::make_unique<SolverEngine>(
-      param_, DataTypeOf<Dtype>(), std::move(engines),
+  impl_ = std::make_unique<SolverImpl>(
+      param_, DataTypeOf<Dtype>(), std::move(impls),
       SolverHooks{call_each(&Callback::on_start), call_each(&Callback::on_gradients_ready),
-                  std::bind_front(&Solver::UpdateInEngine, this)});
-  engine_nets_ = std::move(nets);
-  engine_->set_action_function(action_function_);
-  if (const std::shared_ptr<Communicator> ranks = LaunchedRanks()) engine_->Join(ranks);
+                  std::bind_front(&Solver::UpdateInImpl, this)});
+  impl_nets_ = std::move(nets);
+  impl_->set_action_function(action_function_);
+  if (const std::shared_ptr<Communicator> ranks = LaunchedRanks()) impl_->Join(ranks);
 }
 
 template <typename Dtype>
 void Solver<Dtype>::Synchronize() {
-  if (net_ != engine_nets_.front() || !std::equal(test_nets_.begin(), test_nets_.end(),
-                                                  engine_nets_.begin() + 1, engine_nets_.end())) {
-    if (engine_->iteration() > 0) {
+  if (net_ != impl_nets_.front() ||
+      !std::equal(test_nets_.begin(), test_nets_.end(), impl_nets_.begin() + 1, impl_nets_.end())) {
+    if (impl_->iteration() > 0) {
       throw ConfigError("net_ and test_nets_ can be replaced only before the first iteration");
     }
     param_.clear_weights();
-    const std::optional<double> rate = engine_->imposed_learning_rate();
-    MakeEngine();
-    engine_->set_learning_rate(rate);
+    const std::optional<double> rate = impl_->imposed_learning_rate();
+    MakeImpl();
+    impl_->set_learning_rate(rate);
   }
-  if (iter_ != shown_iter_) engine_->set_iteration(iter_);
-  ShowIteration(engine_->iteration());
+  if (iter_ != shown_iter_) impl_->set_iteration(iter_);
+  ShowIteration(impl_->iteration());
 }
 
 template <typename Dtype>
-SolverEngine& Solver<Dtype>::engine() {
-  // Within an update, an override may count the iteration that the engine is about to.
+SolverImpl& Solver<Dtype>::impl() {
+  // Within an update, an override may count the iteration that the implementation is about to.
   if (built_in_rule_ == nullptr) Synchronize();
-  return *engine_;
+  return *impl_;
 }
 
 template <typename Dtype>
 void Solver<Dtype>::Solve(const char* resume_file) {
   if (resume_file != nullptr) Restore(resume_file);
-  engine().Solve();
+  impl().Solve();
 }
 
 template <typename Dtype>
 void Solver<Dtype>::Step(int iters) {
-  engine().Step(iters);
+  impl().Step(iters);
 }
 
 template <typename Dtype>
 void Solver<Dtype>::ApplyUpdate() {
   if (built_in_rule_ != nullptr) return ApplyRule();
   const TemporaryValue applying(is_applying_update_, true);
-  engine().ApplyUpdate();
+  impl().ApplyUpdate();
 }
 
 template <typename Dtype>
@@ -144,8 +144,8 @@ bool Solver<Dtype>::HasOwnRule() const {
 }
 
 template <typename Dtype>
-void Solver<Dtype>::UpdateInEngine(Precision precision, const std::function<void()>& built_in) {
-  const int iteration = engine_->iteration();
+void Solver<Dtype>::UpdateInImpl(Precision precision, const std::function<void()>& built_in) {
+  const int iteration = impl_->iteration();
   if (!HasOwnRule()) {
     built_in();
   } else if (precision == Precision::kFp16 || param_.ema_decay() > 0) {
@@ -160,29 +160,29 @@ void Solver<Dtype>::UpdateInEngine(Precision precision, const std::function<void
 
 template <typename Dtype>
 void Solver<Dtype>::TestAll() {
-  engine().TestNow();
+  impl().TestNow();
 }
 
 template <typename Dtype>
 void Solver<Dtype>::Snapshot() {
-  engine().Snapshot();
+  impl().Snapshot();
 }
 
 template <typename Dtype>
 void Solver<Dtype>::Restore(const char* resume_file) {
-  engine().Restore(resume_file);
-  ShowIteration(engine_->iteration());
+  impl().Restore(resume_file);
+  ShowIteration(impl_->iteration());
 }
 
 template <typename Dtype>
 void Solver<Dtype>::SetActionFunction(ActionCallback function) {
   action_function_ = std::move(function);
-  engine_->set_action_function(action_function_);
+  impl_->set_action_function(action_function_);
 }
 
 template <typename Dtype>
 SolverAction::Enum Solver<Dtype>::GetRequestedAction() {
-  return engine_->RequestedAction();
+  return impl_->RequestedAction();
 }
 
 template <typename Dtype>
@@ -192,17 +192,17 @@ const char* Solver<Dtype>::type() const {
 
 template <typename Dtype>
 int Solver<Dtype>::iter() const {
-  return iter_ != shown_iter_ ? iter_ : engine_->iteration();
+  return iter_ != shown_iter_ ? iter_ : impl_->iteration();
 }
 
 template <typename Dtype>
 Dtype Solver<Dtype>::GetLearningRate() const {
-  return static_cast<Dtype>(engine_->learning_rate());
+  return static_cast<Dtype>(impl_->learning_rate());
 }
 
 template <typename Dtype>
 void Solver<Dtype>::SetLearningRate(std::optional<double> rate) {
-  engine_->set_learning_rate(rate);
+  impl_->set_learning_rate(rate);
 }
 
 template <typename Dtype>

@@ -12,9 +12,9 @@
 
 namespace caffe {
 
-SolverWeights::SolverWeights(std::span<NetEngine* const> nets) {
+SolverWeights::SolverWeights(std::span<NetImpl* const> nets) {
   nets_.reserve(nets.size());
-  for (const NetEngine* net : nets) nets_.emplace_back(net->graph());
+  for (const NetImpl* net : nets) nets_.emplace_back(net->graph());
   for (FilledParams& test : std::span(nets_).subspan(1)) {
     MarkSharedWeights(nets_.front().graph(), test);
   }

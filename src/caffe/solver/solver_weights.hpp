@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/net/unfilled_layers.hpp"
 
 namespace caffe {
@@ -17,7 +17,7 @@ using WeightsLists = google::protobuf::RepeatedPtrField<std::string>;
 class SolverWeights {
  public:
   /// The training net comes first. They outlive this.
-  explicit SolverWeights(std::span<NetEngine* const> nets);
+  explicit SolverWeights(std::span<NetImpl* const> nets);
 
   /// Loads the files of `lists`, and warns of what they leave.
   void Start(const WeightsLists& lists);

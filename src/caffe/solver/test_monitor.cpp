@@ -31,7 +31,7 @@ bool MonitorsTests(const SolverParameter& settings) {
          settings.has_plateau_patience();
 }
 
-TestMonitor::TestMonitor(const SolverParameter& settings, std::span<NetEngine* const> nets)
+TestMonitor::TestMonitor(const SolverParameter& settings, std::span<NetImpl* const> nets)
     : settings_(settings) {
   if (!MonitorsTests(settings)) return;
   const NetGraph& graph = nets[1]->graph();

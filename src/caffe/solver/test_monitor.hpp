@@ -16,7 +16,7 @@ class TestMonitor {
  public:
   /// `settings` are checked, and outlive this. `nets` begin with the training net.
   /// Throws ConfigError unless `monitor` names an output of one number.
-  TestMonitor(const SolverParameter& settings, std::span<NetEngine* const> nets);
+  TestMonitor(const SolverParameter& settings, std::span<NetImpl* const> nets);
 
   /// False for a test that a resumed run repeats.
   bool Awaits(int iteration) const {

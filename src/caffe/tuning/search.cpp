@@ -34,8 +34,8 @@ std::optional<Result> EarlierResult(const Key& key, std::span<const Choice> cand
   return fits ? result : std::nullopt;
 }
 
-void EnterCandidate(Contest& contest, const Key& key, const Choice& choice) {
-  const Entry& entry = contest.Enter(choice);
+void RankCandidate(Ranking& ranking, const Key& key, const Choice& choice) {
+  const Entry& entry = ranking.Add(choice);
   LOG_IF(INFO, !entry.counts()) << fmt::format("Tuning {} skips {}: {:.300}", key.problem,
                                                choice.ToString(), entry.failure);
 }
@@ -44,25 +44,25 @@ void EnterCandidate(Contest& contest, const Key& key, const Choice& choice) {
 
 std::optional<Result> Search(const Context& ctx, const Key& key, std::span<const Choice> candidates,
                              const Rules& rules, const SearchLimits& limits) {
-  constexpr int kFinalRounds = 3;
+  constexpr int kRoundsOfTheBest = 3;
   const SearchTurn turn;
   std::optional<Result> earlier = EarlierResult(key, candidates);
   const Index depth = std::min<Index>(limits.depth, std::ssize(candidates));
   const Index searched = earlier ? earlier->searched : 0;
   if (searched >= depth || Clock::now() >= limits.deadline) return earlier;
 
-  Contest contest(ctx, rules);
-  EnterCandidate(contest, key, candidates[0]);
-  if (earlier && earlier->choice != candidates[0]) EnterCandidate(contest, key, earlier->choice);
+  Ranking ranking(ctx, rules);
+  RankCandidate(ranking, key, candidates[0]);
+  if (earlier && earlier->choice != candidates[0]) RankCandidate(ranking, key, earlier->choice);
   Index next = std::max<Index>(searched, 1);
   for (; next < depth && Clock::now() < limits.deadline; ++next) {
     if (limits.report) limits.report(next);
     const Choice& choice = candidates[next];
-    if (!contest.IsHopeless(choice.algorithm)) EnterCandidate(contest, key, choice);
+    if (!ranking.IsHopeless(choice.algorithm)) RankCandidate(ranking, key, choice);
   }
-  contest.RunFinals(kFinalRounds);
+  ranking.TimeBestAgain(kRoundsOfTheBest);
 
-  const Entry* winner = contest.winner();
+  const Entry* winner = ranking.winner();
   if (winner == nullptr) {
     LOG(WARNING) << "No candidate runs " << key.problem << " correctly, so it stays untuned. "
                  << "`caffe verify` checks the device.";
@@ -70,7 +70,7 @@ std::optional<Result> Search(const Context& ctx, const Key& key, std::span<const
   }
   Result result{.key = key,
                 .choice = winner->choice,
-                .untuned_microseconds = contest.entries()[0].seconds * 1e6,
+                .untuned_microseconds = ranking.entries()[0].seconds * 1e6,
                 .tuned_microseconds = winner->seconds * 1e6,
                 .searched = next,
                 .candidates = std::ssize(candidates)};

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "caffe/tuning/contest.hpp"
+#include "caffe/tuning/ranking.hpp"
 
 namespace caffe::tuning {
 

@@ -100,18 +100,18 @@ std::string NetCase::ToString() const {
   return fmt::format("{} on {}", fmt::join(parts, ", "), inputs);
 }
 
-std::shared_ptr<NetEngine> MakeCaseNet(const NetCase& net_case, const Context& ctx) {
-  std::shared_ptr<NetEngine> engine = WithRealType(ctx.real_type(), [&]<typename T>(T) {
+std::shared_ptr<NetImpl> MakeCaseNet(const NetCase& net_case, const Context& ctx) {
+  std::shared_ptr<NetImpl> impl = WithRealType(ctx.real_type(), [&]<typename T>(T) {
     const auto net = std::make_shared<Net<T>>(DefinitionOfCase(net_case));
-    return std::shared_ptr<NetEngine>(net, &net->engine());
+    return std::shared_ptr<NetImpl>(net, &net->impl());
   });
-  const NetGraph& graph = engine->graph();
+  const NetGraph& graph = impl->graph();
   const std::vector<std::string> inputs = WordsOfCase(net_case.inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     FillCaseInput(ctx, inputs[i], graph.blob(graph.inputs[i]).data());
   }
   for (Variable* parameter : graph.params.learnable) FillCaseParameter(*parameter);
-  return engine;
+  return impl;
 }
 
 }  // namespace caffe::verify

@@ -35,6 +35,6 @@ std::span<const NetCase> LayerCases();
 std::span<const NetCase> FusionCases();
 
 /// A NetMaker for a case. Inputs lie as a convolution would leave them in `ctx`.
-std::shared_ptr<NetEngine> MakeCaseNet(const NetCase& net_case, const Context& ctx);
+std::shared_ptr<NetImpl> MakeCaseNet(const NetCase& net_case, const Context& ctx);
 
 }  // namespace caffe::verify

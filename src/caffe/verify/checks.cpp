@@ -36,10 +36,10 @@ NetRun TrainBriefly(Context ctx, const std::string& rule) {
   settings.set_weight_decay(0.01F);
   settings.set_clip_gradients(0.25F);
   NetRun run(MakerOfCase(kRegression), ctx);
-  Optimizer optimizer(settings, run.engine(), ctx.real_type());
+  Optimizer optimizer(settings, run.impl(), ctx.real_type());
   for (int step = 0; step < 3; ++step) {
-    run.engine().ClearParamDiffs();
-    run.engine().Forward(ctx);
+    run.impl().ClearParamDiffs();
+    run.impl().Forward(ctx);
     optimizer.Backward(ctx);
     optimizer.Update(ctx, step, 1);
   }

@@ -185,7 +185,7 @@ std::vector<PassResult> RunAsPlanned(const NetMaker& make_net, const Context& ct
   for (const int blob : ContinuousOutputs(run.graph())) {
     kept.push_back(run.graph().blob_names[blob]);
   }
-  run.engine().KeepOnly(kept);
+  run.impl().KeepOnly(kept);
   run.Forward(run.graph().all_layers());
   if (with_gradients) {
     run.SeedGradients(loss_scale);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe::verify {
 
@@ -22,7 +22,7 @@ struct Finding {
 
 /// Builds the net that is to run in a context, with its inputs and parameters. Each call follows
 /// the same random seed, and must give the same values.
-using NetMaker = std::function<std::shared_ptr<NetEngine>(const Context&)>;
+using NetMaker = std::function<std::shared_ptr<NetImpl>(const Context&)>;
 /// Told how much is done, and what comes next.
 using ProgressReport = std::function<void(double fraction, std::string_view next)>;
 

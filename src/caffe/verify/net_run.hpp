@@ -10,7 +10,7 @@ class NetRun {
  public:
   NetRun(const NetMaker& make_net, const Context& ctx);
 
-  NetEngine& engine() const { return *net_; }
+  NetImpl& impl() const { return *net_; }
   const NetGraph& graph() const { return net_->graph(); }
 
   void Forward(LayerSpan span);
@@ -20,7 +20,7 @@ class NetRun {
 
  private:
   Context ctx_;
-  std::shared_ptr<NetEngine> net_;
+  std::shared_ptr<NetImpl> net_;
 };
 
 /// Gives each element the value of its position, in row-major order.

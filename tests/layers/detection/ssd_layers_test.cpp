@@ -125,8 +125,8 @@ LayerCase DecodingCase(const std::string& name, const std::string& fields, const
 
 /// Three unmoved priors of height 1: A from 0 to 4, B from 1 to 5 and C from 2 to 6. B overlaps
 /// each of the others by 3/5, and they overlap by 1/3. A row is its image, class, score and left.
-LayerCase ContestCase(const std::string& name, const std::string& fields, const Values& scores,
-                      const std::vector<Values>& rows) {
+LayerCase SuppressionCase(const std::string& name, const std::string& fields, const Values& scores,
+                          const std::vector<Values>& rows) {
   const Index images = std::ssize(scores) / 6;
   Values priors = {0, 0, 4, 1, 1, 0, 5, 1, 2, 0, 6, 1};
   priors.resize(24, 1);
@@ -154,21 +154,21 @@ const LayerCase kDetectionOutputCases[] = {
     DecodingCase("variances_included", "variance_encoded_in_target: true", {1, 1, 2, 4},
                  {1, 2, 6, 7}),
     DecodingCase("clipped", "clip: true", {-1, -0.25, 0, 0}, {0, 0.5, 1, 1}),
-    ContestCase("a_suppressed_box_suppresses_none", "nms_param { nms_threshold: 0.5 }",
-                {0, 9, 0, 8, 0, 7}, {{0, 1, 9, 0}, {0, 1, 7, 2}}),
-    ContestCase("the_earlier_prior_wins_a_tie", "", {0, 5, 0, 5, 0, 5}, {{0, 1, 5, 0}}),
-    ContestCase("top_k_counts_before_suppression", "nms_param { nms_threshold: 0.5 top_k: 2 }",
-                {0, 9, 0, 8, 0, 7}, {{0, 1, 9, 0}}),
-    ContestCase("eta_tightens", "nms_param { nms_threshold: 0.7 eta: 0.5 }", {0, 9, 0, 8, 0, 7},
-                {{0, 1, 9, 0}, {0, 1, 7, 2}}),
-    ContestCase("keep_top_k_spans_classes_in_each_image",
-                "background_label_id: -1 keep_top_k: 3 nms_param { nms_threshold: 0.5 }",
-                {1, 9, 0, 8, 2, 7, 0, 0, 3, 4, 0, 0},
-                {{0, 0, 2, 2}, {0, 1, 9, 0}, {0, 1, 7, 2}, {1, 0, 3, 1}, {1, 1, 4, 1}}),
-    ContestCase("a_score_must_be_above_the_threshold", "confidence_threshold: 2",
-                {9, 2, 9, kNotAScore, 9, 3}, {{0, 1, 3, 2}}),
-    ContestCase("nothing_found", "confidence_threshold: 2", Values(12, 1),
-                {{0, -1, -1, -1, -1, -1, -1}, {1, -1, -1, -1, -1, -1, -1}}),
+    SuppressionCase("a_suppressed_box_suppresses_none", "nms_param { nms_threshold: 0.5 }",
+                    {0, 9, 0, 8, 0, 7}, {{0, 1, 9, 0}, {0, 1, 7, 2}}),
+    SuppressionCase("the_earlier_prior_wins_a_tie", "", {0, 5, 0, 5, 0, 5}, {{0, 1, 5, 0}}),
+    SuppressionCase("top_k_counts_before_suppression", "nms_param { nms_threshold: 0.5 top_k: 2 }",
+                    {0, 9, 0, 8, 0, 7}, {{0, 1, 9, 0}}),
+    SuppressionCase("eta_tightens", "nms_param { nms_threshold: 0.7 eta: 0.5 }", {0, 9, 0, 8, 0, 7},
+                    {{0, 1, 9, 0}, {0, 1, 7, 2}}),
+    SuppressionCase("keep_top_k_spans_classes_in_each_image",
+                    "background_label_id: -1 keep_top_k: 3 nms_param { nms_threshold: 0.5 }",
+                    {1, 9, 0, 8, 2, 7, 0, 0, 3, 4, 0, 0},
+                    {{0, 0, 2, 2}, {0, 1, 9, 0}, {0, 1, 7, 2}, {1, 0, 3, 1}, {1, 1, 4, 1}}),
+    SuppressionCase("a_score_must_be_above_the_threshold", "confidence_threshold: 2",
+                    {9, 2, 9, kNotAScore, 9, 3}, {{0, 1, 3, 2}}),
+    SuppressionCase("nothing_found", "confidence_threshold: 2", Values(12, 1),
+                    {{0, -1, -1, -1, -1, -1, -1}, {1, -1, -1, -1, -1, -1, -1}}),
     // More candidates than a device first makes room for.
     {.name = "a_box_for_each_class",
      .settings = DetectionSettings("num_classes: 5 share_location: false background_label_id: 2 "
@@ -197,7 +197,7 @@ TEST(PriorBoxTest, FollowsTheShapesAndOtherwiseLaunchesNothing) {
       TEST);
   Context ctx(TestDevice(), DataType::kFloat);
   const auto forward = [&] {
-    const Node& node = net->engine().graph().nodes.back();
+    const Node& node = net->impl().graph().nodes.back();
     node.layer->RunReshape(node.bottoms, node.tops);
     node.layer->RunForward(ctx, node.bottoms, node.tops);
     return ValuesOf(BlobOf(*net, "y").data());

@@ -12,7 +12,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/model/predictor.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -121,14 +121,14 @@ PretrainedNet ReadPretrainedNet() {
   const bool has_test_data = std::ranges::any_of(tested.layer(), IsDataSource);
   const NetParameter& fed = has_test_data ? tested : trained;
   const std::optional<Preprocessing> stated = StatedByDataLayer(fed);
-  const BlobShapes shapes = ShapesOf(BuildOutline(fed)->engine().graph());
+  const BlobShapes shapes = ShapesOf(BuildOutline(fed)->impl().graph());
   model.net = DeployNetOf(trained, std::move(tested), shapes);
 
   const std::unique_ptr<Net<float>> net = BuildTrainedNet(model);
   PictureInputOf(*net);
   pretrained.layers = std::move(model.net);
-  pretrained.shapes = ShapesOf(net->engine().graph());
-  TakeParameters(net->engine().graph(), pretrained.layers);
+  pretrained.shapes = ShapesOf(net->impl().graph());
+  TakeParameters(net->impl().graph(), pretrained.layers);
   FreeBatchOfReshapes(pretrained);
   *pretrained.description.mutable_preprocessing() = ChoosePreprocessing(model, pretrained, stated);
   return pretrained;

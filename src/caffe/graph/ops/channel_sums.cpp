@@ -17,7 +17,7 @@ class ChannelRepeatOp final : public Op {
     const Tensor sums = operands.Read(0, format);
     const Tensor x = operands.num_inputs() > 1 ? operands.Read(1, format) : Tensor();
     const Tensor result = operands.Allocate(0, format);
-    ops::SumFibersGradient(ctx, {ops::Fibers::Along(result.shape(), 1), summand_}, x, sums, result);
+    ops::SumLinesGradient(ctx, {ops::Lines::Along(result.shape(), 1), summand_}, x, sums, result);
   }
 
   /// Only a plain repeat is ever differentiated.
@@ -37,8 +37,8 @@ class ChannelSumOp final : public Op {
 
   void Run(Context& ctx, Operands& operands) const override {
     const Tensor x = operands.Read(0, RowMajor(ctx.real_type()));
-    ops::SumFibers(ctx, {ops::Fibers::Along(x.shape(), 1), summand_}, x,
-                   {operands.Allocate(0, x.format())});
+    ops::SumLines(ctx, {ops::Lines::Along(x.shape(), 1), summand_}, x,
+                  {operands.Allocate(0, x.format())});
   }
 
   Values Gradient(const GradientCall& call) const override {

@@ -27,10 +27,10 @@ class FoldOp final : public Op {
     Format format = operands.format(0);
     if (span_ != AxisSpan{1, 2}) format.layout = Layout::kRowMajor;
     const Tensor x = operands.Read(0, format);
-    ops::Fibers fibers{shape.count(0, span_.first), shape.count(span_.first, span_.last),
-                       shape.count(span_.last)};
-    if (x.layout() == Layout::kChannelsLast) fibers = {fibers.count(), fibers.length, 1};
-    ops::FoldFibers(ctx, fold_, fibers, x, operands.Allocate(0, RowMajor(ctx.real_type())));
+    ops::Lines lines{shape.count(0, span_.first), shape.count(span_.first, span_.last),
+                     shape.count(span_.last)};
+    if (x.layout() == Layout::kChannelsLast) lines = {lines.count(), lines.length, 1};
+    ops::FoldLines(ctx, fold_, lines, x, operands.Allocate(0, RowMajor(ctx.real_type())));
   }
 
   Values Gradient(const GradientCall& call) const override {
@@ -118,7 +118,7 @@ Value FoldAxes(Fold fold, Value x, const std::vector<bool>& axes) {
 }
 
 Value SumRunning(Value x, int axis, bool is_exclusive, bool is_reversed) {
-  const ops::RunningSum sum{ops::Fibers::Along(x.shape(), axis), is_exclusive, is_reversed};
+  const ops::RunningSum sum{ops::Lines::Along(x.shape(), axis), is_exclusive, is_reversed};
   return x.graph().Call(std::make_shared<RunningSumOp>(axis, sum), {x}, {x.shape()})[0];
 }
 
@@ -129,7 +129,7 @@ Value PositionsOfLargest(Value x, int axis, Index count, bool prefers_first) {
   }
   RequireIndexable(shape[axis]);
   const ops::Selection selection{
-      .fibers = ops::Fibers::Along(shape, axis), .k = count, .prefers_first = prefers_first};
+      .lines = ops::Lines::Along(shape, axis), .k = count, .prefers_first = prefers_first};
   shape[axis] = count;
   return x.graph().Call(std::make_shared<RankingOp>(selection), {x}, {shape})[0];
 }

@@ -7,10 +7,10 @@
 namespace caffe::graph {
 namespace {
 
-ops::Fibers FibersToNormalize(const Tensor& x, bool over_samples) {
+ops::Lines LinesToNormalize(const Tensor& x, bool over_samples) {
   const Shape& shape = x.shape();
-  if (over_samples) return ops::Fibers::Rows(shape);
-  if (x.layout() == Layout::kRowMajor) return ops::Fibers::Along(shape, 1);
+  if (over_samples) return ops::Lines::Rows(shape);
+  if (x.layout() == Layout::kRowMajor) return ops::Lines::Along(shape, 1);
   return {shape[0] * shape.count(2), shape[1], 1};
 }
 
@@ -25,7 +25,7 @@ class UnitLengthGradientOp final : public Op {
     const Format format = ChannelsLast(operands.format(1).type);
     const Tensor dy = operands.Read(0, format);
     const Tensor y = operands.Read(1, format);
-    ops::UnitLengthGradient(ctx, FibersToNormalize(y, over_samples_), y, operands.Take(2), dy,
+    ops::UnitLengthGradient(ctx, LinesToNormalize(y, over_samples_), y, operands.Take(2), dy,
                             operands.Allocate(0, format));
   }
 
@@ -33,7 +33,7 @@ class UnitLengthGradientOp final : public Op {
   bool over_samples_;
 };
 
-/// Its second result is the factor of each fiber.
+/// Its second result is the factor of each line.
 class UnitLengthOp final : public Op {
  public:
   UnitLengthOp(bool over_samples, double epsilon)
@@ -44,9 +44,9 @@ class UnitLengthOp final : public Op {
   void Run(Context& ctx, Operands& operands) const override {
     const Format format = ChannelsLast(operands.format(0).type);
     const Tensor x = operands.Read(0, format);
-    const ops::Fibers fibers = FibersToNormalize(x, over_samples_);
-    const Tensor factors = ctx.Allocate({fibers.count()}, ctx.real_type());
-    ops::ScaleToUnitLength(ctx, fibers, epsilon_, x, operands.Allocate(0, format), factors);
+    const ops::Lines lines = LinesToNormalize(x, over_samples_);
+    const Tensor factors = ctx.Allocate({lines.count()}, ctx.real_type());
+    ops::ScaleToUnitLength(ctx, lines, epsilon_, x, operands.Allocate(0, format), factors);
     operands.Set(1, factors);
   }
 

@@ -7,7 +7,7 @@
 #include "caffe/layers/detection/checks.hpp"
 #include "caffe/layers/gradientless_layer.hpp"
 #include "caffe/layers/vision/planes.hpp"
-#include "caffe/ops/reduce/fibers.hpp"
+#include "caffe/ops/reduce/lines.hpp"
 
 namespace caffe {
 namespace {
@@ -63,8 +63,8 @@ class BoxAnnotatorOHEMLayer final : public GradientlessLayer {
     const auto kept_weights = top[1].data().WriteHost().host<T>();
     std::ranges::fill(kept_labels, static_cast<T>(given_.ignore_label()));
     std::ranges::fill(kept_weights, 0);
-    const auto rows = ops::Fibers::Along(WithFourAxes(bottom[kRegions].shape()), 1);
-    const auto boxes = ops::Fibers::Along(top[1].shape(), 1);
+    const auto rows = ops::Lines::Along(WithFourAxes(bottom[kRegions].shape()), 1);
+    const auto boxes = ops::Lines::Along(top[1].shape(), 1);
     std::map<T, Index> taken;
     for (const Index region : RankByLoss(read(kLosses))) {
       const T image = regions[rows.At(region, 0)];

@@ -77,7 +77,7 @@ class SmoothL1LossOHEMLayer final : public SmoothL1LossLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     SmoothL1LossLayer::Reshape(bottom, top);
-    positions_ = ops::Fibers::Along(bottom[0].shape(), 1);
+    positions_ = ops::Lines::Along(bottom[0].shape(), 1);
     if (top.size() < 2) return;
     Shape each = WithFourAxes(bottom[0].shape());
     each[1] = 1;
@@ -87,8 +87,7 @@ class SmoothL1LossOHEMLayer final : public SmoothL1LossLayer {
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     SmoothL1LossLayer::Forward(ctx, bottom, top);
     if (top.size() < 2) return;
-    ops::SumFibers(ctx, {positions_}, EachTerm(ctx, Terms(ctx, bottom)),
-                   {top[1].data().Write(ctx)});
+    ops::SumLines(ctx, {positions_}, EachTerm(ctx, Terms(ctx, bottom)), {top[1].data().Write(ctx)});
   }
 
  private:
@@ -119,7 +118,7 @@ class SmoothL1LossOHEMLayer final : public SmoothL1LossLayer {
     return each.tensor;
   }
 
-  ops::Fibers positions_;
+  ops::Lines positions_;
 };
 
 CAFFE_REGISTER_LAYER(SmoothL1Loss, SmoothL1LossLayer);

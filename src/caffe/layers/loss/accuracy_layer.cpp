@@ -16,21 +16,21 @@ class AccuracyLayer final : public BuiltinLayer {
 
   void Reshape(Blobs bottom, Blobs top) override {
     const AccuracyParameter& accuracy = settings().accuracy_param();
-    fibers_ = ops::Fibers::Along(bottom[0].shape(), accuracy.axis());
-    CheckLabelCount(fibers_, bottom);
-    if (accuracy.top_k() < 1 || accuracy.top_k() > fibers_.length) {
+    lines_ = ops::Lines::Along(bottom[0].shape(), accuracy.axis());
+    CheckLabelCount(lines_, bottom);
+    if (accuracy.top_k() < 1 || accuracy.top_k() > lines_.length) {
       throw ConfigError(
           "accuracy_param.top_k is {}, but must be from 1 to the number of classes ({})",
-          accuracy.top_k(), fibers_.length);
+          accuracy.top_k(), lines_.length);
     }
     top[0].Reshape({});
-    if (top.size() > 1) top[1].Reshape({fibers_.length});
+    if (top.size() > 1) top[1].Reshape({lines_.length});
   }
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const AccuracyParameter& accuracy = settings().accuracy_param();
     const ops::Classified scores =
-        Classify(ctx, fibers_, bottom[0].data().Read(ctx), bottom[1], IgnoredLabel(accuracy));
+        Classify(ctx, lines_, bottom[0].data().Read(ctx), bottom[1], IgnoredLabel(accuracy));
     const ops::Mean mean{.value = top[0].data().Write(ctx),
                          .divisor = ctx.Allocate({}, top[0].type())};
     ops::Accuracy(ctx, scores, accuracy.top_k(), mean,
@@ -38,7 +38,7 @@ class AccuracyLayer final : public BuiltinLayer {
   }
 
  private:
-  ops::Fibers fibers_;
+  ops::Lines lines_;
 };
 
 CAFFE_REGISTER_LAYER(Accuracy, AccuracyLayer);

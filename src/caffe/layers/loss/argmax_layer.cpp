@@ -17,15 +17,15 @@ class ArgMaxLayer final : public BuiltinLayer {
     const ArgMaxParameter& argmax = settings().argmax_param();
     const Shape& shape = bottom[0].shape();
     selection_ = {
-        .fibers = argmax.has_axis() ? ops::Fibers::Along(shape, argmax.axis()) : SamplesOf(shape),
+        .lines = argmax.has_axis() ? ops::Lines::Along(shape, argmax.axis()) : SamplesOf(shape),
         .k = argmax.top_k(),
         .indices = !argmax.has_axis() || !argmax.out_max_val(),
         .values = argmax.out_max_val()};
-    if (selection_.k < 1 || selection_.k > selection_.fibers.length) {
+    if (selection_.k < 1 || selection_.k > selection_.lines.length) {
       throw ConfigError(
           "argmax_param.top_k is {}, but must be from 1 to the {} values that the bottom ({}) has "
           "to choose from",
-          selection_.k, selection_.fibers.length, shape);
+          selection_.k, selection_.lines.length, shape);
     }
     top[0].Reshape(ResultShape(shape));
   }

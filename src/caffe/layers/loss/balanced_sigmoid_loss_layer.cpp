@@ -24,7 +24,7 @@ class BalancedSigmoidLossLayer final : public TracedLayer {
   }
 
   Values Lower(const Values& bottom, const Values& /*param*/) const override {
-    const ops::Fibers samples = SamplesOf(bottom[0].shape());
+    const ops::Lines samples = SamplesOf(bottom[0].shape());
     const Shape rows{samples.outer, samples.length};
     if (bottom[1].shape().count() != rows.count()) {
       throw ConfigError("the scores ({}) need one target each, but the targets are {}",

@@ -15,16 +15,16 @@ ConfusionLayer::ConfusionLayer(LayerBase& owner)
                            .backward_reads_tops = false}) {}
 
 void ConfusionLayer::Reshape(Blobs bottom, Blobs top) {
-  fibers_ = ops::Fibers::Along(bottom[0].shape(), settings().accuracy_param().axis());
-  CheckLabelCount(fibers_, bottom);
+  lines_ = ops::Lines::Along(bottom[0].shape(), settings().accuracy_param().axis());
+  CheckLabelCount(lines_, bottom);
   if (!counts_) counts_.emplace(top[0].type());
-  counts_->Reshape({fibers_.length, fibers_.length});
+  counts_->Reshape({lines_.length, lines_.length});
   top[0].Reshape(is_matrix() ? counts_->shape() : Shape());
-  if (top.size() > 1) top[1].Reshape({fibers_.length});
+  if (top.size() > 1) top[1].Reshape({lines_.length});
 }
 
 void ConfusionLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
-  const ops::Classified scores = Classify(ctx, fibers_, bottom[0].data().Read(ctx), bottom[1],
+  const ops::Classified scores = Classify(ctx, lines_, bottom[0].data().Read(ctx), bottom[1],
                                           IgnoredLabel(settings().accuracy_param()));
   const Tensor counts = counts_->data().Write(ctx);
   ops::CountConfusion(ctx, scores, counts);
@@ -32,8 +32,8 @@ void ConfusionLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   const ops::Mean mean{.value = top[0].data().Write(ctx),
                        .divisor = ctx.Allocate({}, counts.type())};
   ops::IntersectionOverUnion(
-      ctx, fibers_.length, counts, mean,
-      top.size() > 1 ? top[1].data().Write(ctx) : ctx.Allocate({fibers_.length}, counts.type()));
+      ctx, lines_.length, counts, mean,
+      top.size() > 1 ? top[1].data().Write(ctx) : ctx.Allocate({lines_.length}, counts.type()));
 }
 
 void ConfusionLayer::AddCounts(double weight, std::vector<double>& sums) const {
@@ -55,8 +55,8 @@ std::vector<double> ConfusionLayer::TopFor(int top, const std::vector<double>& s
   const Tensor counts = doubles(std::ssize(sums));
   std::ranges::copy(sums, counts.host<double>().begin());
   const ops::Mean mean{.value = doubles(1), .divisor = doubles(1)};
-  const Tensor by_class = doubles(fibers_.length);
-  ops::IntersectionOverUnion(ctx, fibers_.length, counts, mean, by_class);
+  const Tensor by_class = doubles(lines_.length);
+  ops::IntersectionOverUnion(ctx, lines_.length, counts, mean, by_class);
   const auto values = (top == 0 ? mean.value : by_class).host<double>();
   return {values.begin(), values.end()};
 }

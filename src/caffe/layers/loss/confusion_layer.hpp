@@ -25,7 +25,7 @@ class ConfusionLayer final : public BuiltinLayer {
  private:
   bool is_matrix() const { return settings().type() == "ConfusionMatrix"; }
 
-  ops::Fibers fibers_;
+  ops::Lines lines_;
   std::optional<Variable> counts_;
 };
 

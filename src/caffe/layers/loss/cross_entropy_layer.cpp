@@ -30,10 +30,10 @@ void CrossEntropyLayer::Reshape(Blobs bottom, Blobs top) {
     CheckSamplesMatch(bottom);
   }
   if (given_.class_weighting().empty()) return;
-  if (given_.class_weighting_size() != fibers().length) {
+  if (given_.class_weighting_size() != lines().length) {
     throw ConfigError(
         "loss_param has {} values of class_weighting, but the scores ({}) have {} classes",
-        given_.class_weighting_size(), bottom[0].shape(), fibers().length);
+        given_.class_weighting_size(), bottom[0].shape(), lines().length);
   }
   if (!weights_) SetWeights(top[0].type());
 }
@@ -56,7 +56,7 @@ void CrossEntropyLayer::SetWeights(DataType type) {
 
 ops::CrossEntropyTerms CrossEntropyLayer::TermsOf(const Context& ctx, const Tensor& scores,
                                                   const Tensor& normalizers, Blobs bottom) const {
-  return {.x = WithLabels(ctx, fibers(), scores, bottom),
+  return {.x = WithLabels(ctx, lines(), scores, bottom),
           .normalizers = normalizers,
           .weights = weights_ ? weights_->Read(ctx) : Tensor(),
           .are_soft = given_.soft_labels(),
@@ -70,9 +70,9 @@ void CrossEntropyLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   // A later layer may overwrite the scores in place.
   const Tensor x =
       ctx.backward_follows ? bottom[0].data().Snapshot(ctx) : bottom[0].data().Read(ctx);
-  const Tensor normalizers = ops::SoftmaxNormalizers(ctx, fibers(), x);
+  const Tensor normalizers = ops::SoftmaxNormalizers(ctx, lines(), x);
   ops::CrossEntropy(ctx, TermsOf(ctx, x, normalizers, bottom), NormalizedInto(ctx, top[0]));
-  if (top.size() > 1) ops::Softmax(ctx, fibers(), x, top[1].data().Write(ctx));
+  if (top.size() > 1) ops::Softmax(ctx, lines(), x, top[1].data().Write(ctx));
   if (!ctx.backward_follows) return;
   Save(kScores, x);
   Save(kIntermediate, normalizers);

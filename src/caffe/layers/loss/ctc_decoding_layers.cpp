@@ -97,7 +97,7 @@ class GreedyReadingLayer : public GradientlessLayer {
     const Tensor reversed = ctx.Allocate(scores_, ctx.real_type());
     ops::CopyReversed(ctx, std::array{2}, scores.data().Read(ctx).Reshaped(scores_), reversed);
     const Tensor found = ctx.Allocate(scores_.Axes(0, 2), ctx.real_type());
-    ops::SelectLargest(ctx, {ops::Fibers::Rows(scores_, 2)}, reversed, found);
+    ops::SelectLargest(ctx, {ops::Lines::Rows(scores_, 2)}, reversed, found);
     const Tensor on_host = Context::Host(found.type()).AllocateLike(found);
     Transfer(ctx, found, on_host);
     std::vector<Index> best;

@@ -38,7 +38,7 @@ class CtcLossLayer final : public LossLayer {
     // A later layer may overwrite the scores in place.
     const Array& data = bottom[0].data();
     const Tensor x = (ctx.backward_follows ? data.Snapshot(ctx) : data.Read(ctx)).Reshaped(scores_);
-    const Tensor normalizers = ops::SoftmaxNormalizers(ctx, ops::Fibers::Rows(scores_, 2), x);
+    const Tensor normalizers = ops::SoftmaxNormalizers(ctx, ops::Lines::Rows(scores_, 2), x);
     const ops::CtcPaths paths = ops::CtcLoss(ctx, ProblemOf(ctx, x, normalizers, bottom),
                                              MeanInto(ctx, top[0], scores_[1]));
     if (!ctx.backward_follows) return;

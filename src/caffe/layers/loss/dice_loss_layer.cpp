@@ -14,7 +14,7 @@ class DiceLossLayer final : public SoftmaxLossBase {
 
   void Reshape(Blobs bottom, Blobs top) override {
     SoftmaxLossBase::Reshape(bottom, top);
-    if (fibers().length < 2) {
+    if (lines().length < 2) {
       throw ConfigError("the scores ({}) need at least two classes. Count the background as one",
                         bottom[0].shape());
     }
@@ -23,11 +23,11 @@ class DiceLossLayer final : public SoftmaxLossBase {
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const Tensor x = bottom[0].data().Read(ctx);
     const Tensor p = ctx.AllocateLike(x);
-    ops::Softmax(ctx, fibers(), x, p);
+    ops::Softmax(ctx, lines(), x, p);
     const Tensor slopes =
-        ops::DiceLoss(ctx, WithLabels(ctx, fibers(), p, bottom),
+        ops::DiceLoss(ctx, WithLabels(ctx, lines(), p, bottom),
                       settings().dice_loss_param().smooth(), MeanInto(ctx, top[0], std::nullopt));
-    if (top.size() > 1) ops::Softmax(ctx, fibers(), x, top[1].data().Write(ctx));
+    if (top.size() > 1) ops::Softmax(ctx, lines(), x, top[1].data().Write(ctx));
     if (!ctx.backward_follows) return;
     Save(kScores, p);
     Save(kIntermediate, slopes);
@@ -38,9 +38,9 @@ class DiceLossLayer final : public SoftmaxLossBase {
                      Blobs bottom) override {
     const Tensor p = saved(kScores);
     const Tensor dx = bottom[0].diff().Write(ctx);
-    ops::DiceLossGradient(ctx, WithLabels(ctx, fibers(), p, bottom), saved(kIntermediate), weight,
+    ops::DiceLossGradient(ctx, WithLabels(ctx, lines(), p, bottom), saved(kIntermediate), weight,
                           dx);
-    ops::SoftmaxGradient(ctx, fibers(), p, dx, dx);
+    ops::SoftmaxGradient(ctx, lines(), p, dx, dx);
   }
 };
 

@@ -40,7 +40,7 @@ class InfogainLossLayer final : public SoftmaxLossBase {
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
     const Tensor scores = bottom[0].data().Read(ctx);
     Save(kIntermediate, ctx.AllocateLike(scores));
-    ops::Softmax(ctx, fibers(), scores, saved(kIntermediate));
+    ops::Softmax(ctx, lines(), scores, saved(kIntermediate));
     if (top.size() > 1) Transfer(ctx, saved(kIntermediate), top[1].data().Write(ctx));
     const ops::Mean loss = NormalizedInto(ctx, top[0]);
     ops::InfogainLoss(ctx, Probabilities(ctx, bottom), Gains(bottom).Read(ctx), kLeastProbability,
@@ -48,12 +48,12 @@ class InfogainLossLayer final : public SoftmaxLossBase {
   }
 
  private:
-  Index classes() const { return fibers().length; }
+  Index classes() const { return lines().length; }
   const Array& Gains(Blobs bottom) const { return (from_file_ ? *from_file_ : bottom[2]).data(); }
 
   /// Those of the last forward pass.
   ops::Classified Probabilities(const Context& ctx, Blobs bottom) const {
-    return WithLabels(ctx, fibers(), saved(kIntermediate), bottom);
+    return WithLabels(ctx, lines(), saved(kIntermediate), bottom);
   }
 
   void Differentiate(Context& ctx, const ops::TermWeight& weight, Flags /*propagate_down*/,

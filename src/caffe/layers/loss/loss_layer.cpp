@@ -14,26 +14,26 @@ Index PreFixedDivisor(float given) {
 
 }  // namespace
 
-ops::Fibers SamplesOf(const Shape& shape) {
+ops::Lines SamplesOf(const Shape& shape) {
   if (shape.rank() == 0) throw ConfigError("a bottom is a scalar, but needs an axis of samples");
-  return ops::Fibers::Rows(shape);
+  return ops::Lines::Rows(shape);
 }
 
-void CheckLabelCount(const ops::Fibers& fibers, Blobs bottom) {
-  if (bottom[1].count() != fibers.count()) {
+void CheckLabelCount(const ops::Lines& lines, Blobs bottom) {
+  if (bottom[1].count() != lines.count()) {
     throw ConfigError(
         "the scores ({}) make {} predictions over {} classes, but the labels ({}) number {}. Give "
         "one label, a class number, for each prediction.",
-        bottom[0].shape(), fibers.count(), fibers.length, bottom[1].shape(), bottom[1].count());
+        bottom[0].shape(), lines.count(), lines.length, bottom[1].shape(), bottom[1].count());
   }
-  if (fibers.length == 0 && fibers.count() > 0) {
+  if (lines.length == 0 && lines.count() > 0) {
     throw ConfigError("the scores ({}) have no classes", bottom[0].shape());
   }
 }
 
 void CheckSamplesMatch(Blobs bottom) {
-  const ops::Fibers first = SamplesOf(bottom[0].shape());
-  const ops::Fibers second = SamplesOf(bottom[1].shape());
+  const ops::Lines first = SamplesOf(bottom[0].shape());
+  const ops::Lines second = SamplesOf(bottom[1].shape());
   if (first.outer != second.outer || first.length != second.length) {
     throw ConfigError(
         "the first bottom ({}) has {} samples of {} values, but the second ({}) has {} of {}. "
@@ -43,9 +43,9 @@ void CheckSamplesMatch(Blobs bottom) {
   }
 }
 
-ops::Classified Classify(const Context& ctx, const ops::Fibers& fibers, const Tensor& scores,
+ops::Classified Classify(const Context& ctx, const ops::Lines& lines, const Tensor& scores,
                          const Variable& labels, std::optional<int> ignored) {
-  return {fibers, scores, {labels.data().Read(ctx), fibers.length, ignored}};
+  return {lines, scores, {labels.data().Read(ctx), lines.length, ignored}};
 }
 
 ops::TensorPair ReadPair(const Context& ctx, Blobs bottom) {
@@ -123,22 +123,22 @@ ops::Classified SampleLossBase::Samples(const Context& ctx, Blobs bottom) {
 
 void SoftmaxLossBase::Reshape(Blobs bottom, Blobs top) {
   ReshapeWithoutLabels(bottom, top);
-  CheckLabelCount(fibers_, bottom);
+  CheckLabelCount(lines_, bottom);
 }
 
 void SoftmaxLossBase::ReshapeWithoutLabels(Blobs bottom, Blobs top) {
-  fibers_ = ops::Fibers::Along(bottom[0].shape(), axis_);
+  lines_ = ops::Lines::Along(bottom[0].shape(), axis_);
   top[0].Reshape({});
   if (top.size() > 1) top[1].Reshape(bottom[0].shape());
 }
 
 ops::Mean SoftmaxLossBase::NormalizedInto(Context& ctx, Variable& top) {
-  return MeanInto(ctx, top, Normalization(fibers_.outer, fibers_.count(), LossParameter::VALID));
+  return MeanInto(ctx, top, Normalization(lines_.outer, lines_.count(), LossParameter::VALID));
 }
 
-ops::Classified SoftmaxLossBase::WithLabels(const Context& ctx, const ops::Fibers& fibers,
+ops::Classified SoftmaxLossBase::WithLabels(const Context& ctx, const ops::Lines& lines,
                                             const Tensor& scores, Blobs bottom) const {
-  return Classify(ctx, fibers, scores, bottom[1], IgnoredLabel(settings().loss_param()));
+  return Classify(ctx, lines, scores, bottom[1], IgnoredLabel(settings().loss_param()));
 }
 
 }  // namespace caffe

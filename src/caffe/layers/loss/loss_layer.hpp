@@ -17,17 +17,17 @@ std::optional<int> IgnoredLabel(const auto& settings) {
   return settings.has_ignore_label() ? std::optional(settings.ignore_label()) : std::nullopt;
 }
 
-/// One fiber for each sample: each entry of axis 0. Throws ConfigError for a scalar.
-ops::Fibers SamplesOf(const Shape& shape);
+/// One line for each sample: each entry of axis 0. Throws ConfigError for a scalar.
+ops::Lines SamplesOf(const Shape& shape);
 
-/// Throws ConfigError unless bottom 0 has classes to score and bottom 1 a label for each fiber.
-void CheckLabelCount(const ops::Fibers& fibers, Blobs bottom);
+/// Throws ConfigError unless bottom 0 has classes to score and bottom 1 a label for each line.
+void CheckLabelCount(const ops::Lines& lines, Blobs bottom);
 
 /// Throws ConfigError unless the first two bottoms have as many samples, of as many values.
 void CheckSamplesMatch(Blobs bottom);
 
-/// Pairs the fibers of `scores` with their labels.
-ops::Classified Classify(const Context& ctx, const ops::Fibers& fibers, const Tensor& scores,
+/// Pairs the lines of `scores` with their labels.
+ops::Classified Classify(const Context& ctx, const ops::Lines& lines, const Tensor& scores,
                          const Variable& labels, std::optional<int> ignored = std::nullopt);
 
 /// The data of the first two bottoms, and those of their diffs that are wanted.
@@ -84,16 +84,16 @@ class SoftmaxLossBase : public LossLayer {
 
   int axis() const { return axis_; }
   /// Of row-major scores.
-  const ops::Fibers& fibers() const { return fibers_; }
+  const ops::Lines& lines() const { return lines_; }
   /// MeanInto, as `loss_param` says.
   ops::Mean NormalizedInto(Context& ctx, Variable& top);
   /// Classify, with the labels of bottom 1 that `loss_param` does not ignore.
-  ops::Classified WithLabels(const Context& ctx, const ops::Fibers& fibers, const Tensor& scores,
+  ops::Classified WithLabels(const Context& ctx, const ops::Lines& lines, const Tensor& scores,
                              Blobs bottom) const;
 
  private:
   int axis_;
-  ops::Fibers fibers_;
+  ops::Lines lines_;
 };
 
 }  // namespace caffe

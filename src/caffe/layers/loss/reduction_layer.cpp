@@ -17,21 +17,21 @@ class ReductionLayer final : public BuiltinLayer {
     const ReductionParameter& reduction = settings().reduction_param();
     const Shape& shape = bottom[0].shape();
     const int axis = shape.CanonicalAxis(reduction.axis());
-    sum_ = {ops::Fibers::Rows(shape, axis), SummandFor(settings()), reduction.coeff()};
-    if (reduction.operation() == ReductionParameter::MEAN && sum_.fibers.length > 0) {
-      sum_.scale /= static_cast<double>(sum_.fibers.length);
+    sum_ = {ops::Lines::Rows(shape, axis), SummandFor(settings()), reduction.coeff()};
+    if (reduction.operation() == ReductionParameter::MEAN && sum_.lines.length > 0) {
+      sum_.scale /= static_cast<double>(sum_.lines.length);
     }
     top[0].Reshape(shape.Axes(0, axis));
   }
 
   void Forward(Context& ctx, Blobs bottom, Blobs top) override {
-    ops::SumFibers(ctx, sum_, bottom[0].data().Read(ctx), {top[0].data().Write(ctx)});
+    ops::SumLines(ctx, sum_, bottom[0].data().Read(ctx), {top[0].data().Write(ctx)});
   }
 
   void Backward(Context& ctx, Blobs top, Flags propagate_down, Blobs bottom) override {
     if (!propagate_down[0]) return;
     const Tensor x = traits().backward_reads_bottoms ? bottom[0].data().Read(ctx) : Tensor();
-    ops::SumFibersGradient(ctx, sum_, x, top[0].diff().Read(ctx), bottom[0].diff().Write(ctx));
+    ops::SumLinesGradient(ctx, sum_, x, top[0].diff().Read(ctx), bottom[0].diff().Write(ctx));
   }
 
  private:
@@ -46,7 +46,7 @@ class ReductionLayer final : public BuiltinLayer {
     }
   }
 
-  ops::FiberSum sum_;
+  ops::LineSum sum_;
 };
 
 CAFFE_REGISTER_LAYER(Reduction, ReductionLayer);

@@ -23,7 +23,7 @@ class SoftmaxLayer final : public BuiltinLayer {
     format_ = ops::SoftmaxFormat(bottom[0].shape(), axis_, bottom[0].data().format(ctx));
     const Format result{format_.layout, ctx.real_type()};
     const Tensor x = bottom[0].data().Read(ctx, format_);
-    ops::Softmax(ctx, ops::SoftmaxFibers(x, axis_), x, top[0].data().Write(ctx, result));
+    ops::Softmax(ctx, ops::SoftmaxLines(x, axis_), x, top[0].data().Write(ctx, result));
     // A later layer may overwrite the top in place.
     if (ctx.backward_follows) Save(0, top[0].data().Snapshot(ctx, result));
   }
@@ -32,7 +32,7 @@ class SoftmaxLayer final : public BuiltinLayer {
     if (!propagate_down[0]) return;
     const Tensor& y = saved(0);
     const Tensor dy = top[0].diff().Read(ctx, y.format());
-    ops::SoftmaxGradient(ctx, ops::SoftmaxFibers(y, axis_), y, dy,
+    ops::SoftmaxGradient(ctx, ops::SoftmaxLines(y, axis_), y, dy,
                          bottom[0].diff().Write(ctx, format_));
   }
 

@@ -24,12 +24,12 @@ class SoftmaxWithLossLayer final : public SoftmaxLossBase {
     const Format format = ops::SoftmaxFormat(data.shape(), axis(), data.format(ctx));
     // A later layer may overwrite the scores in place.
     const Tensor x = ctx.backward_follows ? data.Snapshot(ctx, format) : data.Read(ctx, format);
-    const ops::Classified scores = WithLabels(ctx, ops::SoftmaxFibers(x, axis()), x, bottom);
-    const Tensor normalizers = ops::SoftmaxNormalizers(ctx, scores.fibers, x);
+    const ops::Classified scores = WithLabels(ctx, ops::SoftmaxLines(x, axis()), x, bottom);
+    const Tensor normalizers = ops::SoftmaxNormalizers(ctx, scores.lines, x);
     ops::SoftmaxLoss(ctx, scores, normalizers, NormalizedInto(ctx, top[0]),
                      top.size() > 2 ? top[2].data().Write(ctx) : Tensor());
     if (top.size() > 1) {
-      ops::Softmax(ctx, scores.fibers, x,
+      ops::Softmax(ctx, scores.lines, x,
                    top[1].data().Write(ctx, {format.layout, ctx.real_type()}));
     }
     if (!ctx.backward_follows) return;
@@ -41,7 +41,7 @@ class SoftmaxWithLossLayer final : public SoftmaxLossBase {
   void Differentiate(Context& ctx, const ops::TermWeight& weight, Flags /*propagate_down*/,
                      Blobs bottom) override {
     const Tensor& x = saved(kScores);
-    ops::SoftmaxLossGradient(ctx, WithLabels(ctx, ops::SoftmaxFibers(x, axis()), x, bottom),
+    ops::SoftmaxLossGradient(ctx, WithLabels(ctx, ops::SoftmaxLines(x, axis()), x, bottom),
                              saved(kIntermediate), weight, bottom[0].diff().Write(ctx, x.format()));
   }
 };

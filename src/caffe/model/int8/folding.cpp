@@ -7,7 +7,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/model/deploy_net.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/ops/int8/problem.hpp"
 
 namespace caffe::int8 {
@@ -129,7 +129,7 @@ void DropFillers(LayerParameter& layer) {
 }  // namespace
 
 NetParameter FoldedNet(const Net<float>& trained) {
-  const NetGraph& graph = trained.engine().graph();
+  const NetGraph& graph = trained.impl().graph();
   NetParameter net = graph.description.deploy();
   NameEveryValue(net);
   TakeParameters(graph, net);

@@ -14,7 +14,7 @@
 #include "caffe/model/int8/samples.hpp"
 #include "caffe/model/int8/trial_net.hpp"
 #include "caffe/model/predictor.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe::int8 {
 namespace {
@@ -35,11 +35,11 @@ class Quantizer {
  public:
   Quantizer(const Net<float>& trained, const QuantizerSettings& settings)
       : settings_(settings),
-        description_(trained.engine().graph().description),
+        description_(trained.impl().graph().description),
         folded_(FoldedNet(trained)),
         exact_(UpToScores(folded_)),
         scores_(UpToScores(WithoutParameters(folded_))),
-        shapes_(ShapesOf(exact_.net().engine().graph())),
+        shapes_(ShapesOf(exact_.net().impl().graph())),
         samples_(settings.data, trained, exact_.classes(),
                  settings.samples + settings.test_samples) {
     report_.samples = std::min(settings.samples, CeilDiv(samples_.size(), 2));
@@ -63,7 +63,7 @@ class Quantizer {
     Test(UpToScores(quantized));
     auto net = std::make_unique<Net<float>>(quantized);
     *description_.mutable_deploy() = WithoutParameters(std::move(quantized));
-    net->engine().Describe(std::move(description_));
+    net->impl().Describe(std::move(description_));
     return {std::move(net), std::move(report_)};
   }
 
@@ -201,7 +201,7 @@ class Quantizer {
 
 QuantizedNet Quantize(const Net<float>& trained, const QuantizerSettings& settings) {
   PreprocessorOf(trained);  // Its errors say best what such a net lacks.
-  const NetGraph& graph = trained.engine().graph();
+  const NetGraph& graph = trained.impl().graph();
   if (!graph.description.has_deploy()) {
     throw ConfigError("{}: reads its own data. Use a deploy net", graph.source);
   }

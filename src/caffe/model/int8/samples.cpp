@@ -9,7 +9,7 @@
 #include "caffe/io/datum.hpp"
 #include "caffe/io/picture_folder.hpp"
 #include "caffe/model/predictor.hpp"
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 namespace caffe::int8 {
 
@@ -18,7 +18,7 @@ bool IsChosen(Index index, Index chosen, Index count) { return index * chosen % 
 Samples::Samples(const std::string& source, const Net<float>& net, Index classes, Index most)
     : preprocessor_(PreprocessorOf(net)), channels_(PictureInputOf(net)[1]) {
   if (io::FilesOfDatabase(source).empty()) {
-    const auto& names = net.engine().graph().description.class_name();
+    const auto& names = net.impl().graph().description.class_name();
     TakeFiles(source, {names.begin(), names.end()}, classes, most);
   } else {
     TakeRecords(source, most);

@@ -21,81 +21,81 @@ bool OverlapExceeds(const Box<double>& a, const Box<double>& b, double border, d
 }
 
 /// Suppression within one class of one image. It points to its candidates.
-class ClassContest {
+class ClassSuppression {
  public:
-  using Entrants = std::vector<const Detection*>;
+  using Candidates = std::vector<const Detection*>;
 
-  explicit ClassContest(const Suppression& rule) : rule_(rule), limit_(rule.overlap) {}
+  explicit ClassSuppression(const Suppression& rule) : rule_(rule), limit_(rule.overlap) {}
 
   /// Most candidates beyond the class's limit cost one comparison.
-  void Enter(const Detection& candidate) {
+  void Add(const Detection& candidate) {
     if (cutoff_ != nullptr && kRanksHigher(*cutoff_, candidate)) return;
-    entrants_.push_back(&candidate);
-    if (std::ssize(entrants_) > 2 * rule_.considered_per_class) KeepBestEntrants();
+    candidates_.push_back(&candidate);
+    if (std::ssize(candidates_) > 2 * rule_.considered_per_class) KeepBestCandidates();
   }
 
   /// Those that take part, in no order.
-  const Entrants& KeepBestEntrants() {
+  const Candidates& KeepBestCandidates() {
     const Index most = rule_.considered_per_class;
-    if (most < 0 || std::ssize(entrants_) <= most) return entrants_;
-    std::ranges::nth_element(entrants_, entrants_.begin() + most,
+    if (most < 0 || std::ssize(candidates_) <= most) return candidates_;
+    std::ranges::nth_element(candidates_, candidates_.begin() + most,
                              [](auto* a, auto* b) { return kRanksHigher(*a, *b); });
-    cutoff_ = entrants_[most];
-    entrants_.resize(most);
-    return entrants_;
+    cutoff_ = candidates_[most];
+    candidates_.resize(most);
+    return candidates_;
   }
 
-  /// Takes the entrants from the best down, and returns whether this one stays.
-  bool Judge(const Detection& entrant) {
+  /// Takes the candidates from the best down, and returns whether this one stays.
+  bool Judge(const Detection& candidate) {
     const auto hides = [&](const Detection& better) {
-      return OverlapExceeds(better.box, entrant.box, rule_.border, limit_);
+      return OverlapExceeds(better.box, candidate.box, rule_.border, limit_);
     };
-    if (std::ranges::any_of(winners_, hides)) return false;
-    winners_.push_back(entrant);
+    if (std::ranges::any_of(kept_, hides)) return false;
+    kept_.push_back(candidate);
     if (limit_ > 0.5) limit_ *= rule_.decay;
     return true;
   }
 
-  const Detections& winners() const { return winners_; }
+  const Detections& kept() const { return kept_; }
 
  private:
   const Suppression& rule_;
   double limit_;
   const Detection* cutoff_ = nullptr;
-  Entrants entrants_;
-  Detections winners_;
+  Candidates candidates_;
+  Detections kept_;
 };
 
 /// All classes are judged from one heap, so the work ends with the last box that stays: the many
 /// worse ones are neither sorted nor compared.
-void JudgeImage(Index most_winners, std::vector<ClassContest>& classes) {
-  ClassContest::Entrants heap;
-  for (ClassContest& contest : classes) {
-    std::ranges::copy(contest.KeepBestEntrants(), std::back_inserter(heap));
+void JudgeImage(Index most_kept, std::vector<ClassSuppression>& classes) {
+  ClassSuppression::Candidates heap;
+  for (ClassSuppression& of_class : classes) {
+    std::ranges::copy(of_class.KeepBestCandidates(), std::back_inserter(heap));
   }
   const auto ranks_lower = [](auto* a, auto* b) { return kRanksHigher(*b, *a); };
   std::ranges::make_heap(heap, ranks_lower);
-  for (Index winners = 0; winners != most_winners && !heap.empty(); heap.pop_back()) {
+  for (Index kept = 0; kept != most_kept && !heap.empty(); heap.pop_back()) {
     std::ranges::pop_heap(heap, ranks_lower);
-    if (classes[heap.back()->label].Judge(*heap.back())) ++winners;
+    if (classes[heap.back()->label].Judge(*heap.back())) ++kept;
   }
 }
 
 }  // namespace
 
 Detections Suppress(const Suppression& rule, const Detections& candidates) {
-  std::vector<std::vector<ClassContest>> images;
+  std::vector<std::vector<ClassSuppression>> images;
   for (const Detection& candidate : candidates) {
     if (candidate.image >= std::ssize(images)) images.resize(candidate.image + 1);
-    std::vector<ClassContest>& classes = images[candidate.image];
+    std::vector<ClassSuppression>& classes = images[candidate.image];
     while (candidate.label >= std::ssize(classes)) classes.emplace_back(rule);
-    classes[candidate.label].Enter(candidate);
+    classes[candidate.label].Add(candidate);
   }
   Detections kept;
-  for (std::vector<ClassContest>& classes : images) {
+  for (std::vector<ClassSuppression>& classes : images) {
     JudgeImage(rule.kept_per_image, classes);
-    for (const ClassContest& contest : classes) {
-      std::ranges::copy(contest.winners(), std::back_inserter(kept));
+    for (const ClassSuppression& of_class : classes) {
+      std::ranges::copy(of_class.kept(), std::back_inserter(kept));
     }
   }
   return kept;

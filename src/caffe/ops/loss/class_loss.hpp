@@ -1,4 +1,4 @@
-// Losses and accuracy of scores against class labels: one label for each fiber of the scores.
+// Losses and accuracy of scores against class labels: one label for each line of the scores.
 // Tensors are row-major `real`. Each forward op raises a Fault for a label that is out of range.
 // Gradients overwrite, and are zero where the label is ignored.
 #pragma once
@@ -6,19 +6,19 @@
 #include "caffe/core/context.hpp"
 #include "caffe/ops/loss/labels.hpp"
 #include "caffe/ops/loss/mean.hpp"
-#include "caffe/ops/reduce/fibers.hpp"
+#include "caffe/ops/reduce/lines.hpp"
 
 namespace caffe::ops {
 
-/// Scores or probabilities, with the label of each fiber.
+/// Scores or probabilities, with the label of each line.
 struct Classified {
-  Fibers fibers;
+  Lines lines;
   Tensor scores;
   Labels labels;
 
   /// Kernels receive CLASSIFIED_PARAMETERS.
   void Bind(Arguments& arguments) const {
-    fibers.Bind(arguments);
+    lines.Bind(arguments);
     In(scores).Bind(arguments);
     labels.Bind(arguments);
   }

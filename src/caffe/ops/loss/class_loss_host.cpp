@@ -8,7 +8,7 @@
 namespace caffe::ops::host {
 namespace {
 
-/// The scores of one labelled fiber.
+/// The scores of one labelled line.
 template <typename T>
 struct LabelledScores {
   const T* first;
@@ -20,29 +20,29 @@ struct LabelledScores {
 };
 
 template <typename T>
-LabelledScores<T> ScoresOfFiber(const Classified& input, Index fiber, Index label) {
-  const Fibers& fibers = input.fibers;
-  return {&input.scores.host<const T>()[fibers.At(fiber, 0)], fibers.inner, fibers.length, label};
+LabelledScores<T> ScoresOfLine(const Classified& input, Index line, Index label) {
+  const Lines& lines = input.lines;
+  return {&input.scores.host<const T>()[lines.At(line, 0)], lines.inner, lines.length, label};
 }
 
-/// Stores the mean of `term(scores)` over the fibers whose label is not ignored.
+/// Stores the mean of `term(scores)` over the lines whose label is not ignored.
 template <typename Term>
 void MeanOverLabels(const Classified& input, const Fault& fault, const Mean& mean, Term term) {
   WithRealType(input.scores.type(), [&]<typename T>(T) {
     const auto labels = input.labels.values.host<const T>();
     double sum = 0;
     Index valid = 0;
-    for (Index fiber = 0; fiber < input.fibers.count(); ++fiber) {
-      const Index label = input.labels.CheckedClassOf(labels[fiber], fault);
+    for (Index line = 0; line < input.lines.count(); ++line) {
+      const Index label = input.labels.CheckedClassOf(labels[line], fault);
       if (label == Labels::kNone) continue;
-      sum += term(ScoresOfFiber<T>(input, fiber, label));
+      sum += term(ScoresOfLine<T>(input, line, label));
       ++valid;
     }
     mean.Store<T>(sum, valid);
   });
 }
 
-/// Sets element k of each fiber of `gradient` to `slope(scores, k)`, weighted.
+/// Sets element k of each line of `gradient` to `slope(scores, k)`, weighted.
 template <typename Slope>
 void GradientOverLabels(const Classified& input, const TermWeight& weight, const Tensor& gradient,
                         Slope slope) {
@@ -51,11 +51,11 @@ void GradientOverLabels(const Classified& input, const TermWeight& weight, const
     const auto out = gradient.host<T>();
     const double scale = weight.OnHost();
     std::fill(out.begin(), out.end(), T{0});
-    for (Index fiber = 0; fiber < input.fibers.count(); ++fiber) {
-      const Index label = input.labels.ClassOf(labels[fiber]);
+    for (Index line = 0; line < input.lines.count(); ++line) {
+      const Index label = input.labels.ClassOf(labels[line]);
       if (label == Labels::kNone) continue;
-      const auto scores = ScoresOfFiber<T>(input, fiber, label);
-      const Index first = input.fibers.At(fiber, 0);
+      const auto scores = ScoresOfLine<T>(input, line, label);
+      const Index first = input.lines.At(line, 0);
       for (Index k = 0; k < scores.classes; ++k) {
         out[first + k * scores.stride] = static_cast<T>(scale * slope(scores, k));
       }
@@ -132,8 +132,8 @@ void HingeLossGradient(const Classified& x, bool squared, const TermWeight& weig
 
 void Accuracy(const Classified& x, const Fault& fault, Index top_k, const Mean& accuracy,
               const Tensor& by_class) {
-  std::vector<double> hits(x.fibers.length);
-  std::vector<double> seen(x.fibers.length);
+  std::vector<double> hits(x.lines.length);
+  std::vector<double> seen(x.lines.length);
   MeanOverLabels(x, fault, accuracy, [&](const auto& scores) {
     Index beaten = 0;
     for (Index k = 0; k < scores.classes; ++k) beaten += scores[k] < scores[scores.label] ? 1 : 0;

@@ -17,7 +17,7 @@ constexpr ClassLossKernel<Fault, Index, Tally> kHingeLoss{"hinge_loss"};
 constexpr ClassLossKernel<Index, TermWeight, Out> kHingeLossGradient{"hinge_loss_gradient"};
 constexpr ClassLossKernel<Fault, Index, Out> kFindHits{"find_hits"};
 constexpr ClassLossKernel<In, Tally> kMeanHits{"mean_hits"};
-constexpr ClassLossKernel<Fibers, In, Out> kMeanHitsByClass{"mean_hits_by_class"};
+constexpr ClassLossKernel<Lines, In, Out> kMeanHitsByClass{"mean_hits_by_class"};
 
 /// Launches `kernel` with an item for each score.
 template <typename... Rest, typename... Values>
@@ -32,7 +32,7 @@ void LaunchPerScore(const Context& ctx, const ClassLossKernel<Rest...>& kernel,
 void LogLoss(Context& ctx, const Classified& p, double floor, const Mean& loss) {
   const Fault fault = p.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::LogLoss(p, fault, floor, loss);
-  Tally::Run(ctx, kLogLoss, p.fibers.count(), loss, p, fault, floor);
+  Tally::Run(ctx, kLogLoss, p.lines.count(), loss, p, fault, floor);
 }
 
 void LogLossGradient(Context& ctx, const Classified& p, double floor, const TermWeight& weight,
@@ -51,7 +51,7 @@ void InfogainLoss(Context& ctx, const Classified& p, const Tensor& gains, double
 void InfogainLossGradient(Context& ctx, const Classified& p, const Tensor& gains,
                           const TermWeight& weight, const Tensor& dx) {
   if (ctx.on_host()) return host::InfogainLossGradient(p, gains, weight, dx);
-  const Teams teams(ctx, p.fibers, dx.type());
+  const Teams teams(ctx, p.lines, dx.type());
   ctx.Launch(kInfogainLossGradient, teams.specialization, teams.grid, p, gains, weight, dx);
 }
 
@@ -72,12 +72,12 @@ void Accuracy(Context& ctx, const Classified& x, Index top_k, const Mean& accura
   const Fault fault = x.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::Accuracy(x, fault, top_k, accuracy, by_class);
   const DataType type = x.scores.type();
-  const Tensor hits = ctx.Allocate({x.fibers.count()}, type);
-  const Teams per_label(ctx, x.fibers, type);
+  const Tensor hits = ctx.Allocate({x.lines.count()}, type);
+  const Teams per_label(ctx, x.lines, type);
   ctx.Launch(kFindHits, per_label.specialization, per_label.grid, x, fault, top_k, hits);
   Tally::Run(ctx, kMeanHits, hits.count(), accuracy, x, hits);
   if (!by_class) return;
-  const Fibers searches{.outer = x.fibers.length, .length = hits.count()};
+  const Lines searches{.outer = x.lines.length, .length = hits.count()};
   const Teams per_class(ctx, searches, type);
   ctx.Launch(kMeanHitsByClass, per_class.specialization, per_class.grid, x, searches, hits,
              by_class);

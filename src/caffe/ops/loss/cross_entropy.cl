@@ -10,9 +10,9 @@
 #define WEIGHT_OF(k) (weights ? weights[weights_offset + (k)] : 1)
 #define TARGET(i, k, label)                                                              \
   ((1 - smoothing) * (are_soft ? labels[labels_offset + (i)] : (real)((k) == (label))) + \
-   smoothing / fibers.length)
-#define TERM(i, fiber, k, label)                                    \
-  term_of(SCORE(i), normalizers + normalizers_offset + 2 * (fiber), \
+   smoothing / lines.length)
+#define TERM(i, line, k, label)                                    \
+  term_of(SCORE(i), normalizers + normalizers_offset + 2 * (line), \
           alpha * WEIGHT_OF(k) * TARGET(i, k, label), gamma)
 
 // One score's term, that term's derivative by log(p), and p.
@@ -41,10 +41,10 @@ kernel void cross_entropy(CROSS_ENTROPY_PARAMETERS, global int* faults, int site
                           TALLY_PARAMETERS) {
   real sum = 0, valid = 0;
   FOR_MY_TERMS (i) {
-    const index_t fiber = fiber_of(fibers, i), k = position_of(fibers, i);
-    const index_t label = are_soft ? 0 : CHECKED_CLASS_OF(fiber);
+    const index_t line = line_of(lines, i), k = position_of(lines, i);
+    const index_t label = are_soft ? 0 : CHECKED_CLASS_OF(line);
     if (label == NO_CLASS) continue;
-    sum += TERM(i, fiber, k, label).value;
+    sum += TERM(i, line, k, label).value;
     if (k == label) valid += counts_weights ? WEIGHT_OF(k) : 1;
   }
   TALLY(sum, valid);
@@ -53,17 +53,17 @@ kernel void cross_entropy(CROSS_ENTROPY_PARAMETERS, global int* faults, int site
 TEAM_KERNEL void cross_entropy_gradient(CROSS_ENTROPY_PARAMETERS, TERM_WEIGHT_PARAMETERS,
                                         global real* dx, index_t dx_offset) {
   local real scratch[TEAM];
-  if (team_is_idle(fibers)) return;
-  const index_t fiber = team_fiber(), start = team_start(fibers);
-  const index_t label = are_soft ? 0 : CLASS_OF(fiber);
+  if (team_is_idle(lines)) return;
+  const index_t line = team_line(), start = team_start(lines);
+  const index_t label = are_soft ? 0 : CLASS_OF(line);
 
   real slopes = 0;
-  FOR_MY_SHARE (k, fibers) slopes += TERM(start + k * fibers.inner, fiber, k, label).slope;
+  FOR_MY_SHARE (k, lines) slopes += TERM(start + k * lines.inner, line, k, label).slope;
   slopes = team_sum(slopes, scratch);
 
-  FOR_MY_SHARE (k, fibers) {
-    const index_t i = start + k * fibers.inner;
-    const term_t term = TERM(i, fiber, k, label);
+  FOR_MY_SHARE (k, lines) {
+    const index_t i = start + k * lines.inner;
+    const term_t term = TERM(i, line, k, label);
     dx[dx_offset + i] =
         label == NO_CLASS ? 0 : TERM_WEIGHT * (term.slope - term.probability * slopes);
   }

@@ -19,16 +19,16 @@ double WeightOfClass(const CrossEntropyTerms& terms, Index k) {
 }
 
 template <typename T>
-EntropyTerm EntropyTermOf(const CrossEntropyTerms& terms, Index fiber, Index k, Index label) {
-  const Index i = terms.x.fibers.At(fiber, k);
-  const auto pair = terms.normalizers.host<const T>().subspan(2 * fiber, 2);
+EntropyTerm EntropyTermOf(const CrossEntropyTerms& terms, Index line, Index k, Index label) {
+  const Index i = terms.x.lines.At(line, k);
+  const auto pair = terms.normalizers.host<const T>().subspan(2 * line, 2);
   const double log_p =
       std::min(double{terms.x.scores.host<const T>()[i]} - pair[0] + std::log(pair[1]), 0.0);
   const double p = std::exp(log_p);
   const double given =
       terms.are_soft ? terms.x.labels.values.host<const T>()[i] : static_cast<T>(k == label);
   const double target =
-      (1 - terms.smoothing) * given + terms.smoothing / static_cast<double>(terms.x.fibers.length);
+      (1 - terms.smoothing) * given + terms.smoothing / static_cast<double>(terms.x.lines.length);
   const double share = terms.alpha * WeightOfClass<T>(terms, k) * target;
   // A score of minus infinity rules its class out.
   if (share == 0 && !std::isnan(p)) return {0, 0, p};
@@ -46,11 +46,11 @@ void CrossEntropy(const CrossEntropyTerms& terms, const Fault& fault, const Mean
     const auto labels = x.labels.values.host<const T>();
     double sum = 0;
     double valid = 0;
-    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
-      const Index label = terms.are_soft ? 0 : x.labels.CheckedClassOf(labels[fiber], fault);
+    for (Index line = 0; line < x.lines.count(); ++line) {
+      const Index label = terms.are_soft ? 0 : x.labels.CheckedClassOf(labels[line], fault);
       if (label == Labels::kNone) continue;
-      for (Index k = 0; k < x.fibers.length; ++k)
-        sum += EntropyTermOf<T>(terms, fiber, k, label).value;
+      for (Index k = 0; k < x.lines.length; ++k)
+        sum += EntropyTermOf<T>(terms, line, k, label).value;
       valid += terms.counts_weights ? WeightOfClass<T>(terms, label) : 1;
     }
     loss.Store<T>(sum, valid);
@@ -65,15 +65,15 @@ void CrossEntropyGradient(const CrossEntropyTerms& terms, const TermWeight& weig
     const auto labels = x.labels.values.host<const T>();
     const auto out = dx.host<T>();
 #pragma omp parallel for if (dx.count() > 1 << 14)
-    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
-      const Index label = terms.are_soft ? 0 : x.labels.ClassOf(labels[fiber]);
+    for (Index line = 0; line < x.lines.count(); ++line) {
+      const Index label = terms.are_soft ? 0 : x.labels.ClassOf(labels[line]);
       double slopes = 0;
-      for (Index k = 0; k < x.fibers.length; ++k)
-        slopes += EntropyTermOf<T>(terms, fiber, k, label).slope;
-      for (Index k = 0; k < x.fibers.length; ++k) {
-        const EntropyTerm term = EntropyTermOf<T>(terms, fiber, k, label);
+      for (Index k = 0; k < x.lines.length; ++k)
+        slopes += EntropyTermOf<T>(terms, line, k, label).slope;
+      for (Index k = 0; k < x.lines.length; ++k) {
+        const EntropyTerm term = EntropyTermOf<T>(terms, line, k, label);
         const double slope = factor * (term.slope - term.probability * slopes);
-        out[x.fibers.At(fiber, k)] = label == Labels::kNone ? 0 : static_cast<T>(slope);
+        out[x.lines.At(line, k)] = label == Labels::kNone ? 0 : static_cast<T>(slope);
       }
     }
   });

@@ -25,14 +25,14 @@ void CrossEntropy(Context& ctx, const CrossEntropyTerms& terms, const Mean& loss
   const Fault fault = terms.x.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::CrossEntropy(terms, fault, loss);
   // With the gradient's specialisation, one program serves both.
-  const Teams teams(ctx, terms.x.fibers, terms.x.scores.type());
+  const Teams teams(ctx, terms.x.lines, terms.x.scores.type());
   Tally::Run(ctx, kCrossEntropy, teams.specialization, terms.x.scores.count(), loss, terms, fault);
 }
 
 void CrossEntropyGradient(Context& ctx, const CrossEntropyTerms& terms, const TermWeight& weight,
                           const Tensor& dx) {
   if (ctx.on_host()) return host::CrossEntropyGradient(terms, weight, dx);
-  const Teams teams(ctx, terms.x.fibers, dx.type());
+  const Teams teams(ctx, terms.x.lines, dx.type());
   ctx.Launch(kCrossEntropyGradient, teams.specialization, teams.grid, terms, weight, dx);
 }
 

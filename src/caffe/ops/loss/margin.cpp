@@ -15,15 +15,15 @@ void AddToLabelledScores(Context& ctx, const Classified& x, double bias, const T
   const Fault fault = x.labels.OutOfRange(ctx);
   if (!ctx.on_host()) {
     return ctx.Launch(kAddToLabelledScores, Specialization(y.type()), Grid::Items(y.count()),
-                      y.count(), x.fibers.length, x.scores, x.labels, fault, bias, y);
+                      y.count(), x.lines.length, x.scores, x.labels, fault, bias, y);
   }
   WithRealType(y.type(), [&]<typename T>(T) {
     const auto scores = x.scores.host<const T>();
     const auto labels = x.labels.values.host<const T>();
     const auto out = y.host<T>();
     if (out.data() != scores.data()) std::ranges::copy(scores, out.begin());
-    for (Index row = 0; row < x.fibers.count(); ++row) {
-      T& score = out[x.fibers.At(row, x.labels.CheckedClassOf(labels[row], fault))];
+    for (Index row = 0; row < x.lines.count(); ++row) {
+      T& score = out[x.lines.At(row, x.labels.CheckedClassOf(labels[row], fault))];
       if (score > static_cast<T>(-bias)) score += static_cast<T>(bias);
     }
   });

@@ -5,7 +5,7 @@
 
 namespace caffe::ops {
 
-/// With t for 1 at the label and 0 elsewhere, and sums over all fibers, each class has the term
+/// With t for 1 at the label and 0 elsewhere, and sums over all lines, each class has the term
 /// 1 - (2 sum(p t) + smooth) / (sum(p) + sum(t) + smooth). Returns two reals for each class: the
 /// derivative of its term by a p is the first, plus t times the second.
 Tensor DiceLoss(Context& ctx, const Classified& p, double smooth, const Mean& loss);
@@ -13,7 +13,7 @@ Tensor DiceLoss(Context& ctx, const Classified& p, double smooth, const Mean& lo
 void DiceLossGradient(Context& ctx, const Classified& p, const Tensor& slopes,
                       const TermWeight& weight, const Tensor& dp);
 
-/// counts[label][k] is the number of fibers with that label whose first highest score is k's.
+/// counts[label][k] is the number of lines with that label whose first highest score is k's.
 void CountConfusion(Context& ctx, const Classified& x, const Tensor& counts);
 
 /// Each class's intersection over union, from such counts, and their mean. A class that is neither

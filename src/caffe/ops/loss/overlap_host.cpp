@@ -10,22 +10,22 @@ void DiceLoss(const Classified& p, const Fault& fault, double smooth, const Mean
   WithRealType(p.scores.type(), [&]<typename T>(T) {
     const auto probabilities = p.scores.host<const T>();
     const auto labels = p.labels.values.host<const T>();
-    std::vector<double> shared(p.fibers.length, smooth);
-    std::vector<double> total(p.fibers.length, smooth);
-    for (Index fiber = 0; fiber < p.fibers.count(); ++fiber) {
-      const Index label = p.labels.CheckedClassOf(labels[fiber], fault);
+    std::vector<double> shared(p.lines.length, smooth);
+    std::vector<double> total(p.lines.length, smooth);
+    for (Index line = 0; line < p.lines.count(); ++line) {
+      const Index label = p.labels.CheckedClassOf(labels[line], fault);
       if (label == Labels::kNone) continue;
-      for (Index k = 0; k < p.fibers.length; ++k) total[k] += probabilities[p.fibers.At(fiber, k)];
+      for (Index k = 0; k < p.lines.length; ++k) total[k] += probabilities[p.lines.At(line, k)];
       total[label] += 1;
-      shared[label] += 2 * probabilities[p.fibers.At(fiber, label)];
+      shared[label] += 2 * probabilities[p.lines.At(line, label)];
     }
     double sum = 0;
-    for (Index k = 0; k < p.fibers.length; ++k) {
+    for (Index k = 0; k < p.lines.length; ++k) {
       sum += 1 - shared[k] / total[k];
       slopes.host<T>()[2 * k] = static_cast<T>(shared[k] / total[k] / total[k]);
       slopes.host<T>()[2 * k + 1] = static_cast<T>(-2 / total[k]);
     }
-    loss.Store<T>(sum, p.fibers.length);
+    loss.Store<T>(sum, p.lines.length);
   });
 }
 
@@ -36,11 +36,11 @@ void DiceLossGradient(const Classified& p, const Tensor& slopes, const TermWeigh
     const auto labels = p.labels.values.host<const T>();
     const auto pairs = slopes.host<const T>();
     const auto out = dp.host<T>();
-    for (Index fiber = 0; fiber < p.fibers.count(); ++fiber) {
-      const Index label = p.labels.ClassOf(labels[fiber]);
-      for (Index k = 0; k < p.fibers.length; ++k) {
+    for (Index line = 0; line < p.lines.count(); ++line) {
+      const Index label = p.labels.ClassOf(labels[line]);
+      for (Index k = 0; k < p.lines.length; ++k) {
         const T slope = pairs[2 * k] + (k == label ? pairs[2 * k + 1] : 0);
-        out[p.fibers.At(fiber, k)] = label == Labels::kNone ? 0 : factor * slope;
+        out[p.lines.At(line, k)] = label == Labels::kNone ? 0 : factor * slope;
       }
     }
   });
@@ -51,14 +51,14 @@ void CountConfusion(const Classified& x, const Fault& fault, const Tensor& count
     const auto scores = x.scores.host<const T>();
     const auto labels = x.labels.values.host<const T>();
     std::vector<Index> whole(counts.count());
-    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
-      const Index label = x.labels.CheckedClassOf(labels[fiber], fault);
+    for (Index line = 0; line < x.lines.count(); ++line) {
+      const Index label = x.labels.CheckedClassOf(labels[line], fault);
       if (label == Labels::kNone) continue;
       Index best = 0;
-      for (Index k = 1; k < x.fibers.length; ++k) {
-        if (scores[x.fibers.At(fiber, k)] > scores[x.fibers.At(fiber, best)]) best = k;
+      for (Index k = 1; k < x.lines.length; ++k) {
+        if (scores[x.lines.At(line, k)] > scores[x.lines.At(line, best)]) best = k;
       }
-      ++whole[label * x.fibers.length + best];
+      ++whole[label * x.lines.length + best];
     }
     std::ranges::transform(whole, counts.host<T>().begin(),
                            [](Index count) { return static_cast<T>(count); });

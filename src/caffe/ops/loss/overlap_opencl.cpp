@@ -7,7 +7,7 @@ namespace caffe::ops {
 namespace {
 
 constexpr std::string_view kOverlapFile = "ops/loss/overlap.cl";
-constexpr Kernel<Classified, Fault, Fibers, Index, Out> kSumOverlaps{kOverlapFile, "sum_overlaps"};
+constexpr Kernel<Classified, Fault, Lines, Index, Out> kSumOverlaps{kOverlapFile, "sum_overlaps"};
 constexpr Kernel<Index, In, Real, Out, Tally> kDiceLoss{kOverlapFile, "dice_loss"};
 constexpr Kernel<Classified, In, TermWeight, Out> kDiceLossGradient{kOverlapFile,
                                                                     "dice_loss_gradient"};
@@ -15,7 +15,7 @@ constexpr Kernel<Classified, Fault, Out> kCountConfusion{kOverlapFile, "count_co
 constexpr Kernel<Index, In, Out> kCountsToReals{kOverlapFile, "counts_to_reals"};
 constexpr Kernel<In, Out, Tally> kMeanIou{kOverlapFile, "mean_iou"};
 
-/// How many fibers one team sums for one class.
+/// How many lines one team sums for one class.
 constexpr Index kOverlapChunk = 4096;
 
 }  // namespace
@@ -23,15 +23,15 @@ constexpr Index kOverlapChunk = 4096;
 Tensor DiceLoss(Context& ctx, const Classified& p, double smooth, const Mean& loss) {
   const Fault fault = p.labels.OutOfRange(ctx);
   const DataType type = p.scores.type();
-  const Index classes = p.fibers.length;
+  const Index classes = p.lines.length;
   Tensor slopes = ctx.Allocate({classes, 2}, type);
   if (ctx.on_host()) {
     host::DiceLoss(p, fault, smooth, loss, slopes);
     return slopes;
   }
-  const Index chunks = CeilDiv(p.fibers.count(), kOverlapChunk);
-  const Fibers searches{.outer = classes * chunks,
-                        .length = std::min(kOverlapChunk, p.fibers.count())};
+  const Index chunks = CeilDiv(p.lines.count(), kOverlapChunk);
+  const Lines searches{.outer = classes * chunks,
+                       .length = std::min(kOverlapChunk, p.lines.count())};
   const Teams teams(ctx, searches, type);
   const Tensor sums = ctx.Allocate({classes, chunks, 2}, type);
   ctx.Launch(kSumOverlaps, teams.specialization, teams.grid, p, fault, searches, chunks, sums);
@@ -52,7 +52,7 @@ void CountConfusion(Context& ctx, const Classified& x, const Tensor& counts) {
   const Specialization specialization(counts.type());
   const Tensor whole = ctx.Allocate({counts.count()}, DataType::kInt32);
   Fill(ctx, whole, 0);
-  ctx.Launch(kCountConfusion, specialization, Grid::Items(x.fibers.count()), x, fault, whole);
+  ctx.Launch(kCountConfusion, specialization, Grid::Items(x.lines.count()), x, fault, whole);
   ctx.Launch(kCountsToReals, specialization, Grid::Items(counts.count()), counts.count(), whole,
              counts);
 }

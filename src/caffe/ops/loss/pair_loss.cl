@@ -92,7 +92,7 @@ kernel void smooth_l1_loss_gradient(index_t count, SMOOTH_L1_PARAMETERS, TERM_WE
   STORE_SLOPES(i, TERM_WEIGHT * SMOOTH_L1(i).slope);
 }
 
-TEAM_KERNEL void squared_distances(fibers_t rows, PAIR_PARAMETERS, global real* squares,
+TEAM_KERNEL void squared_distances(lines_t rows, PAIR_PARAMETERS, global real* squares,
                                    index_t squares_offset) {
   local real scratch[TEAM];
   if (team_is_idle(rows)) return;
@@ -100,7 +100,7 @@ TEAM_KERNEL void squared_distances(fibers_t rows, PAIR_PARAMETERS, global real* 
   real sum = 0;
   FOR_MY_SHARE (k, rows) sum += DIFFERENCE(start + k) * DIFFERENCE(start + k);
   sum = team_sum(sum, scratch);
-  if (team_member() == 0) squares[squares_offset + team_fiber()] = sum;
+  if (team_member() == 0) squares[squares_offset + team_line()] = sum;
 }
 
 // The host's ContrastedPairs, without the rows.
@@ -132,7 +132,7 @@ kernel void contrastive_loss(CONTRAST_PARAMETERS, TALLY_PARAMETERS) {
   TALLY(sum, valid);
 }
 
-kernel void contrastive_loss_gradient(fibers_t rows, CONTRAST_PARAMETERS, PAIR_PARAMETERS,
+kernel void contrastive_loss_gradient(lines_t rows, CONTRAST_PARAMETERS, PAIR_PARAMETERS,
                                       TERM_WEIGHT_PARAMETERS, SLOPES_PARAMETERS) {
   const index_t i = get_global_id(0);
   if (i >= rows.count * rows.length) return;

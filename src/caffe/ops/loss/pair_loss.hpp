@@ -5,7 +5,7 @@
 #include "caffe/core/context.hpp"
 #include "caffe/ops/loss/labels.hpp"
 #include "caffe/ops/loss/mean.hpp"
-#include "caffe/ops/reduce/fibers.hpp"
+#include "caffe/ops/reduce/lines.hpp"
 
 namespace caffe::ops {
 
@@ -46,7 +46,7 @@ struct ContrastedPairs {
   /// Added to d where the gradient divides by it.
   static constexpr double kEpsilon = 1e-4;
 
-  Fibers rows;
+  Lines rows;
   TensorPair x;
   Tensor similar;
   Tensor squared_distances;

@@ -25,9 +25,9 @@ constexpr Kernel<Index, In, Labels, TermWeight, Out> kSigmoidLossGradient{kPairL
 constexpr Kernel<SmoothL1Terms, Tally> kSmoothL1Loss{kPairLossFile, "smooth_l1_loss"};
 constexpr Kernel<Index, SmoothL1Terms, TermWeight, Out, Out> kSmoothL1LossGradient{
     kPairLossFile, "smooth_l1_loss_gradient"};
-constexpr Kernel<Fibers, In, In, Out> kSquaredDistances{kPairLossFile, "squared_distances"};
+constexpr Kernel<Lines, In, In, Out> kSquaredDistances{kPairLossFile, "squared_distances"};
 constexpr Kernel<ContrastArgument, Tally> kContrastiveLoss{kPairLossFile, "contrastive_loss"};
-constexpr Kernel<Fibers, ContrastArgument, In, In, TermWeight, Out, Out> kContrastiveLossGradient{
+constexpr Kernel<Lines, ContrastArgument, In, In, TermWeight, Out, Out> kContrastiveLossGradient{
     kPairLossFile, "contrastive_loss_gradient"};
 
 }  // namespace

@@ -17,12 +17,12 @@ void SoftmaxLoss(const Classified& x, const Tensor& normalizers, const Fault& fa
     std::ranges::fill(terms, 0);
     double sum = 0;
     Index valid = 0;
-    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
-      const Index label = x.labels.CheckedClassOf(labels[fiber], fault);
+    for (Index line = 0; line < x.lines.count(); ++line) {
+      const Index label = x.labels.CheckedClassOf(labels[line], fault);
       if (label == Labels::kNone) continue;
-      const double below_largest = scores[x.fibers.At(fiber, label)] - pairs[2 * fiber];
-      const double term = -std::max(below_largest + std::log(pairs[2 * fiber + 1]), least);
-      if (!terms.empty()) terms[fiber] = static_cast<T>(term);
+      const double below_largest = scores[x.lines.At(line, label)] - pairs[2 * line];
+      const double term = -std::max(below_largest + std::log(pairs[2 * line + 1]), least);
+      if (!terms.empty()) terms[line] = static_cast<T>(term);
       sum += term;
       ++valid;
     }
@@ -39,10 +39,10 @@ void SoftmaxLossGradient(const Classified& x, const Tensor& normalizers, const T
     const auto pairs = normalizers.host<const T>();
     const auto out = dx.host<T>();
 #pragma omp parallel for if (dx.count() > 1 << 14)
-    for (Index fiber = 0; fiber < x.fibers.count(); ++fiber) {
-      const Index label = x.labels.ClassOf(labels[fiber]);
-      for (Index k = 0, i = x.fibers.At(fiber, 0); k < x.fibers.length; ++k, i += x.fibers.inner) {
-        const T probability = std::exp(scores[i] - pairs[2 * fiber]) * pairs[2 * fiber + 1];
+    for (Index line = 0; line < x.lines.count(); ++line) {
+      const Index label = x.labels.ClassOf(labels[line]);
+      for (Index k = 0, i = x.lines.At(line, 0); k < x.lines.length; ++k, i += x.lines.inner) {
+        const T probability = std::exp(scores[i] - pairs[2 * line]) * pairs[2 * line + 1];
         out[i] = label == Labels::kNone ? 0 : factor * (k == label ? probability - 1 : probability);
       }
     }

@@ -9,14 +9,14 @@ constexpr Kernel<Divisor, Divisor, In, In, Labels, Fault, Out, Tally> kSoftmaxLo
 constexpr Kernel<Divisor, Divisor, In, In, Labels, Index, TermWeight, Out> kSoftmaxLossGradient{
     kSoftmaxLossFile, "softmax_loss_gradient"};
 
-/// The gradient's vectors lie within a fiber if that leaves them 8 bytes or more.
+/// The gradient's vectors lie within a line if that leaves them 8 bytes or more.
 struct ScoreVectors {
   ScoreVectors(const Classified& x, const Tensor& dx)
-      : width(x.fibers.inner == 1 ? VectorWidth(x.fibers.length, {x.scores, dx}) : 1),
+      : width(x.lines.inner == 1 ? VectorWidth(x.lines.length, {x.scores, dx}) : 1),
         specialization(x.scores.type()) {
-    const bool span_fibers = x.fibers.inner > 1 || width * SizeOf(x.scores.type()) < 8;
-    if (span_fibers) width = VectorWidth(x.scores.count(), {x.scores, dx});
-    specialization.Define("WIDTH", width).Define("SPANS_FIBERS", span_fibers ? 1 : 0);
+    const bool span_lines = x.lines.inner > 1 || width * SizeOf(x.scores.type()) < 8;
+    if (span_lines) width = VectorWidth(x.scores.count(), {x.scores, dx});
+    specialization.Define("WIDTH", width).Define("SPANS_LINES", span_lines ? 1 : 0);
   }
 
   Index width;
@@ -30,8 +30,8 @@ void SoftmaxLoss(Context& ctx, const Classified& x, const Tensor& normalizers, c
   const Fault fault = x.labels.OutOfRange(ctx);
   if (ctx.on_host()) return host::SoftmaxLoss(x, normalizers, fault, loss, each);
   // With the gradient's specialisation, one program serves both.
-  Tally::Run(ctx, kSoftmaxLoss, ScoreVectors(x, {}).specialization, x.fibers.count(), loss,
-             x.fibers.length, x.fibers.inner, x.scores, normalizers, x.labels, fault, each);
+  Tally::Run(ctx, kSoftmaxLoss, ScoreVectors(x, {}).specialization, x.lines.count(), loss,
+             x.lines.length, x.lines.inner, x.scores, normalizers, x.labels, fault, each);
 }
 
 void SoftmaxLossGradient(Context& ctx, const Classified& x, const Tensor& normalizers,
@@ -40,8 +40,8 @@ void SoftmaxLossGradient(Context& ctx, const Classified& x, const Tensor& normal
   if (dx.count() == 0) return;
   const ScoreVectors vectors(x, dx);
   const Index count = dx.count() / vectors.width;
-  ctx.Launch(kSoftmaxLossGradient, vectors.specialization, Grid::Items(count), x.fibers.length,
-             x.fibers.inner, x.scores, normalizers, x.labels, count, weight, dx);
+  ctx.Launch(kSoftmaxLossGradient, vectors.specialization, Grid::Items(count), x.lines.length,
+             x.lines.inner, x.scores, normalizers, x.labels, count, weight, dx);
 }
 
 }  // namespace caffe::ops

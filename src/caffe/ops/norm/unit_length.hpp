@@ -1,23 +1,23 @@
-// Scales each fiber of a tensor to length 1. The fibers describe memory, so x, y and their
-// gradients may have any one format. `factors` holds one real for each fiber.
+// Scales each line of a tensor to length 1. The lines describe memory, so x, y and their
+// gradients may have any one format. `factors` holds one real for each line.
 #pragma once
 
 #include "caffe/core/context.hpp"
-#include "caffe/ops/reduce/fibers.hpp"
+#include "caffe/ops/reduce/lines.hpp"
 
 namespace caffe::ops {
 
 /// factor = 1 / sqrt(sum(x^2) + epsilon), and y = factor * x.
-void ScaleToUnitLength(Context& ctx, const Fibers& fibers, double epsilon, const Tensor& x,
+void ScaleToUnitLength(Context& ctx, const Lines& lines, double epsilon, const Tensor& x,
                        const Tensor& y, const Tensor& factors);
 /// dx = factor * (dy - y * sum(y * dy)).
-void UnitLengthGradient(Context& ctx, const Fibers& fibers, const Tensor& y, const Tensor& factors,
+void UnitLengthGradient(Context& ctx, const Lines& lines, const Tensor& y, const Tensor& factors,
                         const Tensor& dy, const Tensor& dx);
 
 namespace host {
-void ScaleToUnitLength(const Fibers& fibers, double epsilon, const Tensor& x, const Tensor& y,
+void ScaleToUnitLength(const Lines& lines, double epsilon, const Tensor& x, const Tensor& y,
                        const Tensor& factors);
-void UnitLengthGradient(const Fibers& fibers, const Tensor& y, const Tensor& factors,
+void UnitLengthGradient(const Lines& lines, const Tensor& y, const Tensor& factors,
                         const Tensor& dy, const Tensor& dx);
 }  // namespace host
 

@@ -10,7 +10,7 @@ namespace {
 struct Stretch {
   std::int32_t steps, streams, hidden;
   std::int32_t first_step, last_step, first_stream;
-  Divisor slabs, tiles, slots;
+  Divisor slices, tiles, slots;
 };
 
 /// Kernels receive SWEEP_PARAMETERS.
@@ -76,7 +76,7 @@ template <typename Launch>
 void FusedRecurrence::ForEachLaunch(const Tensor& seed, Launch launch) const {
   const Index steps = recurrence_.steps();
   const Index streams = recurrence_.streams();
-  const Index slabs = tiling_.warps * tiling_.slabs;
+  const Index slices = tiling_.warps * tiling_.slices;
   const Index tiles = tiling_.stream_groups * tiling_.tiles;
   // A group that waits tells new mail by its not being blank, so a launch uses no slot twice.
   const Index slots = tiling_.on_matrix_unit ? tiling_.steps + 1 : 2;
@@ -84,11 +84,11 @@ void FusedRecurrence::ForEachLaunch(const Tensor& seed, Launch launch) const {
       {.steps = StretchField(steps),
        .streams = StretchField(streams),
        .hidden = StretchField(recurrence_.hidden()),
-       .slabs = slabs,
+       .slices = slices,
        .tiles = tiles,
        .slots = slots},
       PackWeights(),
-      ctx_.Allocate({slots, tiles, slabs, kWordsOfFragment}, DataType::kInt32),
+      ctx_.Allocate({slots, tiles, slices, kWordsOfFragment}, DataType::kInt32),
       ctx_.DeclareFault("the work-groups of a recurrence did not all get to run at once, and the "
                         "launch from step {} gave up. Set CAFFE_VENDOR_FEATURES=0 on this device."),
       recurrence_.cont};
@@ -136,13 +136,13 @@ void FusedRecurrence::Backward(const Trajectory& trajectory, const Tensor& dh, c
 }
 
 Tensor FusedRecurrence::PackWeights() const {
-  const Index slabs = tiling_.warps * tiling_.slabs;
+  const Index slices = tiling_.warps * tiling_.slices;
   const Index fragments = FragmentsOfBlock(recurrence_.cell, sweep_) * tiling_.blocks;
   Tensor packed =
-      ctx_.Allocate({tiling_.unit_groups, fragments, slabs, kWordsOfFragment}, DataType::kInt32);
+      ctx_.Allocate({tiling_.unit_groups, fragments, slices, kWordsOfFragment}, DataType::kInt32);
   const Index items = packed.count() / 4;
   ctx_.Launch(kPackRecurrentWeights, SpecializeOperands(), Grid::Items(items), items,
-              recurrence_.hidden(), slabs, tiling_.blocks, recurrence_.weights, packed);
+              recurrence_.hidden(), slices, tiling_.blocks, recurrence_.weights, packed);
   return packed;
 }
 
@@ -161,7 +161,7 @@ Specialization FusedRecurrence::SpecializeSweep(bool paired) const {
       .Define("WARPS", tiling_.warps)
       .Define("MATRIX_UNIT", tiling_.on_matrix_unit ? 1 : 0);
   if (tiling_.on_matrix_unit) {
-    specialization.Define("SLABS", tiling_.slabs)
+    specialization.Define("SLICES", tiling_.slices)
         .Define("HELD", tiling_.held)
         .Define("STAGED", tiling_.staged)
         .Define("BATCH", tiling_.batch);

@@ -5,8 +5,8 @@
 // and tile adds those up and runs the cells, an item taking two units of two streams.
 //! types: float half bfloat16
 //! variant: CELL=1 BACKWARD=0 TF32=0 PAIRED=0 BLOCKS=1 TILES=2 WARPS=2 MATRIX_UNIT=0
-//! ptx: sm_80 bfloat16 CELL=1 BACKWARD=0 TF32=0 PAIRED=1 BLOCKS=1 TILES=2 WARPS=8 MATRIX_UNIT=1 SLABS=2 HELD=10 STAGED=2 BATCH=2
-//! ptx: sm_80 float CELL=1 BACKWARD=1 TF32=0 PAIRED=0 BLOCKS=1 TILES=1 WARPS=8 MATRIX_UNIT=1 SLABS=3 HELD=6 STAGED=0 BATCH=2
+//! ptx: sm_80 bfloat16 CELL=1 BACKWARD=0 TF32=0 PAIRED=1 BLOCKS=1 TILES=2 WARPS=8 MATRIX_UNIT=1 SLICES=2 HELD=10 STAGED=2 BATCH=2
+//! ptx: sm_80 float CELL=1 BACKWARD=1 TF32=0 PAIRED=0 BLOCKS=1 TILES=1 WARPS=8 MATRIX_UNIT=1 SLICES=3 HELD=6 STAGED=0 BATCH=2
 #include "ops/recurrent/sequence.clh"
 #include "ops/recurrent/unit_pairs.clh"
 
@@ -51,10 +51,10 @@ INLINE post_t take_post(const stretch_t* stretch, global const uint* weights, gl
   const uint unit_groups = (stretch->hidden + BLOCKS * BLOCK_UNITS - 1) / (BLOCKS * BLOCK_UNITS);
   const index_t unit_group = (uint)get_group_id(0) % unit_groups;
   const index_t first_tile = (uint)get_group_id(0) / unit_groups * TILES;
-  const index_t slabs = stretch->slabs.value, tile_words = slabs * TILE_STREAMS * SLAB_WORDS;
+  const index_t slices = stretch->slices.value, tile_words = slices * TILE_STREAMS * SLICE_WORDS;
   start_multiplier(multiplier,
-                   (global const uint4*)weights + unit_group * 2 * ROW_BLOCKS * slabs * LANES,
-                   slabs, staged);
+                   (global const uint4*)weights + unit_group * 2 * ROW_BLOCKS * slices * LANES,
+                   slices, staged);
 
   const index_t tile = first_tile + my_warp() % TILES, within_tile = my_lane() % 4 * 2;
   post_t post;
@@ -66,7 +66,8 @@ INLINE post_t take_post(const stretch_t* stretch, global const uint* weights, gl
   const uint word = post.unit / 2 * POSTED_WORDS;
   post.inbox = (global const uint4*)(mail + first_tile * tile_words);
   post.outbox = mail + tile * tile_words +
-                (word / SLAB_WORDS * TILE_STREAMS + within_tile) * SLAB_WORDS + word % SLAB_WORDS;
+                (word / SLICE_WORDS * TILE_STREAMS + within_tile) * SLICE_WORDS +
+                word % SLICE_WORDS;
   post.slot_words = stretch->tiles.value * tile_words;
   return post;
 }
@@ -108,7 +109,7 @@ INLINE void post_mail(const stretch_t* stretch, const post_t* post, index_t step
     words[2 * k + 1] = operand_word(as_uint(parts[k].s1));
 #endif
   }
-  post_words(post->outbox + slot_of_step(stretch, step + 1) * post->slot_words + j * SLAB_WORDS,
+  post_words(post->outbox + slot_of_step(stretch, step + 1) * post->slot_words + j * SLICE_WORDS,
              words);
 }
 

@@ -27,16 +27,16 @@ INLINE uint weight_word(global const store_t* w, index_t hidden, int row_gate, i
   return operand_word(bits);
 }
 
-kernel void pack_recurrent_weights(index_t count, index_t hidden, divisor_t slabs, divisor_t blocks,
-                                   READS(store_t, w), WRITES(uint, packed)) {
+kernel void pack_recurrent_weights(index_t count, index_t hidden, divisor_t slices,
+                                   divisor_t blocks, READS(store_t, w), WRITES(uint, packed)) {
   const index_t i = get_global_id(0), lane = i % LANES;
   if (i >= count) return;
   index_t rest = i / LANES;
-  const index_t slab = peel(&rest, slabs), block = peel(&rest, blocks);
+  const index_t slice = peel(&rest, slices), block = peel(&rest, blocks);
   const index_t gate = rest % ROW_GATES, which_half = rest / ROW_GATES % 2;
   const index_t group = rest / ROW_GATES / 2;
   const index_t unit = (group * blocks.value + block) * BLOCK_UNITS + lane / 4 * 2;
-  const index_t word = slab * SLAB_WORDS + lane % 4 * 4 + which_half * 2;
+  const index_t word = slice * SLICE_WORDS + lane % 4 * 4 + which_half * 2;
   w += w_offset;
   ((global uint4*)(packed + packed_offset))[i] =
       (uint4)(weight_word(w, hidden, gate, unit, word),
@@ -51,7 +51,7 @@ kernel void open_mail(index_t count, stretch_t stretch, READS(store_t, seed), WR
   const index_t i = get_global_id(0), lane = i % LANES;
   if (i >= count) return;
   index_t slot = i / LANES;
-  const index_t slab = peel(&slot, stretch.slabs), tile = peel(&slot, stretch.tiles);
+  const index_t slice = peel(&slot, stretch.slices), tile = peel(&slot, stretch.tiles);
   const bool is_first = slot == slot_of_step(&stretch, stretch.first_step);
   if (is_first && stretch.first_step > 0) return;
 
@@ -60,7 +60,7 @@ kernel void open_mail(index_t count, stretch_t stretch, READS(store_t, seed), WR
   uint words[4];
   UNROLL
   for (int k = 0; k < 4; ++k) {
-    const index_t depth = (slab * SLAB_WORDS + lane % 4 * 4 + k) * WORD_ELEMENTS;
+    const index_t depth = (slice * SLICE_WORDS + lane % 4 * 4 + k) * WORD_ELEMENTS;
     words[k] = depth < posted && !is_first ? BLANK : 0;
     if (!is_first || !seed || depth >= posted) continue;
     UNROLL

@@ -16,21 +16,21 @@ class SequenceTiler {
       : device_(ctx.device_info()),
         recurrence_(recurrence),
         block_fragments_(FragmentsOfBlock(recurrence.cell, sweep)),
-        slabs_(CeilDiv(MailDepth(recurrence, sweep) * SizeOf(recurrence.weights.type()),
-                       kFragmentBytes / SequenceTiling::kTileStreams)),
+        slices_(CeilDiv(MailDepth(recurrence, sweep) * SizeOf(recurrence.weights.type()),
+                        kFragmentBytes / SequenceTiling::kTileStreams)),
         is_compensated_(recurrence.weights.type() == DataType::kFloat &&
                         ctx.precision() != Precision::kTf32) {}
 
   std::vector<SequenceTiling> ForMatrixUnit() const {
     constexpr Index kWarps = 8;
     constexpr Index kMostSums = 16;
-    constexpr Index kMostUnrolledSlabs = 64;
+    constexpr Index kMostUnrolledSlices = 64;
     std::vector<SequenceTiling> tilings;
     for (const Index blocks : {1, 2, 4}) {
       for (const Index tiles : {1, 2, 4}) {
         SequenceTiling tiling = Outline(blocks, tiles, kWarps);
         const bool fits = blocks * tiles <= kWarps && SumsOf(tiling) <= kMostSums &&
-                          tiling.slabs <= kMostUnrolledSlabs;
+                          tiling.slices <= kMostUnrolledSlices;
         // Groups that wait for each other must all be running, so each has a multiprocessor.
         if (!fits || tiling.unit_groups > device_.compute_units) continue;
         tiling.on_matrix_unit = true;
@@ -56,8 +56,8 @@ class SequenceTiler {
                            static_cast<double>(tiling.streams_in_launch()) /
                            static_cast<double>(device_.compute_units) / break_even;
     if (device_.is_gpu) {
-      // An item also waits for each of its slabs in turn, where a separate product would be split.
-      tiling.relative_time = std::max(tiling.relative_time, static_cast<double>(tiling.slabs) / 9);
+      // An item also waits for each of its slices in turn, where a separate product would be split.
+      tiling.relative_time = std::max(tiling.relative_time, static_cast<double>(tiling.slices) / 9);
     }
     return tiling;
   }
@@ -67,7 +67,7 @@ class SequenceTiler {
     return {.blocks = blocks,
             .tiles = tiles,
             .warps = warps,
-            .slabs = CeilDiv(slabs_, warps),
+            .slices = CeilDiv(slices_, warps),
             .unit_groups = CeilDiv(recurrence_.hidden(), blocks * SequenceTiling::kBlockUnits),
             .stream_groups = CeilDiv(recurrence_.streams(), tiles * SequenceTiling::kTileStreams)};
   }
@@ -77,7 +77,7 @@ class SequenceTiler {
     return block_fragments_ / 2 * tiling.blocks * tiling.tiles;
   }
   Index FragmentsOf(const SequenceTiling& tiling) const {
-    return block_fragments_ * tiling.blocks * tiling.slabs;
+    return block_fragments_ * tiling.blocks * tiling.slices;
   }
 
   /// OpenCL reports 48 KiB, but a kernel may declare all that a multiprocessor has.
@@ -94,8 +94,8 @@ class SequenceTiler {
     // A batch of mail should take about as long to multiply as the next takes to come.
     constexpr Index kInstructionsOfBatch = 32;
     tiling.batch = std::clamp<Index>(kInstructionsOfBatch / (2 * SumsOf(tiling)), 1,
-                                     std::min(tiling.slabs, kMostMail / tiling.tiles));
-    const Index mail = std::min(tiling.slabs, 2 * tiling.batch) * tiling.tiles;
+                                     std::min(tiling.slices, kMostMail / tiling.tiles));
+    const Index mail = std::min(tiling.slices, 2 * tiling.batch) * tiling.tiles;
     tiling.held = std::clamp<Index>(registers - SumsOf(tiling) - mail, 0, FragmentsOf(tiling));
     const Index room = (LocalBytes() - 1024) / kFragmentBytes / tiling.warps - SumsOf(tiling);
     tiling.staged = std::min(FragmentsOf(tiling) - tiling.held, room);
@@ -105,7 +105,7 @@ class SequenceTiler {
   Index StepsThatMailHolds(const SequenceTiling& tiling) const {
     constexpr Index kMostMailBytes = Index{64} << 20;
     const Index bytes =
-        tiling.stream_groups * tiling.tiles * tiling.warps * tiling.slabs * kFragmentBytes;
+        tiling.stream_groups * tiling.tiles * tiling.warps * tiling.slices * kFragmentBytes;
     return std::clamp<Index>(kMostMailBytes / bytes, 1, recurrence_.steps());
   }
 
@@ -118,7 +118,7 @@ class SequenceTiler {
       return static_cast<double>(count * tiling.warps);
     };
     const Index reread = FragmentsOf(tiling) - tiling.held - tiling.staged;
-    const double reading = 14 * of_all_warps(tiling.tiles * tiling.slabs + reread);
+    const double reading = 14 * of_all_warps(tiling.tiles * tiling.slices + reread);
     const double multiplying =
         CyclesOfInstruction() * of_all_warps(FragmentsOf(tiling) * tiling.tiles);
     const double adding = 8 * of_all_warps(SumsOf(tiling));
@@ -128,7 +128,7 @@ class SequenceTiler {
 
   double CyclesOfSeparateStep() const {
     const Index instructions = CeilDiv(recurrence_.hidden(), SequenceTiling::kBlockUnits) *
-                               block_fragments_ * slabs_ *
+                               block_fragments_ * slices_ *
                                CeilDiv(recurrence_.streams(), SequenceTiling::kTileStreams);
     const double reading = static_cast<double>(recurrence_.weights.bytes()) / 16;
     return 22000 + (CyclesOfInstruction() * static_cast<double>(instructions) + reading) /
@@ -138,7 +138,7 @@ class SequenceTiler {
   const DeviceInfo& device_;
   const Recurrence& recurrence_;
   Index block_fragments_;
-  Index slabs_;
+  Index slices_;
   bool is_compensated_;
 };
 

@@ -1,5 +1,5 @@
 // How the work-groups of a fused recurrence share out units and streams. sequence.clh says what a
-// block, a tile, a slab and a fragment are.
+// block, a tile, a slice and a fragment are.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct SequenceTiling {
   static constexpr Index kBlockUnits = 16;
   static constexpr Index kTileStreams = 8;
   static constexpr Index kWarpItems = 32;
-  /// Of a fragment, and of one slab of a tile.
+  /// Of a fragment, and of one slice of a tile.
   static constexpr Index kFragmentBytes = 512;
 
   /// Whether NVIDIA's matrix unit multiplies. Then groups also wait for each other between steps.
@@ -26,10 +26,10 @@ struct SequenceTiling {
   Index tiles = 1;
   Index warps = 1;
   // What each of its warps has:
-  Index slabs = 1;
+  Index slices = 1;
   Index held = 0;    ///< Fragments in registers.
   Index staged = 0;  ///< Fragments in local memory. The rest are read again at every step.
-  Index batch = 1;   ///< Slabs of mail that it reads at once.
+  Index batch = 1;   ///< Slices of mail that it reads at once.
   // What a launch has:
   Index unit_groups = 1;
   Index stream_groups = 1;
@@ -44,7 +44,7 @@ struct SequenceTiling {
   std::string ToString() const;
 };
 
-/// The fragments that one block's weights have in a slab.
+/// The fragments that one block's weights have in a slice.
 Index FragmentsOfBlock(Cell cell, Sweep sweep);
 
 /// The elements that a stream passes from step to step.

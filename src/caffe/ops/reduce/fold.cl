@@ -14,12 +14,12 @@ INLINE real folded(index_t fold, real a, real b) {
   return (fold == FOLD_MAX ? a < b : a > b) || isnan(b) ? b : a;
 }
 
-TEAM_KERNEL void fold_fibers(fibers_t fibers, index_t fold, real start, global const store_t* x,
-                             index_t x_offset, global real* y, index_t y_offset) {
-  if (team_is_idle(fibers)) return;
-  x += x_offset + team_start(fibers);
+TEAM_KERNEL void fold_lines(lines_t lines, index_t fold, real start, global const store_t* x,
+                            index_t x_offset, global real* y, index_t y_offset) {
+  if (team_is_idle(lines)) return;
+  x += x_offset + team_start(lines);
   real total = start;
-  FOR_MY_SHARE (k, fibers) total = folded(fold, total, load(x, k * fibers.inner));
+  FOR_MY_SHARE (k, lines) total = folded(fold, total, load(x, k * lines.inner));
 #if TEAM > 1
   local real totals[TEAM];
   totals[team_member()] = total;
@@ -30,17 +30,16 @@ TEAM_KERNEL void fold_fibers(fibers_t fibers, index_t fold, real start, global c
     }
   }
 #endif
-  if (team_member() == 0) y[y_offset + team_fiber()] = total;
+  if (team_member() == 0) y[y_offset + team_line()] = total;
 }
 
-kernel void sum_running(fibers_t fibers, index_t is_exclusive, index_t is_reversed,
+kernel void sum_running(lines_t lines, index_t is_exclusive, index_t is_reversed,
                         global const store_t* x, index_t x_offset, global real* y,
                         index_t y_offset) {
-  if (get_global_id(0) >= fibers.count) return;
+  if (get_global_id(0) >= lines.count) return;
   real total = 0;
-  for (index_t k = 0; k < fibers.length; ++k) {
-    const index_t at =
-        element_at(fibers, get_global_id(0), is_reversed ? fibers.length - 1 - k : k);
+  for (index_t k = 0; k < lines.length; ++k) {
+    const index_t at = element_at(lines, get_global_id(0), is_reversed ? lines.length - 1 - k : k);
     const real next = total + load(x + x_offset, at);
     y[y_offset + at] = is_exclusive ? total : next;
     total = next;

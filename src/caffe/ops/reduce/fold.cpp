@@ -12,8 +12,8 @@ namespace caffe::ops {
 namespace {
 
 constexpr std::string_view kFoldFile = "ops/reduce/fold.cl";
-constexpr Kernel<Fibers, Index, Real, In, Out> kFoldFibers{kFoldFile, "fold_fibers"};
-constexpr Kernel<Fibers, Index, Index, In, Out> kSumRunning{kFoldFile, "sum_running"};
+constexpr Kernel<Lines, Index, Real, In, Out> kFoldLines{kFoldFile, "fold_lines"};
+constexpr Kernel<Lines, Index, Index, In, Out> kSumRunning{kFoldFile, "sum_running"};
 
 double StartOf(Fold fold) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -22,23 +22,23 @@ double StartOf(Fold fold) {
 }
 
 template <typename T, typename Combine>
-void FoldWith(const Combine& combine, double start, const Fibers& fibers, const T* x, T* y) {
-  ForEachRange(fibers.outer, fibers.length * fibers.inner, [&](IndexRange range) {
-    std::vector<double> totals(fibers.inner);
+void FoldWith(const Combine& combine, double start, const Lines& lines, const T* x, T* y) {
+  ForEachRange(lines.outer, lines.length * lines.inner, [&](IndexRange range) {
+    std::vector<double> totals(lines.inner);
     for (Index outer = range.first; outer < range.last; ++outer) {
       std::ranges::fill(totals, start);
-      for (Index k = 0; k < fibers.length; ++k) {
-        const T* const values = x + (outer * fibers.length + k) * fibers.inner;
-        for (Index i = 0; i < fibers.inner; ++i) totals[i] = combine(totals[i], values[i]);
+      for (Index k = 0; k < lines.length; ++k) {
+        const T* const values = x + (outer * lines.length + k) * lines.inner;
+        for (Index i = 0; i < lines.inner; ++i) totals[i] = combine(totals[i], values[i]);
       }
-      std::ranges::copy(totals, y + outer * fibers.inner);
+      std::ranges::copy(totals, y + outer * lines.inner);
     }
   });
 }
 
 template <typename T>
-void FoldOnHost(Fold fold, const Fibers& fibers, const T* x, T* y) {
-  const auto with = [&](const auto& combine) { FoldWith(combine, StartOf(fold), fibers, x, y); };
+void FoldOnHost(Fold fold, const Lines& lines, const T* x, T* y) {
+  const auto with = [&](const auto& combine) { FoldWith(combine, StartOf(fold), lines, x, y); };
   switch (fold) {
     case Fold::kSum:
       return with(std::plus<double>());
@@ -53,11 +53,11 @@ void FoldOnHost(Fold fold, const Fibers& fibers, const T* x, T* y) {
 
 template <typename T>
 void SumRunningOnHost(const RunningSum& sum, const T* x, T* y) {
-  const Fibers& fibers = sum.fibers;
-  for (Index fiber = 0; fiber < fibers.count(); ++fiber) {
+  const Lines& lines = sum.lines;
+  for (Index line = 0; line < lines.count(); ++line) {
     double total = 0;
-    for (Index k = 0; k < fibers.length; ++k) {
-      const Index at = fibers.At(fiber, sum.is_reversed ? fibers.length - 1 - k : k);
+    for (Index k = 0; k < lines.length; ++k) {
+      const Index at = lines.At(line, sum.is_reversed ? lines.length - 1 - k : k);
       y[at] = static_cast<T>(sum.is_exclusive ? total : total + x[at]);
       total += x[at];
     }
@@ -66,14 +66,14 @@ void SumRunningOnHost(const RunningSum& sum, const T* x, T* y) {
 
 }  // namespace
 
-void FoldFibers(Context& ctx, Fold fold, const Fibers& fibers, const Tensor& x, const Tensor& y) {
+void FoldLines(Context& ctx, Fold fold, const Lines& lines, const Tensor& x, const Tensor& y) {
   if (ctx.on_host()) {
     return WithRealType(y.type(), [&]<typename T>(T) {
-      FoldOnHost(fold, fibers, x.host<const T>().data(), y.host<T>().data());
+      FoldOnHost(fold, lines, x.host<const T>().data(), y.host<T>().data());
     });
   }
-  const Teams teams(ctx, fibers, x.type());
-  ctx.Launch(kFoldFibers, teams.specialization, teams.grid, fibers, static_cast<Index>(fold),
+  const Teams teams(ctx, lines, x.type());
+  ctx.Launch(kFoldLines, teams.specialization, teams.grid, lines, static_cast<Index>(fold),
              StartOf(fold), x, y);
 }
 
@@ -84,7 +84,7 @@ void SumRunning(Context& ctx, const RunningSum& sum, const Tensor& x, const Tens
     });
   }
   ctx.Launch(kSumRunning, Specialization(x.type()).Define("TEAM", 1),
-             Grid::Items(sum.fibers.count()), sum.fibers, sum.is_exclusive ? 1 : 0,
+             Grid::Items(sum.lines.count()), sum.lines, sum.is_exclusive ? 1 : 0,
              sum.is_reversed ? 1 : 0, x, y);
 }
 

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "caffe/core/context.hpp"
-#include "caffe/ops/reduce/fibers.hpp"
+#include "caffe/ops/reduce/lines.hpp"
 
 namespace caffe::ops {
 
 /// fold.cl has the same numbers. A NaN wins a maximum or a minimum.
 enum class Fold { kSum, kProduct, kMax, kMin };
 
-/// y has a value for each fiber. That of an empty one is 0, 1, or an infinity.
-void FoldFibers(Context& ctx, Fold fold, const Fibers& fibers, const Tensor& x, const Tensor& y);
+/// y has a value for each line. That of an empty one is 0, 1, or an infinity.
+void FoldLines(Context& ctx, Fold fold, const Lines& lines, const Tensor& x, const Tensor& y);
 
 struct RunningSum {
-  Fibers fibers;
+  Lines lines;
   /// Each element is left out of its own sum.
   bool is_exclusive = false;
   bool is_reversed = false;

@@ -7,17 +7,17 @@
 #define SUMMAND_MAGNITUDE 1
 #define SUMMAND_SQUARE 2
 
-// A team for each part of each fiber.
-TEAM_KERNEL void sum_fiber_parts(fibers_t fibers, index_t parts, index_t summand, real scale,
-                                 global const real* x, index_t x_offset, index_t add,
-                                 global real* y, index_t y_offset) {
+// A team for each part of each line.
+TEAM_KERNEL void sum_line_parts(lines_t lines, index_t parts, index_t summand, real scale,
+                                global const real* x, index_t x_offset, index_t add, global real* y,
+                                index_t y_offset) {
   local real scratch[TEAM];
-  const index_t longest = fibers.length / parts + (fibers.length % parts != 0);
-  const index_t skipped = team_fiber() % parts * longest;
-  const fibers_t part = {fibers.count * parts, min(longest, fibers.length - skipped), fibers.inner};
+  const index_t longest = lines.length / parts + (lines.length % parts != 0);
+  const index_t skipped = team_line() % parts * longest;
+  const lines_t part = {lines.count * parts, min(longest, lines.length - skipped), lines.inner};
   if (team_is_idle(part)) return;
-  x += x_offset + element_at(fibers, team_fiber() / parts, skipped);
-  y += y_offset + team_fiber();
+  x += x_offset + element_at(lines, team_line() / parts, skipped);
+  y += y_offset + team_line();
 
   real sum = 0;
   FOR_MY_SHARE (k, part) {
@@ -30,15 +30,15 @@ TEAM_KERNEL void sum_fiber_parts(fibers_t fibers, index_t parts, index_t summand
   if (team_member() == 0) *y = add ? *y + sum : sum;
 }
 
-kernel void sum_fibers_gradient(fibers_t fibers, index_t summand, real scale, global const real* x,
-                                index_t x_offset, global const real* dy, index_t dy_offset,
-                                global real* dx, index_t dx_offset) {
+kernel void sum_lines_gradient(lines_t lines, index_t summand, real scale, global const real* x,
+                               index_t x_offset, global const real* dy, index_t dy_offset,
+                               global real* dx, index_t dx_offset) {
   const index_t i = get_global_id(0);
-  if (i >= fibers.count * fibers.length) return;
+  if (i >= lines.count * lines.length) return;
   real slope = 1;
   if (summand == SUMMAND_MAGNITUDE) slope = sign(x[x_offset + i]);
   if (summand == SUMMAND_SQUARE) slope = 2 * x[x_offset + i];
-  dx[dx_offset + i] = scale * dy[dy_offset + fiber_of(fibers, i)] * slope;
+  dx[dx_offset + i] = scale * dy[dy_offset + line_of(lines, i)] * slope;
 }
 
 typedef struct {
@@ -67,29 +67,29 @@ INLINE rank_t team_best(rank_t mine, local rank_t* ranks) {
 }
 
 // Each round finds the best element that the last round's winner outranks.
-TEAM_KERNEL void select_largest(fibers_t fibers, index_t places, index_t indices, index_t values,
+TEAM_KERNEL void select_largest(lines_t lines, index_t places, index_t indices, index_t values,
                                 index_t prefers_first, global const real* x, index_t x_offset,
                                 global real* y, index_t y_offset) {
   local rank_t ranks[TEAM];
-  if (team_is_idle(fibers)) return;
-  const fibers_t result = {fibers.count, (indices + values) * places, fibers.inner};
-  x += x_offset + team_start(fibers);
+  if (team_is_idle(lines)) return;
+  const lines_t result = {lines.count, (indices + values) * places, lines.inner};
+  x += x_offset + team_start(lines);
   y += y_offset + team_start(result);
 
-  rank_t winner = {INFINITY, fibers.length};
+  rank_t winner = {INFINITY, lines.length};
   for (index_t place = 0; place < places; ++place) {
     rank_t best = {-INFINITY, -1};
-    FOR_MY_SHARE (k, fibers) {
-      const real value = x[k * fibers.inner];
+    FOR_MY_SHARE (k, lines) {
+      const real value = x[k * lines.inner];
       const rank_t rank = {isnan(value) ? INFINITY : value,
-                           prefers_first ? fibers.length - 1 - k : k};
+                           prefers_first ? lines.length - 1 - k : k};
       if (outranks(winner, rank) && outranks(rank, best)) best = rank;
     }
     winner = team_best(best, ranks);
     if (team_member() == 0) {
-      const index_t k = prefers_first ? fibers.length - 1 - winner.k : winner.k;
-      if (indices) y[place * fibers.inner] = k;
-      if (values) y[(indices * places + place) * fibers.inner] = x[k * fibers.inner];
+      const index_t k = prefers_first ? lines.length - 1 - winner.k : winner.k;
+      if (indices) y[place * lines.inner] = k;
+      if (values) y[(indices * places + place) * lines.inner] = x[k * lines.inner];
     }
   }
 }

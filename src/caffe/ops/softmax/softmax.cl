@@ -1,28 +1,28 @@
-// A work-group of GROUP items has teams of TEAM, and each team a fiber, which it reads in vectors.
-// WIDTH is 1 unless the fibers are rows.
+// A work-group of GROUP items has teams of TEAM, and each team a line, which it reads in vectors.
+// WIDTH is 1 unless the lines are rows.
 //! types: float double half bfloat16
 //! variant: WIDTH=2 TEAM=8 GROUP=64
-#include "ops/reduce/fibers.clh"
+#include "ops/reduce/lines.clh"
 #include "ops/softmax/exponential.clh"
 
 // The loads that an item has on their way at once.
 #define DEPTH (TEAM > 32 && WIDTH * STORE_BYTES < 16 ? 8 : 4)
 
 typedef struct {
-  index_t fiber;
+  index_t line;
   index_t start;
   index_t stride;   // From vector to vector.
-  index_t vectors;  // 0 for a team beyond the last fiber.
+  index_t vectors;  // 0 for a team beyond the last line.
 } share_t;
 
 INLINE index_t member(void) { return get_local_id(0) % TEAM; }
 
-INLINE share_t share_of(fibers_t fibers) {
-  const index_t fiber = get_group_id(0) * (GROUP / TEAM) + get_local_id(0) / TEAM;
-  const index_t inner = WIDTH > 1 ? 1 : fibers.inner;
-  const bool exists = fiber < fibers.count;
-  const share_t share = {fiber, exists ? fiber / inner * fibers.length * inner + fiber % inner : 0,
-                         inner * WIDTH, exists ? fibers.length / WIDTH : 0};
+INLINE share_t share_of(lines_t lines) {
+  const index_t line = get_group_id(0) * (GROUP / TEAM) + get_local_id(0) / TEAM;
+  const index_t inner = WIDTH > 1 ? 1 : lines.inner;
+  const bool exists = line < lines.count;
+  const share_t share = {line, exists ? line / inner * lines.length * inner + line % inner : 0,
+                         inner * WIDTH, exists ? lines.length / WIDTH : 0};
   return share;
 }
 
@@ -54,7 +54,7 @@ typedef struct {
 } normalizer_t;
 
 // One pass: an item rescales its sum whenever it meets larger scores.
-INLINE normalizer_t normalize_fiber(share_t share, global const store_t* x, local real* scratch) {
+INLINE normalizer_t normalize_line(share_t share, global const store_t* x, local real* scratch) {
   real largest = -REAL_MAX, sum = 0;
   for (index_t first = member(); first < share.vectors; first += DEPTH * TEAM) {
     packed_t loaded[DEPTH];
@@ -85,21 +85,21 @@ INLINE normalizer_t normalize_fiber(share_t share, global const store_t* x, loca
   return normalizer;
 }
 
-kernel GROUP_SIZE(GROUP, 1, 1) void softmax_normalizers(fibers_t fibers, global const store_t* x,
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax_normalizers(lines_t lines, global const store_t* x,
                                                         index_t x_offset, global real* normalizers,
                                                         index_t normalizers_offset) {
   local real scratch[GROUP];
-  const share_t share = share_of(fibers);
-  const normalizer_t normalizer = normalize_fiber(share, x + x_offset, scratch);
-  if (member() > 0 || share.fiber >= fibers.count) return;
-  ((global normalizer_t*)(normalizers + normalizers_offset))[share.fiber] = normalizer;
+  const share_t share = share_of(lines);
+  const normalizer_t normalizer = normalize_line(share, x + x_offset, scratch);
+  if (member() > 0 || share.line >= lines.count) return;
+  ((global normalizer_t*)(normalizers + normalizers_offset))[share.line] = normalizer;
 }
 
-kernel GROUP_SIZE(GROUP, 1, 1) void softmax(fibers_t fibers, global const store_t* x,
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax(lines_t lines, global const store_t* x,
                                             index_t x_offset, global real* y, index_t y_offset) {
   local real scratch[GROUP];
-  const share_t share = share_of(fibers);
-  const normalizer_t normalizer = normalize_fiber(share, x + x_offset, scratch);
+  const share_t share = share_of(lines);
+  const normalizer_t normalizer = normalize_line(share, x + x_offset, scratch);
   // Members have read each other's last vector, which y may overwrite.
   if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
   FOR_MY_VECTORS (k, share) {
@@ -113,12 +113,12 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax(fibers_t fibers, global const store_
   }
 }
 
-kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(fibers_t fibers, global const real* y,
+kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(lines_t lines, global const real* y,
                                                      index_t y_offset, global const real* dy,
                                                      index_t dy_offset, global store_t* dx,
                                                      index_t dx_offset) {
   local real scratch[GROUP];
-  const share_t share = share_of(fibers);
+  const share_t share = share_of(lines);
   lanes_t products = {(realv)0};
   FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);

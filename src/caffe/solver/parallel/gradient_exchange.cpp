@@ -19,7 +19,7 @@ constexpr int kMostAveragingThreads = 4;
 
 class ScopedGradientWatch {
  public:
-  ScopedGradientWatch(NetEngine& net, GradientWatch watch) : net_(net), watch_(std::move(watch)) {
+  ScopedGradientWatch(NetImpl& net, GradientWatch watch) : net_(net), watch_(std::move(watch)) {
     net_.set_gradient_watch(&watch_);
   }
   ScopedGradientWatch(const ScopedGradientWatch&) = delete;
@@ -27,7 +27,7 @@ class ScopedGradientWatch {
   ~ScopedGradientWatch() { net_.set_gradient_watch(nullptr); }
 
  private:
-  NetEngine& net_;
+  NetImpl& net_;
   GradientWatch watch_;
 };
 
@@ -50,8 +50,7 @@ void CopyGradient(const Context& ctx, const Tensor& from, const Tensor& to) {
 
 }  // namespace
 
-GradientExchange::GradientExchange(NetEngine& net, Communicator& ranks, Device* device,
-                                   DataType type)
+GradientExchange::GradientExchange(NetImpl& net, Communicator& ranks, Device* device, DataType type)
     : net_(net), device_(device), type_(type), pipeline_(Stages(ranks)) {
   for (BucketPlan& plan : PlanBuckets(net.graph())) buckets_.push_back(MakeBucket(std::move(plan)));
 }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver/parallel/bucket_plan.hpp"
 #include "caffe/solver/parallel/communicator.hpp"
 #include "caffe/solver/parallel/pipeline.hpp"
@@ -19,7 +19,7 @@ namespace caffe {
 class GradientExchange {
  public:
   /// For a net that runs on `device`, or on the host for null. Gradients travel as `type`.
-  GradientExchange(NetEngine& net, Communicator& ranks, Device* device, DataType type);
+  GradientExchange(NetImpl& net, Communicator& ranks, Device* device, DataType type);
 
   Device* device() const { return device_; }
 
@@ -45,7 +45,7 @@ class GradientExchange {
   void Pack(const Context& ctx, const Bucket& bucket) const;
   void Unpack(const Context& ctx, const Bucket& bucket) const;
 
-  NetEngine& net_;
+  NetImpl& net_;
   Device* device_;
   DataType type_;
   std::vector<Bucket> buckets_;

@@ -1,6 +1,6 @@
 // The FFT engine's steps around the transforms. steps.hpp describes the structures.
 //! types: float double half bfloat16
-//! variant: WIDTH=4 LANES=32 SEATS=8 TILE_ROWS=8 TILE_COLUMNS=4
+//! variant: WIDTH=4 LANES=32 GROUP_HEIGHT=8 TILE_ROWS=8 TILE_COLUMNS=4
 
 #include "ops/conv/epilogue.clh"
 
@@ -109,16 +109,19 @@ INLINE operands_t load_operands(global const complex_t* a, const index_t* in_a,
 }
 
 // An item sums a tile of c at one point. The LANES of a work-group take neighbouring points, and
-// its SEATS take two rows of tiles, whose operands they share through the cache.
-kernel GROUP_SIZE(LANES, SEATS, 1) void fft_multiply(product_t product, divisor_t blocks_down,
-                                                     divisor_t blocks_across, divisor_t point_runs,
-                                                     global const real* a_reals, index_t a_offset,
-                                                     global const real* b_reals, index_t b_offset,
-                                                     global real* c_reals, index_t c_offset) {
-  const index_t seat = get_local_id(1), points = product.points;
+// its GROUP_HEIGHT rows of items take two rows of tiles, whose operands they share through the
+// cache.
+kernel GROUP_SIZE(LANES, GROUP_HEIGHT,
+                  1) void fft_multiply(product_t product, divisor_t blocks_down,
+                                       divisor_t blocks_across, divisor_t point_runs,
+                                       global const real* a_reals, index_t a_offset,
+                                       global const real* b_reals, index_t b_offset,
+                                       global real* c_reals, index_t c_offset) {
+  const index_t item_row = get_local_id(1), points = product.points;
   index_t group = get_group_id(0);
-  const index_t column = (peel(&group, blocks_across) * (SEATS / 2) + seat / 2) * TILE_COLUMNS;
-  const index_t row = (peel(&group, blocks_down) * 2 + seat % 2) * TILE_ROWS;
+  const index_t column =
+      (peel(&group, blocks_across) * (GROUP_HEIGHT / 2) + item_row / 2) * TILE_COLUMNS;
+  const index_t row = (peel(&group, blocks_down) * 2 + item_row % 2) * TILE_ROWS;
   const index_t point = peel(&group, point_runs) * LANES + get_local_id(0);
   if (point >= points || row >= product.rows || column >= product.columns) return;
 

@@ -18,7 +18,7 @@ constexpr Index kFftLanes = 32;
 constexpr Index kFftTileRows = 8;
 constexpr Index kFftTileColumns = 4;
 
-Index FftSeats(const Context& ctx) {
+Index FftGroupHeight(const Context& ctx) {
   return ctx.device_info().max_group_size >= 8 * kFftLanes ? 8 : 2;
 }
 
@@ -26,7 +26,7 @@ Specialization FftSpecialization(const Context& ctx, DataType type, Index width)
   Specialization specialization(type);
   specialization.Define("WIDTH", width)
       .Define("LANES", kFftLanes)
-      .Define("SEATS", FftSeats(ctx))
+      .Define("GROUP_HEIGHT", FftGroupHeight(ctx))
       .Define("TILE_ROWS", kFftTileRows)
       .Define("TILE_COLUMNS", kFftTileColumns);
   return specialization;
@@ -52,13 +52,14 @@ class DeviceFftSteps final : public FftSteps {
 
   void Multiply(const Context& ctx, const FftProduct& product, const Tensor& a, const Tensor& b,
                 const Tensor& c) const override {
-    const Index seats = FftSeats(ctx);
+    const Index group_height = FftGroupHeight(ctx);
     const Index down = CeilDiv(product.rows, 2 * kFftTileRows);
-    const Index across = CeilDiv(product.columns, seats / 2 * kFftTileColumns);
+    const Index across = CeilDiv(product.columns, group_height / 2 * kFftTileColumns);
     const Index runs = CeilDiv(product.points, kFftLanes);
-    ctx.Launch(kFftMultiply, FftSpecialization(ctx, c.type(), 1),
-               Grid::Groups({product.groups * runs * down * across, 1, 1}, {kFftLanes, seats, 1}),
-               product, down, across, runs, a, b, c);
+    ctx.Launch(
+        kFftMultiply, FftSpecialization(ctx, c.type(), 1),
+        Grid::Groups({product.groups * runs * down * across, 1, 1}, {kFftLanes, group_height, 1}),
+        product, down, across, runs, a, b, c);
   }
 
   void Scatter(const Context& ctx, const FftCut& cut, const Tensor& planes, double scale,

@@ -5,7 +5,7 @@
 
 #include "caffe/ops/conv/tuning/definition.hpp"
 #include "caffe/ops/conv/tuning/task.hpp"
-#include "caffe/tuning/contest.hpp"
+#include "caffe/tuning/ranking.hpp"
 
 namespace caffe::ops {
 

@@ -1,8 +1,8 @@
 // The kernels around Winograd's matrix products. Each work-item transforms one patch of WIDTH
 // channels. Transformed images are [tile][point][channel], and filters [point][filter][channel].
 //! types: float double half bfloat16
-//! variant: FILTER=3 WIDTH=2 LANES=32 SEATS=2
-//! variant: FILTER=5 WIDTH=1 LANES=32 SEATS=2
+//! variant: FILTER=3 WIDTH=2 LANES=32 GROUP_HEIGHT=2
+//! variant: FILTER=5 WIDTH=1 LANES=32 GROUP_HEIGHT=2
 
 #include "ops/conv/epilogue.clh"
 #include "ops/conv/winograd/transforms.clh"
@@ -77,18 +77,18 @@ INLINE void transform_image(const tiling_t* t, divisor_t vectors, bool is_input,
   write_points(patch, t->channels, points + (tile * POINTS * POINTS * t->channels + channel));
 }
 
-kernel GROUP_SIZE(LANES* SEATS, 1,
+kernel GROUP_SIZE(LANES* GROUP_HEIGHT, 1,
                   1) void winograd_input(tiling_t tiling, divisor_t vectors,
                                          global const store_t* restrict image, index_t image_offset,
                                          global real* restrict points, index_t points_offset) {
   transform_image(&tiling, vectors, true, image + image_offset, points + points_offset);
 }
 
-kernel GROUP_SIZE(LANES* SEATS, 1, 1) void winograd_gradient(tiling_t tiling, divisor_t vectors,
-                                                             global const store_t* restrict image,
-                                                             index_t image_offset,
-                                                             global real* restrict points,
-                                                             index_t points_offset) {
+kernel GROUP_SIZE(LANES* GROUP_HEIGHT, 1,
+                  1) void winograd_gradient(tiling_t tiling, divisor_t vectors,
+                                            global const store_t* restrict image,
+                                            index_t image_offset, global real* restrict points,
+                                            index_t points_offset) {
   transform_image(&tiling, vectors, false, image + image_offset, points + points_offset);
 }
 
@@ -112,16 +112,16 @@ INLINE void finish_tile(const tiling_t* t, corner_t corner, const epilogue_t* ep
   }
 }
 
-// A work-group is LANES vectors of SEATS tiles, and makes one part of the moments.
-kernel GROUP_SIZE(LANES* SEATS, 1, 1) void winograd_output(
+// A work-group is LANES vectors of GROUP_HEIGHT tiles, and makes one part of the moments.
+kernel GROUP_SIZE(LANES* GROUP_HEIGHT, 1, 1) void winograd_output(
     tiling_t tiling, divisor_t lane_groups, global const real* restrict points,
     index_t points_offset, global store_t* image, index_t image_offset, index_t image_gap,
     EPILOGUE_PARAMETERS, global real* moments, index_t moments_offset, int with_moments) {
-  local realv shares[2][SEATS][LANES];
-  const uint lane = get_local_id(0) % LANES, seat = get_local_id(0) / LANES;
+  local realv shares[2][GROUP_HEIGHT][LANES];
+  const uint lane = get_local_id(0) % LANES, item_row = get_local_id(0) / LANES;
   index_t part = get_group_id(0);
   const index_t channel = (peel(&part, lane_groups) * LANES + lane) * WIDTH;
-  const index_t tile = part * SEATS + seat;
+  const index_t tile = part * GROUP_HEIGHT + item_row;
   realv sum = 0, squares = 0;
   if (tile < tiling.count && channel < tiling.channels) {
     const epilogue_t epilogue = EPILOGUE;
@@ -132,17 +132,17 @@ kernel GROUP_SIZE(LANES* SEATS, 1, 1) void winograd_output(
     finish_tile(&tiling, corner_of(&tiling, tile, channel), &epilogue, patch, image + image_offset,
                 image_gap, &sum, &squares);
   }
-  shares[0][seat][lane] = sum;
-  shares[1][seat][lane] = squares;
+  shares[0][item_row][lane] = sum;
+  shares[1][item_row][lane] = squares;
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (!with_moments || seat >= 2 || channel >= tiling.channels) return;
+  if (!with_moments || item_row >= 2 || channel >= tiling.channels) return;
   realv total = 0;
-  EACH(other, SEATS) total += shares[seat][other][lane];
-  store_realv(moments, moments_offset + (part * 2 + seat) * tiling.channels + channel, total);
+  EACH(other, GROUP_HEIGHT) total += shares[item_row][other][lane];
+  store_realv(moments, moments_offset + (part * 2 + item_row) * tiling.channels + channel, total);
 }
 
 // `count` is filters * channels. With `flip` the taps are reversed, as a data gradient needs.
-kernel GROUP_SIZE(LANES* SEATS, 1,
+kernel GROUP_SIZE(LANES* GROUP_HEIGHT, 1,
                   1) void winograd_filter(index_t count, divisor_t channels, int flip,
                                           global const store_t* restrict w, index_t w_offset,
                                           global real* restrict points, index_t points_offset) {
@@ -161,7 +161,7 @@ kernel GROUP_SIZE(LANES* SEATS, 1,
   write_points(patch, count, points + (points_offset + position));
 }
 
-kernel GROUP_SIZE(LANES* SEATS, 1,
+kernel GROUP_SIZE(LANES* GROUP_HEIGHT, 1,
                   1) void winograd_filter_gradient(index_t count, divisor_t channels, int add,
                                                    global const real* restrict points,
                                                    index_t points_offset, global real* restrict dw,

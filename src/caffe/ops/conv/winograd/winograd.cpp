@@ -54,7 +54,7 @@ class WinogradRun {
         points_(WinogradPoints(problem_)),
         tiles_(WinogradTiles(call)),
         channels_(problem_.in_channels / problem_.groups),
-        seats_(ctx.device_info().max_group_size >= 4 * kWinogradLanes ? 4 : 2),
+        group_height_(ctx.device_info().max_group_size >= 4 * kWinogradLanes ? 4 : 2),
         width_(Width()),
         chunk_(ChunkTiles()),
         specialization_(call.first.type()) {
@@ -62,7 +62,7 @@ class WinogradRun {
     specialization_.Define("FILTER", problem_.axes[0].kernel)
         .Define("WIDTH", width_)
         .Define("LANES", kWinogradLanes)
-        .Define("SEATS", seats_);
+        .Define("GROUP_HEIGHT", group_height_);
   }
 
   /// Forward, or the data gradient: a convolution of dy with the flipped filters.
@@ -74,7 +74,7 @@ class WinogradRun {
     Tensor moments;
     if (call_.epilogue.moments != nullptr) {
       moments = *call_.epilogue.moments =
-          ctx_.Allocate({CeilDiv(tiles_, seats_), 2, channels}, real_type_);
+          ctx_.Allocate({CeilDiv(tiles_, group_height_), 2, channels}, real_type_);
     }
     for (Index first = 0; first < tiles_; first += chunk_) {
       const Tensor inputs = Transform(kWinogradInput, Tiling(forward, true, first), call_.first);
@@ -83,12 +83,13 @@ class WinogradRun {
       (forward ? Convolve : ConvolveDataGradient)(ctx_, Products(tiling), inputs, filters, sums,
                                                   {});
 
-      const Index parts = CeilDiv(tiling.count, seats_);
+      const Index parts = CeilDiv(tiling.count, group_height_);
       const Index lane_groups = CeilDiv(channels, kWinogradLanes * width_);
       ctx_.Launch(kWinogradOutput, specialization_,
-                  Grid::Groups(parts * lane_groups, kWinogradLanes * seats_), tiling, lane_groups,
-                  sums, call_.result, call_.epilogue,
-                  moments ? moments.Slice(first / seats_, parts) : Tensor(), moments ? 1 : 0);
+                  Grid::Groups(parts * lane_groups, kWinogradLanes * group_height_), tiling,
+                  lane_groups, sums, call_.result, call_.epilogue,
+                  moments ? moments.Slice(first / group_height_, parts) : Tensor(),
+                  moments ? 1 : 0);
     }
   }
 
@@ -122,7 +123,7 @@ class WinogradRun {
         std::min({mib << 20, device.max_allocation_bytes, device.global_bytes / 32});
     const Index tile_bytes =
         points_ * std::max(problem_.in_channels, problem_.out_channels) * SizeOf(real_type_);
-    return RoundUp(CeilDiv(tiles_, CeilDiv(tiles_ * tile_bytes, bytes)), seats_);
+    return RoundUp(CeilDiv(tiles_, CeilDiv(tiles_ * tile_bytes, bytes)), group_height_);
   }
 
   /// Of x or else y, for the chunk from tile `first` on: the patches that the filter reads, or
@@ -155,8 +156,8 @@ class WinogradRun {
   }
 
   Grid GridOfVectors(Index elements) const {
-    return Grid::Groups(CeilDiv(elements / width_, kWinogradLanes * seats_),
-                        kWinogradLanes * seats_);
+    return Grid::Groups(CeilDiv(elements / width_, kWinogradLanes * group_height_),
+                        kWinogradLanes * group_height_);
   }
 
   Tensor Transform(const WinogradImageKernel& kernel, const WinogradTiling& tiling,
@@ -185,7 +186,7 @@ class WinogradRun {
   Index points_;
   Index tiles_;
   Index channels_;  ///< Of x, in one group.
-  Index seats_;
+  Index group_height_;
   Index width_;
   Index chunk_;
   Specialization specialization_;

@@ -9,12 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 #include "caffe/solver.hpp"
 #include "caffe/solver/iteration_undo.hpp"
 #include "caffe/solver/loss_monitor.hpp"
 #include "caffe/solver/optimizer.hpp"
-#include "caffe/solver/parallel/team.hpp"
+#include "caffe/solver/parallel/rank_group.hpp"
 #include "caffe/solver/prefix_claim.hpp"
 #include "caffe/solver/schedule.hpp"
 #include "caffe/solver/snapshot_files.hpp"
@@ -35,19 +35,19 @@ struct SolverHooks {
 /// The methods that Solver has too are described there. The loop waits for the device only to
 /// display, test or snapshot, a few times a second, and before it returns.
 ///
-/// An engine that has joined others also waits for its gradients in every iteration. All ranks then
+/// One that has joined others also waits for its gradients in every iteration. All ranks then
 /// make the same calls of Solve, Step, ApplyUpdate and Restore; only rank 0 logs, tests and touches
 /// files, so that the others may call Snapshot or not.
-class SolverEngine {
+class SolverImpl {
  public:
   /// `settings` are checked, with lengths in iterations. `nets` are those of ReadSolverNets. Both
-  /// outlive the engine.
-  SolverEngine(const SolverParameter& settings, DataType real_type, std::vector<NetEngine*> nets,
-               SolverHooks hooks);
-  SolverEngine(const SolverEngine&) = delete;
-  SolverEngine& operator=(const SolverEngine&) = delete;
+  /// outlive it.
+  SolverImpl(const SolverParameter& settings, DataType real_type, std::vector<NetImpl*> nets,
+             SolverHooks hooks);
+  SolverImpl(const SolverImpl&) = delete;
+  SolverImpl& operator=(const SolverImpl&) = delete;
 
-  /// Trains together with the engines at the other ends, from rank 0's parameters on.
+  /// Trains together with the solvers at the other ends, from rank 0's parameters on.
   void Join(std::shared_ptr<Communicator> ranks);
 
   void Solve();
@@ -67,7 +67,7 @@ class SolverEngine {
   /// when it is stopped or fails, whatever the settings say.
   void SnapshotWhenInterrupted();
 
-  /// For rank 0. `listener` lives for as long as the engine runs.
+  /// For rank 0. `listener` lives for as long as the solver runs.
   void AddListener(TrainingListener* listener) { listeners_.push_back(listener); }
   void set_action_function(ActionCallback function) { action_function_ = std::move(function); }
   SolverAction::Enum RequestedAction() const;
@@ -89,7 +89,7 @@ class SolverEngine {
   Optimizer& optimizer() { return optimizer_; }
 
  private:
-  NetEngine& training_net() const { return *nets_.front(); }
+  NetImpl& training_net() const { return *nets_.front(); }
   bool is_root() const { return rank_ == 0; }
   Context CurrentContext() const;
   /// Whether something that happens every `interval` iterations, or never for 0, happens now.
@@ -130,7 +130,7 @@ class SolverEngine {
 
   const SolverParameter& settings_;
   const DataType real_type_;
-  const std::vector<NetEngine*> nets_;
+  const std::vector<NetImpl*> nets_;
   const SolverHooks hooks_;
   const int rank_ = Caffe::solver_rank();
   const int ranks_ = Caffe::solver_count();
@@ -143,7 +143,7 @@ class SolverEngine {
   TestMonitor monitor_{settings_, nets_};
   SnapshotWriter files_{settings_, training_net().graph(), optimizer_.average()};
   LossMonitor losses_{training_net(), settings_.average_loss()};
-  Team team_{settings_, training_net(), real_type_};
+  RankGroup rank_group_{settings_, training_net(), real_type_};
   int iteration_ = 0;
   int saved_iteration_ = -1;
   bool was_stopped_ = false;

@@ -1,4 +1,4 @@
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 
 #include <glog/logging.h>
 
@@ -33,63 +33,63 @@ void WarnIfRanksDiffer(const SolverState& state, int ranks) {
 
 }  // namespace
 
-SolverEngine::SolverEngine(const SolverParameter& settings, DataType real_type,
-                           std::vector<NetEngine*> nets, SolverHooks hooks)
+SolverImpl::SolverImpl(const SolverParameter& settings, DataType real_type,
+                       std::vector<NetImpl*> nets, SolverHooks hooks)
     : settings_(settings), real_type_(real_type), nets_(std::move(nets)), hooks_(std::move(hooks)) {
-  for (NetEngine* net : std::span(nets_).subspan(1)) CheckEvalTypeSuits(settings_, net->graph());
+  for (NetImpl* net : std::span(nets_).subspan(1)) CheckEvalTypeSuits(settings_, net->graph());
   if (!is_root()) return;
   if (settings_.snapshot() > 0 || settings_.snapshot_best())
     CheckSnapshotsWritable(settings_, training_net().graph());
   weights_.Start(settings_.weights());
 }
 
-void SolverEngine::RefuseUnfilledLayers(const WeightsLists& reserve) {
-  team_.Guard([&] {
+void SolverImpl::RefuseUnfilledLayers(const WeightsLists& reserve) {
+  rank_group_.Guard([&] {
     if (is_root()) weights_.RefuseUnfilled(reserve);
   });
 }
 
-void SolverEngine::RunUnobserved() {
-  for (NetEngine* net : nets_) net->KeepOnly({});
+void SolverImpl::RunUnobserved() {
+  for (NetImpl* net : nets_) net->KeepOnly({});
   optimizer_.set_keep_update(settings_.snapshot_diff());
 }
 
-void SolverEngine::SnapshotWhenInterrupted() {
+void SolverImpl::SnapshotWhenInterrupted() {
   snapshots_when_interrupted_ = true;
-  team_.Guard([&] { process_lock_ = ClaimPrefix().lock; });
+  rank_group_.Guard([&] { process_lock_ = ClaimPrefix().lock; });
 }
 
-Context SolverEngine::CurrentContext() const {
+Context SolverImpl::CurrentContext() const {
   const Context current = Context::Current(real_type_);
   if (!settings_.has_precision()) return current;
   return current.WithPrecision(ParsePrecision(settings_.precision()));
 }
 
-Index SolverEngine::samples_per_iteration() const {
+Index SolverImpl::samples_per_iteration() const {
   return BatchSizeOf(training_net().graph()) * settings_.iter_size() * ranks_;
 }
 
-void SolverEngine::Join(std::shared_ptr<Communicator> ranks) {
+void SolverImpl::Join(std::shared_ptr<Communicator> ranks) {
   if (ranks->rank() != rank_ || ranks->size() != ranks_) {
     throw ConfigError(
         "this solver was made as rank {} of {}, but is to train as rank {} of {}. Set solver_rank "
         "and solver_count before making it, and not at all under mpirun",
         rank_, ranks_, ranks->rank(), ranks->size());
   }
-  team_.Join(std::move(ranks));
-  team_.Guard([&] { Regroup(); });
+  rank_group_.Join(std::move(ranks));
+  rank_group_.Guard([&] { Regroup(); });
 }
 
-PrefixClaim::Turn SolverEngine::ClaimPrefix() {
+PrefixClaim::Turn SolverImpl::ClaimPrefix() {
   return is_root() ? prefix_.Take(settings_.snapshot_prefix()) : PrefixClaim::Turn();
 }
 
-void SolverEngine::ReleasePrefixIfDone() {
+void SolverImpl::ReleasePrefixIfDone() {
   if (settings_.max_iter() > 0 && iteration_ >= settings_.max_iter()) prefix_.Release();
 }
 
-void SolverEngine::Train(bool writes, const std::function<void()>& work) {
-  team_.Guard([&] {
+void SolverImpl::Train(bool writes, const std::function<void()>& work) {
+  rank_group_.Guard([&] {
     const PrefixClaim::Turn turn = writes ? ClaimPrefix() : PrefixClaim::Turn();
     try {
       work();
@@ -102,13 +102,13 @@ void SolverEngine::Train(bool writes, const std::function<void()>& work) {
   });
 }
 
-void SolverEngine::AwaitFaults(const Context& ctx) {
+void SolverImpl::AwaitFaults(const Context& ctx) {
   if (!ctx.on_host()) ctx.device()->Finish();
 }
 
-std::exception_ptr SolverEngine::SaveLastWholeIteration(std::exception_ptr error) {
+std::exception_ptr SolverImpl::SaveLastWholeIteration(std::exception_ptr error) {
   const Stage stage = std::exchange(stage_, Stage::kNotBegun);
-  if (stage == Stage::kUpdate || !team_.has_failed_in_step()) return error;
+  if (stage == Stage::kUpdate || !rank_group_.has_failed_in_step()) return error;
   const bool is_wanted = snapshots_when_interrupted_ || settings_.snapshot() > 0 ||
                          (settings_.snapshot_after_train() && !settings_.snapshot_prefix().empty());
   try {
@@ -125,21 +125,21 @@ std::exception_ptr SolverEngine::SaveLastWholeIteration(std::exception_ptr error
     losses_.Forget(iteration_);
     RewindTestNets();
     Regroup();
-    if (is_wanted && iteration_ != unsaved_from_) team_.Attempt([&] { Snapshot(); });
+    if (is_wanted && iteration_ != unsaved_from_) rank_group_.Attempt([&] { Snapshot(); });
     // The end of any rank may end them all.
-    team_.Agree(SolverAction::NONE);
+    rank_group_.Agree(SolverAction::NONE);
   } catch (const std::exception& obstacle) {
     LOG(WARNING) << "The last whole iteration was not saved: " << obstacle.what();
   }
   return error;
 }
 
-void SolverEngine::RewindTestNets() {
+void SolverImpl::RewindTestNets() {
   for (size_t i = 0; i < before_tests_.size(); ++i) before_tests_[i].Restore(nets_[1 + i]->graph());
   before_tests_.clear();
 }
 
-void SolverEngine::Solve() {
+void SolverImpl::Solve() {
   const bool writes = settings_.snapshot() > 0 || settings_.snapshot_best() ||
                       settings_.snapshot_after_train() || snapshots_when_interrupted_;
   // The run ends with this call, however that ends.
@@ -164,36 +164,36 @@ void SolverEngine::Solve() {
   });
 }
 
-void SolverEngine::Conclude() {
+void SolverImpl::Conclude() {
   Context ctx = CurrentContext();
   if (IsDue(settings_.display())) {
     undo_.Mark(ctx, iteration_, /*earlier_are_good=*/!losses_.unchecked_loss());
     stage_ = Stage::kPasses;
-    team_.Attempt([&] { losses_.RunForward(ctx, iteration_, 0, 1); });
-    team_.Agree(SolverAction::NONE);
+    rank_group_.Attempt([&] { losses_.RunForward(ctx, iteration_, 0, 1); });
+    rank_group_.Agree(SolverAction::NONE);
     losses_.Collect();
-    const double loss = team_.MeanOf(losses_.smoothed());
+    const double loss = rank_group_.MeanOf(losses_.smoothed());
     LOG_IF(INFO, is_root()) << fmt::format("Iteration {}, loss = {:g}", iteration_, loss);
     Report({.iteration = iteration_,
             .loss = loss,
-            .outputs = team_.MeanOf(ReadScores(training_net().graph()))});
+            .outputs = rank_group_.MeanOf(ReadScores(training_net().graph()))});
   }
   if (IsDue(settings_.test_interval())) TestAll(ctx);
   stage_ = Stage::kNotBegun;
   before_tests_.clear();
 }
 
-void SolverEngine::Step(int iterations) {
+void SolverImpl::Step(int iterations) {
   Train(settings_.snapshot() > 0 || settings_.snapshot_best(), [&] { RunIterations(iterations); });
   ReleasePrefixIfDone();
 }
 
-void SolverEngine::RunIterations(int iterations) {
+void SolverImpl::RunIterations(int iterations) {
   if (has_given_up_) {
     LOG_IF(WARNING, is_root()) << "No step is taken: early_stopping_patience has ended this run.";
     return;
   }
-  team_.Prepare(CurrentContext(), iteration_, iterations);
+  rank_group_.Prepare(CurrentContext(), iteration_, iterations);
   RequireSameRate();
   if (is_root() && iteration_ == 0) WarnIfWeightsAreZero(training_net().graph());
   was_stopped_ = false;
@@ -213,8 +213,8 @@ void SolverEngine::RunIterations(int iterations) {
     ReportProgress();
     if (IsDue(settings_.snapshot())) SnapshotTogether();
     SolverAction::Enum action = SolverAction::NONE;
-    team_.Attempt([&] { action = RequestedAction(); });
-    action = team_.Agree(action);
+    rank_group_.Attempt([&] { action = RequestedAction(); });
+    action = rank_group_.Agree(action);
     if (action == SolverAction::SNAPSHOT) SnapshotTogether();
     was_stopped_ = action == SolverAction::STOP;
   }
@@ -227,41 +227,42 @@ void SolverEngine::RunIterations(int iterations) {
   Settle();
 }
 
-void SolverEngine::RunIteration(Context& ctx) {
-  NetEngine& net = training_net();
+void SolverImpl::RunIteration(Context& ctx) {
+  NetImpl& net = training_net();
   const bool displays = IsDue(settings_.display());
   if (settings_.debug_info()) net.set_debug_info(displays && is_root());
   net.ClearParamDiffs();
   undo_.Mark(ctx, iteration_, /*earlier_are_good=*/!losses_.unchecked_loss());
   stage_ = Stage::kPasses;
-  team_.Attempt(hooks_.on_start);
-  const auto backward = [&] { team_.Attempt([&] { optimizer_.Backward(ctx); }); };
+  rank_group_.Attempt(hooks_.on_start);
+  const auto backward = [&] { rank_group_.Attempt([&] { optimizer_.Backward(ctx); }); };
   for (int pass = 0; pass < settings_.iter_size(); ++pass) {
-    team_.Attempt([&] { losses_.RunForward(ctx, iteration_, pass, settings_.iter_size()); });
-    pass + 1 < settings_.iter_size() ? backward() : team_.AverageGradients(ctx, backward);
+    rank_group_.Attempt([&] { losses_.RunForward(ctx, iteration_, pass, settings_.iter_size()); });
+    pass + 1 < settings_.iter_size() ? backward() : rank_group_.AverageGradients(ctx, backward);
   }
   // The other ranks' devices would not know to skip their updates. The gradients are here already.
-  if (!team_.is_alone()) team_.Attempt([&] { AwaitFaults(ctx); });
-  team_.Agree(SolverAction::NONE);
+  if (!rank_group_.is_alone()) rank_group_.Attempt([&] { AwaitFaults(ctx); });
+  rank_group_.Agree(SolverAction::NONE);
   const bool can_run_ahead = optimizer_.can_skip() && undo_.can_reach_far();
   if (displays || losses_.is_due() || schedule_.follows_loss() || !can_run_ahead) losses_.Collect();
-  if (schedule_.follows_loss()) schedule_.ObserveLoss(iteration_, team_.MeanOf(losses_.smoothed()));
+  if (schedule_.follows_loss())
+    schedule_.ObserveLoss(iteration_, rank_group_.MeanOf(losses_.smoothed()));
   if (displays) Display(ctx);
   hooks_.on_gradients_ready();
   ApplyUpdate(ctx);
 }
 
-void SolverEngine::ApplyUpdate() {
-  team_.Guard([&] {
+void SolverImpl::ApplyUpdate() {
+  rank_group_.Guard([&] {
     const Context ctx = CurrentContext();
-    team_.Prepare(ctx, iteration_, 1);
-    team_.AverageGradients(ctx, [] {});
+    rank_group_.Prepare(ctx, iteration_, 1);
+    rank_group_.AverageGradients(ctx, [] {});
     ApplyUpdate(ctx);
     Settle();
   });
 }
 
-void SolverEngine::ApplyUpdate(const Context& ctx) {
+void SolverImpl::ApplyUpdate(const Context& ctx) {
   if (iteration_ == INT_MAX) {
     throw ConfigError("iteration {} is the last. Start a new run from these weights", iteration_);
   }
@@ -273,19 +274,19 @@ void SolverEngine::ApplyUpdate(const Context& ctx) {
   stage_ = Stage::kUpdate;
   const auto built_in = [&] { optimizer_.Update(ctx, iteration_, rate, losses_.unchecked_loss()); };
   WithContext("the solver's update", [&] { hooks_.update(ctx.precision(), built_in); });
-  team_.AfterUpdate();
+  rank_group_.AfterUpdate();
   ++iteration_;
   stage_ = Stage::kNotBegun;
   before_tests_.clear();
 }
 
-SolverAction::Enum SolverEngine::RequestedAction() const {
+SolverAction::Enum SolverImpl::RequestedAction() const {
   return action_function_ ? action_function_() : SolverAction::NONE;
 }
 
-void SolverEngine::Regroup() {
+void SolverImpl::Regroup() {
   losses_.Collect();
-  team_.Pool([&] {
+  rank_group_.Pool([&] {
     SolverState own;
     losses_.Save(own);
     SaveLayerProgress({nets_.data(), 1}, own);
@@ -293,20 +294,21 @@ void SolverEngine::Regroup() {
   });
 }
 
-void SolverEngine::RequireSameRate() {
-  team_.RequireAgreement(schedule_.state().SerializeAsString(), "the learning rate that was set");
+void SolverImpl::RequireSameRate() {
+  rank_group_.RequireAgreement(schedule_.state().SerializeAsString(),
+                               "the learning rate that was set");
 }
 
-void SolverEngine::Settle() {
+void SolverImpl::Settle() {
   RequireSameRate();
   Regroup();
-  team_.AlignParameters();
+  rank_group_.AlignParameters();
 }
 
-void SolverEngine::Display(const Context& ctx) {
+void SolverImpl::Display(const Context& ctx) {
   TrainingReport report{.iteration = iteration_,
-                        .loss = team_.MeanOf(losses_.smoothed()),
-                        .outputs = team_.MeanOf(ReadScores(training_net().graph())),
+                        .loss = rank_group_.MeanOf(losses_.smoothed()),
+                        .outputs = rank_group_.MeanOf(ReadScores(training_net().graph())),
                         .learning_rate = learning_rate()};
   if (!is_root()) return;
   const auto now = std::chrono::steady_clock::now();
@@ -328,37 +330,37 @@ void SolverEngine::Display(const Context& ctx) {
   Report(report);
 }
 
-void SolverEngine::TestNow() {
-  team_.Guard([&] {
+void SolverImpl::TestNow() {
+  rank_group_.Guard([&] {
     was_stopped_ = false;
     TestAll(CurrentContext());
     before_tests_.clear();
   });
 }
 
-void SolverEngine::TestAll(const Context& ctx) {
+void SolverImpl::TestAll(const Context& ctx) {
   Regroup();
   before_tests_.clear();
   for (int index = 0; is_root() && index + 1 < std::ssize(nets_) && !was_stopped_; ++index) {
     before_tests_.emplace_back(nets_[1 + index]->graph());
-    team_.Attempt([&] { Test(ctx, index); });
+    rank_group_.Attempt([&] { Test(ctx, index); });
   }
-  was_stopped_ =
-      team_.Agree(was_stopped_ ? SolverAction::STOP : SolverAction::NONE) == SolverAction::STOP;
+  was_stopped_ = rank_group_.Agree(was_stopped_ ? SolverAction::STOP : SolverAction::NONE) ==
+                 SolverAction::STOP;
   // Whatever goes on from here begins with these tests again.
   if (was_stopped_) RewindTestNets();
   if (!MonitorsTests(settings_)) return;
   SolverState judged;
   monitor_.Save(judged);
   schedule_.Save(judged);
-  judged = team_.FromRoot(std::move(judged));
+  judged = rank_group_.FromRoot(std::move(judged));
   monitor_.Restore(judged);
   schedule_.Restore(judged);
 }
 
-void SolverEngine::Test(const Context& ctx, int index) {
+void SolverImpl::Test(const Context& ctx, int index) {
   LOG(INFO) << fmt::format("Iteration {}, Testing net (#{})", iteration_, index);
-  NetEngine& net = *nets_[1 + index];
+  NetImpl& net = *nets_[1 + index];
   ShareWeights(training_net().graph(), net.graph());
   optimizer_.average().ShareWith(net.graph());
   Evaluation evaluation(net, ParseApVersion(settings_.ap_version()));
@@ -381,7 +383,7 @@ void SolverEngine::Test(const Context& ctx, int index) {
   if (index == 0 && monitor_.Awaits(iteration_)) Judge(report);
 }
 
-void SolverEngine::Judge(const TrainingReport& test) {
+void SolverImpl::Judge(const TrainingReport& test) {
   const bool improves = monitor_.Improves(test);
   if (improves && settings_.snapshot_best()) {
     RequireFiniteParameters(training_net().graph(), iteration_);
@@ -391,26 +393,26 @@ void SolverEngine::Judge(const TrainingReport& test) {
   if (iteration_ >= settings_.warmup_iter()) schedule_.ObserveTest(improves);
 }
 
-void SolverEngine::Report(const TrainingReport& report) const {
+void SolverImpl::Report(const TrainingReport& report) const {
   for (TrainingListener* listener : listeners_) listener->OnReport(report);
 }
 
-void SolverEngine::ReportProgress() const {
+void SolverImpl::ReportProgress() const {
   for (TrainingListener* listener : listeners_) {
     listener->OnProgress(iteration_, losses_.smoothed());
   }
 }
 
-void SolverEngine::SnapshotTogether() {
+void SolverImpl::SnapshotTogether() {
   Regroup();
   SnapshotUnlessSaved();
 }
 
-void SolverEngine::SnapshotUnlessSaved() {
+void SolverImpl::SnapshotUnlessSaved() {
   if (saved_iteration_ != iteration_) Snapshot();
 }
 
-void SolverEngine::Snapshot() {
+void SolverImpl::Snapshot() {
   if (!is_root()) return;
   const PrefixClaim::Turn turn = ClaimPrefix();
   losses_.Collect();
@@ -426,17 +428,18 @@ void SolverEngine::Snapshot() {
   optimizer_.Save(state);
   losses_.Save(state);
   SaveLayerProgress(nets_, state);
-  team_.AddPooled(state);
+  rank_group_.AddPooled(state);
   files_.Write(std::move(state));
   saved_iteration_ = iteration_;
   ReleasePrefixIfDone();
 }
 
-void SolverEngine::Restore(const std::string& path) {
-  team_.Guard([&] {
+void SolverImpl::Restore(const std::string& path) {
+  rank_group_.Guard([&] {
     LOG_IF(INFO, is_root()) << "Resuming from " << path;
-    const bool reads_files = is_root() || team_.is_alone();
-    const SolverState state = team_.FromRoot(reads_files ? ReadSolverState(path) : SolverState());
+    const bool reads_files = is_root() || rank_group_.is_alone();
+    const SolverState state =
+        rank_group_.FromRoot(reads_files ? ReadSolverState(path) : SolverState());
     WithContext(path, [&] {
       optimizer_.CheckFits(state);
       if (reads_files && state.has_learned_net()) weights_.Resume(state.learned_net());

@@ -1,4 +1,4 @@
-#include "gate.hpp"
+#include "net_lock.hpp"
 
 #include <pybind11/pybind11.h>
 
@@ -13,13 +13,13 @@
 namespace caffe::python {
 namespace {
 
-/// The gate through which this thread last left Python; null while it runs Python code.
-thread_local Gate* current_gate = nullptr;
+/// The lock through which this thread last left Python; null while it runs Python code.
+thread_local NetLock* current_lock = nullptr;
 
-/// Guarded by the GIL. Never destroyed, as gates may outlive it.
-std::set<Gate*>& AllGates() {
-  static auto* const kGates = new std::set<Gate*>;
-  return *kGates;
+/// Guarded by the GIL. Never destroyed, as locks may outlive it.
+std::set<NetLock*>& AllNetLocks() {
+  static auto* const kNetLocks = new std::set<NetLock*>;
+  return *kNetLocks;
 }
 
 /// Runs `work` and then `finish`, whether or not `work` throws. `finish` may throw too.
@@ -35,19 +35,19 @@ void RunThen(const std::function<void()>& work, const std::function<void()>& fin
 
 }  // namespace
 
-Gate::Gate() { AllGates().insert(this); }
+NetLock::NetLock() { AllNetLocks().insert(this); }
 
-Gate::~Gate() { AllGates().erase(this); }
+NetLock::~NetLock() { AllNetLocks().erase(this); }
 
-void Gate::ForgetOtherThreads() {
-  for (Gate* gate : AllGates()) {
-    gate->turns_.ForgetOtherThreads();
+void NetLock::ForgetOtherThreads() {
+  for (NetLock* net_lock : AllNetLocks()) {
+    net_lock->turns_.ForgetOtherThreads();
     // A thread that runs Python code, as the forking one did, never holds it.
-    gate->blob_mutex_.ForgetWaiters(/*is_held=*/false);
+    net_lock->blob_mutex_.ForgetWaiters(/*is_held=*/false);
   }
 }
 
-void Gate::BeginTurn() {
+void NetLock::BeginTurn() {
   if (!turns_.Take()) return;
   try {
     RunInLibrary([this] {
@@ -61,46 +61,46 @@ void Gate::BeginTurn() {
   }
 }
 
-void Gate::CallLibrary(const std::function<void()>& work) {
+void NetLock::CallLibrary(const std::function<void()>& work) {
   BeginTurn();
   RunThen([&] { RunInLibrary(work); }, [this] { EndTurn(); });
 }
 
-void Gate::RunInLibrary(const std::function<void()>& work) {
+void NetLock::RunInLibrary(const std::function<void()>& work) {
   const ReleasedGil released;
   const std::scoped_lock blob_lock(blob_mutex_);
   // After the lock, whose holder may be waiting for the GIL of a forking thread.
   const ForkDelay at_work;
-  current_gate = this;
+  current_lock = this;
   RunThen(work, [this] {
-    current_gate = nullptr;
+    current_lock = nullptr;
     RefreshViews();
   });
 }
 
-void Gate::CallPython(const std::function<void()>& work) {
-  if (current_gate != nullptr) current_gate->RefreshViews();
+void NetLock::CallPython(const std::function<void()>& work) {
+  if (current_lock != nullptr) current_gate->RefreshViews();
   LendToPython(work);
 }
 
-void Gate::HandleSignals() {
+void NetLock::HandleSignals() {
   LendToPython([] {
     if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
   });
 }
 
-void Gate::LendToPython(const std::function<void()>& work) {
+void NetLock::LendToPython(const std::function<void()>& work) {
   const ForkWindow window;  // Closes after the wait for the lock below.
-  Gate* const gate = std::exchange(current_gate, nullptr);
-  if (gate != nullptr) gate->blob_mutex_.unlock();
+  NetLock* const net_lock = std::exchange(current_lock, nullptr);
+  if (net_lock != nullptr) net_lock->blob_mutex_.unlock();
   RunThen([&work] { WithGil(work); },
-          [gate] {
-            if (gate != nullptr) gate->blob_mutex_.lock();
-            current_gate = gate;
+          [net_lock] {
+            if (net_lock != nullptr) net_lock->blob_mutex_.lock();
+            current_lock = net_lock;
           });
 }
 
-std::unique_lock<FairMutex> Gate::LockBlobs() {
+std::unique_lock<FairMutex> NetLock::LockBlobs() {
   std::unique_lock lock(blob_mutex_, std::try_to_lock);
   if (!lock.owns_lock()) {
     const ReleasedGil released;
@@ -109,7 +109,7 @@ std::unique_lock<FairMutex> Gate::LockBlobs() {
   return lock;
 }
 
-void Gate::RefreshViews() const {
+void NetLock::RefreshViews() const {
   for (const auto& weak_net : nets_) {
     const auto net = weak_net.lock();
     if (!net) continue;

@@ -26,14 +26,14 @@ struct StepSummary {
   std::string op;
 };
 
-/// One thread at a time may use an engine. An error in a pass leaves it usable.
-class NetEngine {
+/// One thread at a time may use it. An error in a pass leaves it usable.
+class NetImpl {
  public:
   /// `source` is the file that `definition` came from, if any.
-  NetEngine(const NetParameter& definition, const NetParts& parts, const std::string& source);
-  NetEngine(const NetEngine&) = delete;
-  NetEngine& operator=(const NetEngine&) = delete;
-  ~NetEngine();
+  NetImpl(const NetParameter& definition, const NetParts& parts, const std::string& source);
+  NetImpl(const NetImpl&) = delete;
+  NetImpl& operator=(const NetImpl&) = delete;
+  ~NetImpl();
 
   /// Names, wiring, `params.learnable` with their multipliers, and `loss_terms`.
   const NetGraph& graph() const { return graph_; }

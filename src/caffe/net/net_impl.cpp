@@ -1,4 +1,4 @@
-#include "caffe/net/net_engine.hpp"
+#include "caffe/net/net_impl.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -31,8 +31,7 @@ void RefreshLentBlobs(const Context& ctx, const NetGraph& graph) {
 
 }  // namespace
 
-NetEngine::NetEngine(const NetParameter& definition, const NetParts& parts,
-                     const std::string& source)
+NetImpl::NetImpl(const NetParameter& definition, const NetParts& parts, const std::string& source)
     : graph_(BuildGraph(definition, parts, source)),
       observers_(graph_),
       executor_(std::make_unique<Executor>(graph_, observers_)),
@@ -43,27 +42,27 @@ NetEngine::NetEngine(const NetParameter& definition, const NetParts& parts,
   if (definition.reduced_memory_inference()) KeepOnly({});
 }
 
-NetEngine::~NetEngine() {
+NetImpl::~NetImpl() {
   executor_.reset();
   graph_ = {};
   HostPool().Trim();
 }
 
-void NetEngine::CheckSpan(LayerSpan span) const {
+void NetImpl::CheckSpan(LayerSpan span) const {
   if (span.first < 0 || span.last >= graph_.num_layers()) {
     throw ConfigError("cannot run layers {} to {}: the net's layers are numbered 0 to {}.",
                       span.first, span.last, graph_.num_layers() - 1);
   }
 }
 
-Context NetEngine::ForPass(Context ctx) const {
+Context NetImpl::ForPass(Context ctx) const {
   ctx.backward_follows = ctx.backward_follows && !only_infers_;
   return ctx;
 }
 
-void NetEngine::Forward(Context& ctx, LayerSpan span) { ForwardKeeping(kept_, ctx, span); }
+void NetImpl::Forward(Context& ctx, LayerSpan span) { ForwardKeeping(kept_, ctx, span); }
 
-NamedArrays NetEngine::Run(Context ctx, const NamedArrays& inputs) {
+NamedArrays NetImpl::Run(Context ctx, const NamedArrays& inputs) {
   const std::scoped_lock turn(run_turn_);
   FeedInputs(inputs, graph_);
   ctx.backward_follows = false;
@@ -71,7 +70,7 @@ NamedArrays NetEngine::Run(Context ctx, const NamedArrays& inputs) {
   return CopyOutputs(graph_);
 }
 
-void NetEngine::ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, LayerSpan span) {
+void NetImpl::ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, LayerSpan span) {
   CheckSpan(span);
   if (!ctx.on_host()) tuning::TuningAdvice::Shared().NotePass(ctx.device_info());
   executor_->set_wanted_blobs(blobs);
@@ -81,7 +80,7 @@ void NetEngine::ForwardKeeping(const std::vector<bool>& blobs, Context& ctx, Lay
   RenewLossGradients();
 }
 
-void NetEngine::Backward(Context& ctx, LayerSpan span) {
+void NetImpl::Backward(Context& ctx, LayerSpan span) {
   CheckSpan(span);
   if (loss_scale_) {
     for (const LossTerm& term : graph_.loss_terms) {
@@ -93,12 +92,12 @@ void NetEngine::Backward(Context& ctx, LayerSpan span) {
   RefreshLentBlobs(ctx, graph_);
 }
 
-void NetEngine::Reshape() {
+void NetImpl::Reshape() {
   executor_->Reshape();
   RenewLossGradients();
 }
 
-double NetEngine::Loss(LayerSpan span) const {
+double NetImpl::Loss(LayerSpan span) const {
   double loss = 0;
   for (const LossTerm& term : graph_.loss_terms) {
     if (span.Contains(term.layer)) loss += term.weight * SumOnHost(term.values->data());
@@ -106,21 +105,21 @@ double NetEngine::Loss(LayerSpan span) const {
   return loss;
 }
 
-void NetEngine::set_loss_scale(Tensor scale) {
+void NetImpl::set_loss_scale(Tensor scale) {
   const bool is_removed = loss_scale_ && !scale;
   loss_scale_ = std::move(scale);
   if (!is_removed) return;
   for (size_t term = 0; term < graph_.loss_terms.size(); ++term) SeedLossGradient(term);
 }
 
-void NetEngine::SeedLossGradient(size_t term) {
+void NetImpl::SeedLossGradient(size_t term) {
   const LossTerm& loss = graph_.loss_terms[term];
   Array& diff = loss.values->diff();
   Fill(Context::Host(diff.type()), diff.WriteHost(), loss.weight);
   seeded_shapes_[term] = diff.shape();
 }
 
-void NetEngine::RenewLossGradients() {
+void NetImpl::RenewLossGradients() {
   for (size_t term = 0; term < graph_.loss_terms.size(); ++term) {
     const LossTerm& loss = graph_.loss_terms[term];
     // A layer that works in place overwrites its own top's diff in Backward.
@@ -129,11 +128,11 @@ void NetEngine::RenewLossGradients() {
   }
 }
 
-void NetEngine::ClearParamDiffs() {
+void NetImpl::ClearParamDiffs() {
   for (Variable* param : graph_.params.learnable) param->diff().SetZero();
 }
 
-void NetEngine::KeepOnly(const std::vector<std::string>& blob_names) {
+void NetImpl::KeepOnly(const std::vector<std::string>& blob_names) {
   std::vector<bool> wanted(graph_.num_blobs());
   for (const std::string& name : blob_names) {
     const auto found = graph_.blob_index.find(name);
@@ -146,12 +145,12 @@ void NetEngine::KeepOnly(const std::vector<std::string>& blob_names) {
   executor_->set_wanted_blobs(kept_ = std::move(wanted));
 }
 
-void NetEngine::KeepAll() {
+void NetImpl::KeepAll() {
   kept_.assign(graph_.num_blobs(), true);
   executor_->set_wanted_blobs(kept_);
 }
 
-std::vector<StepSummary> NetEngine::Steps(const Context& ctx) {
+std::vector<StepSummary> NetImpl::Steps(const Context& ctx) {
   executor_->set_wanted_blobs(kept_);
   std::vector<StepSummary> steps;
   executor_->ForEachStage(ForPass(ctx), [&](LayerCalls calls, const Stage* stage) {
@@ -167,16 +166,16 @@ std::vector<StepSummary> NetEngine::Steps(const Context& ctx) {
   return steps;
 }
 
-void NetEngine::set_step_hook(graph::StepHook hook) {
+void NetImpl::set_step_hook(graph::StepHook hook) {
   executor_->watchers().step_hook = std::move(hook);
 }
 
-void NetEngine::set_gradient_watch(const GradientWatch* watch) {
+void NetImpl::set_gradient_watch(const GradientWatch* watch) {
   executor_->watchers().gradients = watch;
 }
 
-void NetEngine::PassOverLoneLayers() { executor_->PassOverLoneLayers(); }
+void NetImpl::PassOverLoneLayers() { executor_->PassOverLoneLayers(); }
 
-void NetEngine::ForgetChoices() { executor_->DropTapes(); }
+void NetImpl::ForgetChoices() { executor_->DropTapes(); }
 
 }  // namespace caffe

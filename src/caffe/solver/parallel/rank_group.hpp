@@ -16,17 +16,17 @@ namespace caffe {
 /// A solver's dealings with those that train replicas of its net. Until it joins some, it is alone
 /// and nothing here changes anything. All ranks make the same calls, unless a method says
 /// otherwise.
-class Team {
+class RankGroup {
  public:
-  /// `settings` are checked. They and `net`, the training net, outlive the team.
-  Team(const SolverParameter& settings, NetEngine& net, DataType real_type);
+  /// `settings` are checked. They and `net`, the training net, outlive the group.
+  RankGroup(const SolverParameter& settings, NetImpl& net, DataType real_type);
 
   /// Takes rank 0's parameters, and its data layers' order and position.
   /// Throws ConfigError if the ranks differ in their settings or their parameters' shapes.
   void Join(std::shared_ptr<Communicator> ranks);
   bool is_alone() const { return ranks_ == nullptr; }
 
-  /// Calls `work`. If that throws, the other ranks' calls do too, and the team is broken for good.
+  /// Calls `work`. If that throws, the other ranks' calls do too, and the group is broken for good.
   void Guard(const std::function<void()>& work);
   /// Calls `work`, which talks to no other rank. If that throws, this rank keeps in step, and skips
   /// further attempts, until the next Agree throws on all ranks.
@@ -64,7 +64,7 @@ class Team {
   void AlignDataLayers();
 
   const SolverParameter& settings_;
-  NetEngine& net_;
+  NetImpl& net_;
   const DataType real_type_;
   std::shared_ptr<Communicator> ranks_;
   std::optional<GradientExchange> exchange_;

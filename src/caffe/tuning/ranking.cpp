@@ -1,4 +1,4 @@
-#include "caffe/tuning/contest.hpp"
+#include "caffe/tuning/ranking.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -22,11 +22,11 @@ double CostOfEntry(const Entry& entry) {
 
 }  // namespace
 
-Contest::Contest(const Context& ctx, Rules rules) : ctx_(ctx), rules_(std::move(rules)) {
+Ranking::Ranking(const Context& ctx, Rules rules) : ctx_(ctx), rules_(std::move(rules)) {
   ctx_.device()->Finish();
 }
 
-const Entry& Contest::Enter(const Choice& choice) {
+const Entry& Ranking::Add(const Choice& choice) {
   Entry entry{.choice = choice, .label = choice.algorithm};
   std::vector<WorkNote> notes;
   Context ctx = ctx_;
@@ -46,7 +46,7 @@ const Entry& Contest::Enter(const Choice& choice) {
   return entries_.emplace_back(std::move(entry));
 }
 
-void Contest::Time(Entry& entry, int runs) const {
+void Ranking::Time(Entry& entry, int runs) const {
   if (!entry.counts()) return;
   const auto scope_of = [](int run) { return fmt::format("tuning run {}", run); };
   Context ctx = ctx_;
@@ -81,13 +81,13 @@ void Contest::Time(Entry& entry, int runs) const {
   }
 }
 
-double Contest::least_cost() const {
+double Ranking::least_cost() const {
   return CostOfEntry(*std::ranges::min_element(entries_, {}, CostOfEntry));
 }
 
 // An algorithm lists its likeliest variants first. It may be five times behind after one of them,
 // twice after four, and so on.
-bool Contest::IsHopeless(std::string_view algorithm) const {
+bool Ranking::IsHopeless(std::string_view algorithm) const {
   constexpr double kLeeway = 4;
   double least = std::numeric_limits<double>::infinity();
   int timed = 0;
@@ -99,26 +99,26 @@ bool Contest::IsHopeless(std::string_view algorithm) const {
   return timed > 0 && least > least_cost() * (1 + kLeeway / timed);
 }
 
-void Contest::RunFinals(int rounds) {
-  constexpr size_t kMostFinalists = 4;
+void Ranking::TimeBestAgain(int rounds) {
+  constexpr size_t kMostTimedAgain = 4;
   constexpr double kWithinReach = 1.3;
   if (winner() == nullptr) return;
-  std::vector<Entry*> finalists;
+  std::vector<Entry*> best;
   const double limit = kWithinReach * least_cost();
   for (Entry& entry : std::span(entries_).subspan(1)) {
-    if (CostOfEntry(entry) <= limit) finalists.push_back(&entry);
+    if (CostOfEntry(entry) <= limit) best.push_back(&entry);
   }
-  std::ranges::sort(finalists, {}, [](const Entry* entry) { return CostOfEntry(*entry); });
-  finalists.resize(std::min(finalists.size(), kMostFinalists));
-  finalists.push_back(entries_.data());
+  std::ranges::sort(best, {}, [](const Entry* entry) { return CostOfEntry(*entry); });
+  best.resize(std::min(best.size(), kMostTimedAgain));
+  best.push_back(entries_.data());
   for (int round = 0; round < rounds; ++round) {
-    for (Entry* entry : finalists) {
+    for (Entry* entry : best) {
       Time(*entry, entry->seconds < kShortRunSeconds ? kRepeatsOfAShortRun : 1);
     }
   }
 }
 
-const Entry* Contest::winner() const {
+const Entry* Ranking::winner() const {
   constexpr double kLeastGain = 1.02;
   const auto best = std::ranges::min_element(entries_, {}, CostOfEntry);
   if (best == entries_.end() || !best->counts()) return nullptr;

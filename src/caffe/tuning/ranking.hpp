@@ -36,21 +36,21 @@ struct Entry {
   bool counts() const { return failure.empty(); }
 };
 
-/// The first candidate is the one to beat. Timing traces the device, so a device holds one contest
+/// The first candidate is the one to beat. Timing traces the device, so a device holds one ranking
 /// at a time; other threads may go on launching.
-class Contest {
+class Ranking {
  public:
   /// Waits for the device, and throws what earlier work has left: no candidate is to blame for it.
-  Contest(const Context& ctx, Rules rules);
+  Ranking(const Context& ctx, Rules rules);
 
   /// Checks a candidate, and times it if it is right. The next call may move the entry.
-  const Entry& Enter(const Choice& choice);
+  const Entry& Add(const Choice& choice);
   /// Whether the variants of an algorithm so far are too slow for the next to be worth building.
   bool IsHopeless(std::string_view algorithm) const;
   /// Times the first candidate and the few fastest again, in turns.
-  void RunFinals(int rounds);
+  void TimeBestAgain(int rounds);
 
-  /// Null if none counts. A gain that might be noise does not unseat the first.
+  /// Null if none counts. A gain that might be noise does not displace the first.
   const Entry* winner() const;
   std::span<const Entry> entries() const { return entries_; }
 

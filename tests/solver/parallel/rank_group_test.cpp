@@ -6,13 +6,13 @@
 #include "caffe/io/database.hpp"
 #include "caffe/solver/parallel/thread_ranks.hpp"
 #include "caffe/solver/snapshot_files.hpp"
-#include "caffe/solver/solver_engine.hpp"
+#include "caffe/solver/solver_impl.hpp"
 #include "solver/solver_fixture.hpp"
 
 namespace caffe::testing {
 namespace {
 
-class TeamTest : public SolverFixture {
+class RankGroupTest : public SolverFixture {
  protected:
   using Script = std::function<void(Solver<float>& solver)>;
 
@@ -56,7 +56,7 @@ class TeamTest : public SolverFixture {
     RunThreadRanks(count, [&](const auto& ranks) {
       const std::unique_ptr<Solver<float>> solver(
           SolverRegistry<float>::CreateSolver("solver.prototxt"));
-      if (count > 1) solver->engine().Join(ranks);
+      if (count > 1) solver->impl().Join(ranks);
       script(*solver);
       weights[ranks->rank()] = WeightsOf(*solver);
     });
@@ -71,7 +71,7 @@ class TeamTest : public SolverFixture {
   }
 };
 
-TEST_P(TeamTest, GivesTheWeightsOfOneSolverAtTheCombinedBatchSize) {
+TEST_P(RankGroupTest, GivesTheWeightsOfOneSolverAtTheCombinedBatchSize) {
   for (const char* settings :
        {"momentum: 0.9 weight_decay: 0.01", "momentum: 0.9 iter_size: 2 clip_gradients: 0.3",
         "layer_wise_reduce: false"}) {
@@ -82,7 +82,7 @@ TEST_P(TeamTest, GivesTheWeightsOfOneSolverAtTheCombinedBatchSize) {
   }
 }
 
-TEST_P(TeamTest, SixteenBitExchangeOnlyRounds) {
+TEST_P(RankGroupTest, SixteenBitExchangeOnlyRounds) {
   const Values exact = Train(2, AugmentedNet(3), "");
   for (const auto& [type, tolerance] : {std::pair{"bf16", 2e-3}, std::pair{"fp16", 3e-4}}) {
     const std::string settings = fmt::format("exchange_precision: '{}'", type);
@@ -93,7 +93,7 @@ TEST_P(TeamTest, SixteenBitExchangeOnlyRounds) {
   EXPECT_ERROR(Train(2, AugmentedNet(3), "exchange_precision: 'tf32'"), "fp32, bf16 or fp16");
 }
 
-TEST_P(TeamTest, ManualStepsAndEditsOnRankZeroReachAll) {
+TEST_P(RankGroupTest, ManualStepsAndEditsOnRankZeroReachAll) {
   const Script by_hand = [](Solver<float>& solver) {
     if (Caffe::root_solver()) solver.net()->learnable_params()[1]->mutable_cpu_data()[0] = 3;
     solver.Step(1);
@@ -106,7 +106,7 @@ TEST_P(TeamTest, ManualStepsAndEditsOnRankZeroReachAll) {
       1e-5);
 }
 
-TEST_P(TeamTest, ResumesExactlyWithStatisticsAndRandomMasks) {
+TEST_P(RankGroupTest, ResumesExactlyWithStatisticsAndRandomMasks) {
   const std::string settings = "momentum: 0.9 snapshot: 3 average_loss: 2";
   const Values unbroken = Train(2, ClassifierText(), settings);
   const Script resume = [](Solver<float>& solver) {
@@ -117,7 +117,7 @@ TEST_P(TeamTest, ResumesExactlyWithStatisticsAndRandomMasks) {
   EXPECT_EQ(Train(2, ClassifierText(), settings, resume), unbroken);
 }
 
-TEST_P(TeamTest, ResumesWithAnotherNumberOfRanks) {
+TEST_P(RankGroupTest, ResumesWithAnotherNumberOfRanks) {
   const Values unbroken = Train(2, AugmentedNet(3), "momentum: 0.9 snapshot: 3");
   const Script resume = [](Solver<float>& solver) {
     solver.Restore("run_iter_3.solverstate");
@@ -127,7 +127,7 @@ TEST_P(TeamTest, ResumesWithAnotherNumberOfRanks) {
   EXPECT_LT(Distance(Train(1, AugmentedNet(6), "momentum: 0.9", resume), unbroken), 1e-5);
 }
 
-TEST_P(TeamTest, RequestsOfAnyRankAreServedByAll) {
+TEST_P(RankGroupTest, RequestsOfAnyRankAreServedByAll) {
   Train(3, AugmentedNet(2), "max_iter: 100 snapshot_after_train: false", [](Solver<float>& solver) {
     solver.SetActionFunction([&solver] {
       if (Caffe::solver_rank() == 1 && solver.iter() == 2) return SolverAction::SNAPSHOT;
@@ -140,12 +140,12 @@ TEST_P(TeamTest, RequestsOfAnyRankAreServedByAll) {
   EXPECT_EQ(ReadSolverState("run_iter_2.solverstate").solver_count(), 3);
 }
 
-TEST_P(TeamTest, RanksThatDisagreeAreTold) {
+TEST_P(RankGroupTest, RanksThatDisagreeAreTold) {
   const Script uneven = [](Solver<float>& solver) { solver.Step(1 + Caffe::solver_rank()); };
   EXPECT_ERROR(Train(2, AugmentedNet(2), "", uneven), "rank 1 differs from rank 0 in which iter");
 }
 
-TEST_P(TeamTest, AnOverflowOnOneRankLowersEveryRanksLossScale) {
+TEST_P(RankGroupTest, AnOverflowOnOneRankLowersEveryRanksLossScale) {
   if (GetParam() == Caffe::CPU) GTEST_SKIP() << "the CPU computes in fp32";
   const std::string net = InputText("x", {2, 4}) + InputText("target", {2, 4}) +
                           DenseText("y", "x") +
@@ -155,7 +155,7 @@ TEST_P(TeamTest, AnOverflowOnOneRankLowersEveryRanksLossScale) {
     const Values before = WeightsOf(solver);
     solver.Step(1);
     EXPECT_EQ(WeightsOf(solver), before);
-    EXPECT_EQ(solver.engine().optimizer().loss_scale(), 0x1p14);
+    EXPECT_EQ(solver.impl().optimizer().loss_scale(), 0x1p14);
   });
 }
 
@@ -175,16 +175,16 @@ class AlertCommunicator final : public Communicator {
   void Swap(std::span<const Bytes> /*outgoing*/, std::span<const Bytes> /*incoming*/) override {}
 };
 
-TEST_P(TeamTest, ABucketLeavesWhileBackwardIsStillRunning) {
+TEST_P(RankGroupTest, ABucketLeavesWhileBackwardIsStillRunning) {
   const auto solver = MakeSolver(
       InputText("x", {2, 4}) + DenseText("first", "x") +
           LayerText("wide", "InnerProduct", "first", "wide",
                     "loss_weight: 1 inner_product_param { num_output: 70000 bias_term: false }"),
       "base_lr: 0.1 lr_policy: 'fixed'");
   const auto ranks = std::make_shared<AlertCommunicator>();
-  solver->engine().Join(ranks);
-  const NetGraph& graph = solver->net()->engine().graph();
-  solver->net()->engine().AddCallback(Moment::kBeforeBackward, [&](int layer) {
+  solver->impl().Join(ranks);
+  const NetGraph& graph = solver->net()->impl().graph();
+  solver->net()->impl().AddCallback(Moment::kBeforeBackward, [&](int layer) {
     if (graph.layer_names[layer] != "first") return;
     EXPECT_EQ(ranks->first_call.get_future().wait_for(std::chrono::minutes(2)),
               std::future_status::ready);
@@ -194,7 +194,7 @@ TEST_P(TeamTest, ABucketLeavesWhileBackwardIsStillRunning) {
   EXPECT_EQ(ranks->calls, 2);
 }
 
-RUN_IN_BOTH_MODES(TeamTest);
+RUN_IN_BOTH_MODES(RankGroupTest);
 
 }  // namespace
 }  // namespace caffe::testing

@@ -1,4 +1,4 @@
-#include "caffe/solver/parallel/team.hpp"
+#include "caffe/solver/parallel/rank_group.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -63,14 +63,14 @@ int FirstDissenter(const std::vector<std::string>& texts) {
 
 }  // namespace
 
-Team::Team(const SolverParameter& settings, NetEngine& net, DataType real_type)
+RankGroup::RankGroup(const SolverParameter& settings, NetImpl& net, DataType real_type)
     : settings_(settings),
       net_(net),
       real_type_(real_type),
       has_gradient_(ParametersWithGradients(net.graph())),
       aligned_versions_(has_gradient_.size()) {}
 
-void Team::Join(std::shared_ptr<Communicator> ranks) {
+void RankGroup::Join(std::shared_ptr<Communicator> ranks) {
   if (!is_alone()) throw ConfigError("this solver already trains together with others");
   ranks_ = std::move(ranks);
   Guard([&] {
@@ -80,7 +80,7 @@ void Team::Join(std::shared_ptr<Communicator> ranks) {
   });
 }
 
-void Team::RequireSameModel() {
+void RankGroup::RequireSameModel() {
   const ParamTable& params = net_.graph().params;
   std::string description(NameOf(real_type_));
   for (size_t i = 0; i < params.learnable.size(); ++i) {
@@ -91,7 +91,7 @@ void Team::RequireSameModel() {
   RequireAgreement(description, "the shapes or the multipliers of the net's parameters");
 }
 
-void Team::RequireAgreement(const std::string& own, std::string_view subject) {
+void RankGroup::RequireAgreement(const std::string& own, std::string_view subject) {
   if (is_alone()) return;
   const int dissenter = FirstDissenter(ranks_->AllGather(own));
   if (dissenter < ranks_->size()) {
@@ -99,7 +99,7 @@ void Team::RequireAgreement(const std::string& own, std::string_view subject) {
   }
 }
 
-void Team::AlignDataLayers() {
+void RankGroup::AlignDataLayers() {
   std::vector<PrefetchingLayer*> layers;
   std::string batch_sizes;
   for (const Node& node : net_.graph().nodes) {
@@ -115,7 +115,7 @@ void Team::AlignDataLayers() {
   }
 }
 
-void Team::Guard(const std::function<void()>& work) {
+void RankGroup::Guard(const std::function<void()>& work) {
   if (is_alone()) return work();
   try {
     work();
@@ -127,7 +127,7 @@ void Team::Guard(const std::function<void()>& work) {
   }
 }
 
-void Team::Attempt(const std::function<void()>& work) {
+void RankGroup::Attempt(const std::function<void()>& work) {
   if (is_alone()) return work();
   if (failure_) return;
   try {
@@ -137,7 +137,7 @@ void Team::Attempt(const std::function<void()>& work) {
   }
 }
 
-void Team::Prepare(const Context& ctx, int first, int count) {
+void RankGroup::Prepare(const Context& ctx, int first, int count) {
   if (is_alone()) return;
   RequireAgreement(fmt::format("{} {}", first, count), "which iterations it is to run");
   RequireAgreement(ctx.precision() == Precision::kFp16 ? "fp16" : "", "whether it runs in fp16");
@@ -145,7 +145,7 @@ void Team::Prepare(const Context& ctx, int first, int count) {
   AlignParameters();
 }
 
-void Team::AverageGradients(const Context& ctx, const std::function<void()>& backward) {
+void RankGroup::AverageGradients(const Context& ctx, const std::function<void()>& backward) {
   if (is_alone()) return backward();
   if (!exchange_ || exchange_->device() != ctx.device()) {
     exchange_.emplace(net_, *ranks_, ctx.device(), ExchangeTypeOf(settings_, real_type_));
@@ -158,7 +158,7 @@ void Team::AverageGradients(const Context& ctx, const std::function<void()>& bac
   }
 }
 
-void Team::AfterUpdate() {
+void RankGroup::AfterUpdate() {
   if (is_alone()) return;
   if (!updates_are_identical_) return AlignParameters();
   for (size_t i = 0; i < has_gradient_.size(); ++i) {
@@ -166,7 +166,7 @@ void Team::AfterUpdate() {
   }
 }
 
-void Team::AlignParameters() {
+void RankGroup::AlignParameters() {
   if (is_alone()) return;
   const std::vector<Variable*>& parameters = net_.graph().params.learnable;
   std::string own_changes;
@@ -186,7 +186,7 @@ void Team::AlignParameters() {
   }
 }
 
-SolverAction::Enum Team::Agree(SolverAction::Enum own) {
+SolverAction::Enum RankGroup::Agree(SolverAction::Enum own) {
   if (is_alone()) return own;
   // An action is told by the length of a word. NONE, the usual one, then costs one round of
   // messages and not two.
@@ -205,12 +205,12 @@ SolverAction::Enum Team::Agree(SolverAction::Enum own) {
   return SolverAction::NONE;
 }
 
-double Team::MeanOf(double own) {
+double RankGroup::MeanOf(double own) {
   if (!is_alone()) ranks_->Average(std::as_writable_bytes(std::span(&own, 1)), DataType::kDouble);
   return own;
 }
 
-std::vector<Score> Team::MeanOf(std::vector<Score> own) {
+std::vector<Score> RankGroup::MeanOf(std::vector<Score> own) {
   if (is_alone()) return own;
   if (FirstDissenter(ranks_->AllGather(std::to_string(own.size()))) < ranks_->size()) return own;
   std::vector<double> values;
@@ -221,14 +221,14 @@ std::vector<Score> Team::MeanOf(std::vector<Score> own) {
   return own;
 }
 
-SolverState Team::FromRoot(SolverState own) {
+SolverState RankGroup::FromRoot(SolverState own) {
   if (!is_alone() && !own.ParseFromString(ranks_->FromRoot(own.SerializeAsString()))) {
     throw ConfigError("the solver's state is too large to send to the other ranks");
   }
   return own;
 }
 
-void Team::Pool(const std::function<SolverState()>& own) {
+void RankGroup::Pool(const std::function<SolverState()>& own) {
   if (is_alone()) return;
   const std::vector<std::string> states = ranks_->AllGather(own().SerializeAsString());
   pooled_.resize(states.size() - 1);
@@ -239,7 +239,7 @@ void Team::Pool(const std::function<SolverState()>& own) {
   }
 }
 
-void Team::AddPooled(SolverState& state) const {
+void RankGroup::AddPooled(SolverState& state) const {
   const int count = static_cast<int>(pooled_.size()) + 1;
   state.set_solver_count(count);
   google::protobuf::RepeatedField<double>& losses = *state.mutable_recent_losses();

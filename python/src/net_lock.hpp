@@ -14,15 +14,15 @@ namespace caffe::python {
 
 /// The crossing between Python and a group of nets that share memory: one net, or a solver's.
 ///
-/// The library runs without the GIL, so the gate takes over its job for these nets: calls from
+/// The library runs without the GIL, so the lock takes over its job for these nets: calls from
 /// several threads take turns, and Python touches a blob only while the library does not.
-class Gate {
+class NetLock {
  public:
   /// Both need the GIL.
-  Gate();
-  ~Gate();
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
+  NetLock();
+  ~NetLock();
+  NetLock(const NetLock&) = delete;
+  NetLock& operator=(const NetLock&) = delete;
 
   /// Includes the net's blobs in those whose live views are refreshed.
   void Add(const shared_ptr<Net<float>>& net) { nets_.emplace_back(net); }
@@ -33,7 +33,7 @@ class Gate {
   /// Whether more than one thread has had a turn. For the thread whose turn it is.
   bool is_shared() const { return turns_.is_shared(); }
 
-  /// For the child of a fork: opens every gate that another thread of the parent had closed.
+  /// For the child of a fork: frees every lock that another thread of the parent held.
   static void ForgetOtherThreads();
 
   /// Runs library code without the GIL, and refreshes the live views, also if it throws.
