@@ -79,7 +79,7 @@ void NetLock::RunInLibrary(const std::function<void()>& work) {
 }
 
 void NetLock::CallPython(const std::function<void()>& work) {
-  if (current_lock != nullptr) current_gate->RefreshViews();
+  if (current_lock != nullptr) current_lock->RefreshViews();
   LendToPython(work);
 }
 

@@ -16,15 +16,6 @@ struct ChannelExtents {
 
   Index channel_size() const { return outer * inner; }
 
-  /// Calls `visit` with the row-major position of each element of a channel.
-  template <typename Visit>
-  void ForEachIn(Index channel, const Visit& visit) const {
-    for (Index block = 0; block < outer; ++block) {
-      const Index first = (block * channels + channel) * inner;
-      for (Index position = first; position < first + inner; ++position) visit(position);
-    }
-  }
-
   Index outer;
   Index channels = 1;
   Index inner = 1;
