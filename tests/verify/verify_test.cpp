@@ -3,9 +3,11 @@
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/layer_factory.hpp"
 #include "caffe/verify/cases.hpp"
+#include "caffe/verify/int8_checks.hpp"
 #include "caffe/verify/net_run.hpp"
 #include "support/command.hpp"
 #include "support/devices.hpp"
+#include "support/fast_host.hpp"
 #include "support/files.hpp"
 #include "support/nets.hpp"
 
@@ -33,9 +35,8 @@ TEST(VerifyCasesTest, EveryLayerTypeThatComputesHasOne) {
       "ImageMaskData", "DenseImageData", "ImageSegData", "ImageLabelmapData",
       "Assert",        "Constant",       "Shape",        "ContinuationIndicator"};
   covered.emplace("Centred");  // Another test's plug-in, whose formula lowers as a built-in's does.
-  covered.emplace("Quantize");  // The cases train, which it refuses to.
-  for (const verify::NetCase& net_case : verify::LayerCases()) {
-    covered.emplace(net_case.layers.at(0).type);
+  for (const std::span cases : {verify::LayerCases(), verify::Int8Cases()}) {
+    for (const verify::NetCase& net_case : cases) covered.emplace(net_case.layers.at(0).type);
   }
   for (const std::string& type : LayerRegistry<float>::LayerTypeList()) {
     EXPECT_TRUE(covered.contains(type) || !IsBuiltInType(type))
@@ -45,7 +46,7 @@ TEST(VerifyCasesTest, EveryLayerTypeThatComputesHasOne) {
 
 // A case that overflows, or gives nothing but zeros, would pass on any device.
 TEST(VerifyCasesTest, EachHasFiniteResultsThatAreNotAllZero) {
-  for (const std::span cases : {verify::LayerCases(), verify::FusionCases()}) {
+  for (const std::span cases : {verify::LayerCases(), verify::FusionCases(), verify::Int8Cases()}) {
     for (const verify::NetCase& net_case : cases) {
       SCOPED_TRACE(net_case.ToString());
       verify::NetRun run([&](const Context& ctx) { return MakeCaseNet(net_case, ctx); },
@@ -56,6 +57,7 @@ TEST(VerifyCasesTest, EachHasFiniteResultsThatAreNotAllZero) {
         for (const double value : ValuesOf(run.graph().blob(output).data())) sum += std::abs(value);
       }
       EXPECT_TRUE(std::isnormal(sum)) << sum;
+      if (net_case.phase != TRAIN) continue;
       run.SeedGradients(1);
       EXPECT_NO_THROW(run.Backward(run.graph().all_layers()));
     }
@@ -75,6 +77,25 @@ TEST(VerifyNetTest, FindsADifferenceThatOnlyThePlannedPassHas) {
   };
   ExpectLines(verify::CompareNetWithHost(make_net, {TestDevice(), DataType::kFloat}).failure,
               {"blob \"y\" is off by", "only when layers are fused"});
+}
+
+TEST(VerifyInt8Test, FindsOneWeightThatIsOff) {
+  for (const verify::NetCase& net_case : verify::Int8Cases()) {
+    SCOPED_TRACE(net_case.ToString());
+    for (const float change : {0.0F, 0.01F}) {
+      const auto make_net = [&](const Context& ctx) {
+        auto net = MakeCaseNet(net_case, ctx);
+        if (ctx.fast_host) {
+          net->graph().params.learnable[0]->data().ModifyHost().host<float>()[0] += change;
+        }
+        return net;
+      };
+      const verify::Finding finding = verify::CheckInt8Net(make_net, FastHostContext())
+                                          .value_or(verify::Finding{-1, "skipped"});
+      EXPECT_EQ(finding.error > 0, change != 0);
+      EXPECT_EQ(finding.failure.empty(), change == 0) << finding.failure;
+    }
+  }
 }
 
 class VerifyCommandTest : public FileTest {
@@ -100,6 +121,7 @@ TEST_F(VerifyCommandTest, ReportsOnTheChecksThatAFilterLeaves) {
               {TestDevice()->info().driver.c_str(), "fp32", "bf16", "\nlayers  ", "PASSED: all"});
   ExpectLines(Verify("-only AdamW -precision fp32"), {"\nsolvers  ", "PASSED: all 1 checks"});
   ExpectLines(Verify("-only 'im2col_gemm forward' -precision fp32"), {"\nCAFFE im2col_gemm  "});
+  ExpectLines(Verify("-only int8 -precision fp32"), {"\nint8  ", "PASSED: all 3 checks"});
   // The four of that group, and ConfusionMatrix.
   ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 6 checks"});
 }

@@ -29,8 +29,8 @@ size_t EndOfInputShape(const std::string& input) {
 
 NetParameter DefinitionOfCase(const NetCase& net_case) {
   NetParameter net;
-  net.set_force_backward(true);
-  net.mutable_state()->set_phase(TRAIN);
+  net.set_force_backward(net_case.phase == TRAIN);
+  net.mutable_state()->set_phase(net_case.phase);
   LayerParameter& inputs = *net.add_layer();
   inputs.set_name("inputs");
   inputs.set_type("Input");

@@ -17,13 +17,14 @@ struct CaseLayer {
   std::string_view wiring = "> y";
 };
 
-/// A TRAIN net with `force_backward`. Its parameters are random.
+/// A net with random parameters. In phase TRAIN it has `force_backward`.
 struct NetCase {
   /// A word for each of the inputs x0, x1...: a shape such as "2x8x7x6", for values in (-1, 1).
   /// With "+" after it they are positive, with "<5" whole numbers below 5, and with "=1,2.5" these
   /// values, repeated as need be.
   std::string_view inputs;
   std::vector<CaseLayer> layers;
+  Phase phase = TRAIN;
 
   /// Its layers' types and settings, on one line.
   std::string ToString() const;

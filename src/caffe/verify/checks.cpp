@@ -10,6 +10,7 @@
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/solver/optimizer.hpp"
 #include "caffe/verify/cases.hpp"
+#include "caffe/verify/int8_checks.hpp"
 #include "caffe/verify/net_run.hpp"
 
 namespace caffe::verify {
@@ -142,6 +143,11 @@ std::vector<DeviceCheck> AllDeviceChecks() {
                           return CompareNetWithHost(MakerOfCase(net_case), ctx);
                         }});
     }
+  }
+  for (const NetCase& net_case : Int8Cases()) {
+    checks.push_back({"int8", net_case.ToString(), [&net_case](const Context& ctx) {
+                        return CheckInt8Net(MakerOfCase(net_case), ctx);
+                      }});
   }
   for (const char* rule :
        {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam", "AdamW", "LARS", "LAMB"}) {

@@ -11,7 +11,7 @@
 namespace caffe::verify {
 
 struct DeviceCheck {
-  /// Its row of the report: "layers", "fusion", "solvers", or an engine and an algorithm.
+  /// Its row of the report: "layers", "fusion", "int8", "solvers", or an engine and an algorithm.
   std::string group;
   std::string name;
   /// Returns nothing if it does not apply to the device and the precision. May throw Error.

@@ -124,7 +124,7 @@ Verdict VerifyDevice(const std::vector<Context>& contexts, std::string_view filt
   if (count == 0) {
     throw ConfigError(
         "no check that applies to this device has \"{}\" in its name. Give a layer type, an engine "
-        "or a solver type, or one of layers, fusion and solvers.",
+        "or a solver type, or one of layers, fusion, int8 and solvers.",
         filter);
   }
   const std::string summary =
