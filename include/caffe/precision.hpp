@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// How a float net computes on a device. Host arithmetic and double nets ignore it.
+/// How a float net computes on a device. A CPU heeds only kBf16, for inference with AMX.
 /// Labels, losses, statistics, weights and their gradients are fp32 in every precision.
 enum class Precision {
   kFp32,  ///< fp32 accuracy throughout.

@@ -17,7 +17,8 @@
 #include "random_fill.hpp"
 
 DEFINE_string(gpu, "", "The device, from `caffe device_query`. For train also 0,1 or all.");
-DEFINE_string(precision, "", "fp32 (the default), tf32, bf16 or fp16. The CPU computes in fp32.");
+DEFINE_string(precision, "",
+              "fp32 (the default), tf32, bf16 or fp16. CPUs have only fp32, and with AMX bf16.");
 DEFINE_string(engine, "", "DEFAULT, CAFFE, LIBDNN, INTEL_SPATIAL or FFT, for every convolution.");
 DEFINE_int32(threads, 0, "CPU threads. By default OMP_NUM_THREADS, else one for each core.");
 DEFINE_string(model, "", "The net: a prototxt file, or an .onnx model.");
@@ -142,8 +143,8 @@ void UseDevice(std::optional<int> device) {
   if (!device) {
     Caffe::set_mode(Caffe::CPU);
     LOG(INFO) << "Use CPU.";
-    LOG_IF(WARNING, Caffe::precision() != Precision::kFp32)
-        << "The CPU computes in fp32; " << precision << " needs a device, which -gpu chooses.";
+    LOG_IF(WARNING, Context::Current(DataType::kFloat).precision() != Caffe::precision())
+        << "This CPU computes in fp32; " << precision << " needs a device, which -gpu chooses.";
     return;
   }
   Caffe::SetDevice(*device);

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include "caffe/base/error.hpp"
+#include "caffe/runtime/amx_permission.hpp"
 #include "caffe/runtime/host_pool.hpp"
 #include "caffe/settings.hpp"
 
@@ -16,11 +17,19 @@ void Fault::Bind(Arguments& arguments) const {
                      arguments);
 }
 
+namespace {
+
+bool ComputesIn(const Device* device, DataType real_type, Precision precision) {
+  return real_type == DataType::kFloat &&
+         (device != nullptr || (precision == Precision::kBf16 && MayUseAmx()));
+}
+
+}  // namespace
+
 Context::Context(Device* device, DataType real_type, Precision precision)
     : device_(device),
       real_type_(real_type),
-      precision_(device != nullptr && real_type == DataType::kFloat ? precision
-                                                                    : Precision::kFp32) {}
+      precision_(ComputesIn(device, real_type, precision) ? precision : Precision::kFp32) {}
 
 Context Context::Current(DataType real_type) {
   Device* device = Caffe::mode() == Caffe::GPU ? &OpenDevice(Caffe::device()) : nullptr;
@@ -38,6 +47,7 @@ Context Context::WithPrecision(Precision precision) const {
 }
 
 DataType Context::activation_type() const {
+  if (on_host()) return real_type_;
   if (precision_ == Precision::kBf16) return DataType::kBFloat16;
   return precision_ == Precision::kFp16 ? DataType::kHalf : real_type_;
 }

@@ -56,7 +56,7 @@ class Context {
 
   /// float or double: what the host sees, and what losses, statistics and parameters are kept in.
   DataType real_type() const { return real_type_; }
-  /// kFp32 on the host and for double, whatever was asked for.
+  /// kFp32 for double whatever was asked for, and on the host but for kBf16 with AMX.
   Precision precision() const { return precision_; }
   Context WithPrecision(Precision precision) const;
   /// What convolutions and inner products store their results as.

@@ -5,6 +5,7 @@
 
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/conv/engines.hpp"
+#include "caffe/ops/conv/fast_host/bf16.hpp"
 #include "caffe/ops/conv/fast_host/operands.hpp"
 #include "caffe/ops/conv/host/conv_host.hpp"
 
@@ -42,7 +43,7 @@ void ConvolveRowMajorCopies(Context& ctx, const ConvCall& call, Engine engine) {
 
 std::span<const ConvAlgorithm* const> FastHostAlgorithms() {
   static const auto kAlgorithms = std::to_array<const ConvAlgorithm*>(
-      {&HostSliding(), &HostDepthwise(), &HostSparseProduct(), &HostMatrixProduct(),
+      {&HostSliding(), &HostDepthwise(), &HostSparseProduct(), &HostBf16(), &HostMatrixProduct(),
        &HostWinograd(), &HostDirect(), &HostPatchProduct(), &HostPhases()});
   return kAlgorithms;
 }
