@@ -8,6 +8,7 @@
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/int8/device/device.hpp"
 #include "caffe/ops/int8/host/host.hpp"
+#include "support/amx_model.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
 #include "support/fast_host.hpp"
@@ -241,24 +242,47 @@ TEST(Int8Test, RoundingFiltersTwiceChangesNothing) {
 
 /// This processor's, and models of those that it may lack.
 std::vector<const host::Kernels*> KernelsToTest() {
-  std::vector<const host::Kernels*> all = {&host::ModelledVnniKernels(),
+  static const host::Kernels kAmx = host::WithAmx(host::ModelledVnniKernels(), amx::ModelledUnit());
+  std::vector<const host::Kernels*> all = {&kAmx, &host::ModelledVnniKernels(),
                                            &host::ModelledArmKernels()};
   all.insert(all.end(), host::SupportedKernels().begin(), host::SupportedKernels().end());
   return all;
 }
 
-TEST(Int8Test, HostProductsEqualTheReference) {
+void ExpectReferenceOnHost(const host::Kernels& kernels, const std::vector<ProductCall>& calls) {
+  SCOPED_TRACE(std::string(kernels.name));
   const Context ctx = testing::FastHostContext();
+  const auto pack = [&](const Problem& problem, std::span<const std::int8_t> bytes) {
+    return host::PackFilters(kernels, problem, bytes);
+  };
+  ExpectReferenceProducts(ctx, calls, pack,
+                          [&](const ProductCall& call) { host::Convolve(ctx, kernels, call); });
+}
+
+TEST(Int8Test, HostProductsEqualTheReference) {
   for (const host::Kernels* kernels : KernelsToTest()) {
-    SCOPED_TRACE(std::string(kernels->name));
-    const auto pack = [&](const Problem& problem, std::span<const std::int8_t> bytes) {
-      return host::PackFilters(*kernels, problem, bytes);
-    };
-    const auto run = [&](const ProductCall& call) { host::Convolve(ctx, *kernels, call); };
     const bool is_best = kernels == &host::BestKernels();
     testing::WithOneThreadAndThree(
-        [&] { ExpectReferenceProducts(ctx, ProductCalls(is_best ? 100 : 20), pack, run); });
-    ExpectReferenceProducts(ctx, ExtremeCalls(), pack, run);
+        [&] { ExpectReferenceOnHost(*kernels, ProductCalls(is_best ? 100 : 20)); });
+    ExpectReferenceOnHost(*kernels, ExtremeCalls());
+  }
+}
+
+// Only pairs above 256 can saturate vpmaddubsw, and only with the largest weights.
+TEST(Int8Test, HostProductsAreExactForEveryPairOfBytes) {
+  Draws draws(5);
+  ProductCall call = draws.CallOf({256 * 256 / 32, 64, 2, 1, {}, {}, 0});
+  const std::span bytes = call.x.host<std::uint8_t>();
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = i % 2 == 0 ? i / 2 : i / 512;
+  std::ranges::fill(call.packed.host<std::uint8_t>(), 0x80);
+  std::ranges::fill(call.packed.host<std::uint8_t>().first(64), 127);
+  call.output = {{}, draws.RandomReals(call.output.y.shape(), 0, 1)};
+  for (const int zero_point : {0, 130, 203, 204}) {
+    SCOPED_TRACE(zero_point);
+    call.problem.zero_point = zero_point;
+    for (const host::Kernels* kernels : host::SupportedKernels()) {
+      ExpectReferenceOnHost(*kernels, {call});
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "caffe/ops/int8/host/band.hpp"
+#include "caffe/ops/int8/host/gathered.hpp"
 #include "caffe/ops/int8/host/host.hpp"
 
 namespace caffe::ops::int8::host {
@@ -23,19 +24,20 @@ void ForEachPiece(IndexRange range, Index most, const Body& body) {
 class Convolution {
  public:
   Convolution(const Kernels& kernels, const ProductCall& call)
-      : kernels_(kernels),
-        plan_(kernels, call.problem),
+      : plan_(kernels, call.problem),
+        kernels_(plan_.kernels),
         geometry_(plan_),
         x_(call.x.host<std::uint8_t>().data()),
         target_(TargetOf(call.output)),
-        tile_bytes_(RoundUp(geometry_.pixel_bytes, kernels.row_bytes() / 2)),
+        tile_bytes_(RoundUp(geometry_.pixel_bytes, kernels_.row_bytes() / 2)),
         // The extra line keeps the points of a tile from meeting in one set of the cache.
         point_pitch_(RoundUp(kChunkOfTiles * tile_bytes_, 2 * kCacheLine) + kCacheLine),
         tile_starts_(plan_.method == Method::kWinograd ? kChunkOfTiles : 0) {
     for (Index i = 0; i < std::ssize(tile_starts_); ++i) tile_starts_[i] = i * tile_bytes_;
     const Problem& problem = plan_.problem;
-    const Index group_bytes =
-        plan_.method == Method::kDepthwise ? 0 : problem.group_channels() * kernels.element_bytes();
+    const Index group_bytes = plan_.method == Method::kDepthwise
+                                  ? 0
+                                  : problem.group_channels() * kernels_.element_bytes();
     panels_.resize(plan_.panels());
     for (Index i = 0; i < std::ssize(panels_); ++i) {
       const Index first = plan_.FirstFilter(i);
@@ -56,7 +58,8 @@ class Convolution {
     const Index band_rows = std::min(RowsOfBand(), CeilDiv(rows.size(), row_parts));
 
     const Index image_bytes = RoundUp(geometry_.BytesOfImage(band_rows), kCacheLine);
-    const Index own_bytes = image_bytes + BytesOfSums() + BytesOfTransforms();
+    const Index own_bytes =
+        image_bytes + BytesOfSums() + BytesOfChunk(band_rows * geometry_.columns.output);
     const Tensor scratch = ctx.Allocate({threads, own_bytes}, DataType::kUint8);
     std::byte* const memory = std::as_writable_bytes(scratch.host<std::uint8_t>()).data();
     std::vector<Band> bands;
@@ -101,17 +104,31 @@ class Convolution {
   }
 
   Index RowsOfBand() const {
-    constexpr Index kBandBytes = Index{96} << 10;
-    const Index rows = kBandBytes / (geometry_.rows.stride * geometry_.row_bytes + 1);
+    const Index bytes = (plan_.method == Method::kAmx ? Index{256} : Index{96}) << 10;
+    const Index rows = bytes / (geometry_.rows.stride * geometry_.row_bytes + 1);
     const Index most = CeilDiv(16 * kChunk, geometry_.columns.output);
     return std::clamp(rows, CeilDiv(kChunkOfTiles, geometry_.columns.output), most);
   }
 
-  Index BytesOfSums() const { return std::max(kChunk, 4 * kChunkOfTiles) * kernels_.row_bytes(); }
+  Index BytesOfSums() const {
+    return std::max({kChunk, 4 * kChunkOfTiles, GatheredChunk::kMostWindows}) *
+           kernels_.row_bytes();
+  }
   Index point_sums_pitch() const { return (kChunkOfTiles + 1) * kernels_.panel; }
-  Index BytesOfTransforms() const {
+  /// For a band of so many windows.
+  Index BytesOfChunk(Index windows) const {
+    if (plan_.gathers()) {
+      const Index most = GatheredChunk::CapacityFor(plan_);
+      return GatheredChunk::BytesFor(plan_, std::min(RoundUp(windows, amx::kTileLines), most));
+    }
     if (plan_.method != Method::kWinograd) return 0;
     return kWinogradPoints * (point_pitch_ + point_sums_pitch() * kWordBytes);
+  }
+
+  /// AMX wastes the rest of a tile, so all chunks but the last are whole tiles.
+  Index GatheredAtOnce(Index windows) const {
+    const Index chunks = CeilDiv(windows, GatheredChunk::CapacityFor(plan_));
+    return RoundUp(CeilDiv(windows, chunks), amx::kTileLines);
   }
 
   void RunBand(const Band& band, IndexRange panels, std::byte* scratch) const {
@@ -126,6 +143,7 @@ class Convolution {
       return;
     }
     band.Prepare(x_);
+    if (plan_.gathers()) return RunGathered(band, panels, sums, scratch + BytesOfSums());
     if (plan_.method == Method::kWinograd) {
       return ForEachPiece(windows, kChunkOfTiles, [&](IndexRange chunk) {
         RunTiles(band, chunk, panels, sums, scratch + BytesOfSums());
@@ -146,6 +164,25 @@ class Convolution {
     multiply({band.image() + offset, band.starts().subspan(chunk.first, chunk.size()),
               geometry_.runs, plan_.run_words * kWordBytes, weights, sums});
     kernels_.finish(sums, band.pixels().subspan(chunk.first, chunk.size()), columns, target_);
+  }
+
+  void RunGathered(const Band& band, IndexRange panels, std::int32_t* sums,
+                   std::byte* memory) const {
+    const Index windows = std::ssize(band.starts());
+    const Index step = GatheredAtOnce(windows);
+    GatheredChunk chunk(plan_, step, memory);
+    for (Index first = 0; first < windows; first += step) {
+      const Index count = std::min(step, windows - first);
+      for (Index panel = panels.first; panel < panels.last; ++panel) {
+        const auto& [weights, offset, columns] = panels_[panel];
+        if (panel == panels.first || offset != panels_[panel - 1].offset) {
+          chunk.Gather({band.image() + offset, band.starts().subspan(first, count), geometry_.runs,
+                        plan_.run_words * kWordBytes});
+        }
+        chunk.Multiply(weights, sums);
+        kernels_.finish(sums, band.pixels().subspan(first, count), columns, target_);
+      }
+    }
   }
 
   void RunTiles(const Band& band, IndexRange chunk, IndexRange panels, std::int32_t* sums,
@@ -172,8 +209,8 @@ class Convolution {
     }
   }
 
-  const Kernels& kernels_;
   const Plan plan_;
+  const Kernels& kernels_;
   const Band::Geometry geometry_;
   const std::uint8_t* const x_;
   const Target target_;

@@ -1,9 +1,9 @@
 // The inner loops in integers, compiled once for each instruction set.
 //
 // All of them multiply *words* of 32 bits, and add up the products of their elements: four bytes
-// where the processor has an instruction for that, and else two numbers of 16 bits. None saturates.
-// A *panel* is the filters that two vectors hold. Packed, it is a row of initial sums, and then for
-// each word of the depth a row of words.
+// where the processor has an instruction for that, and else two numbers of 16 bits. No sum
+// saturates. A *panel* is the filters that two vectors hold. Packed, it is a row of initial sums,
+// and then for each word of the depth a row of words.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "caffe/base/shape.hpp"
+#include "caffe/ops/amx/amx.hpp"
 #include "caffe/ops/int8/quantization.hpp"
 
 namespace caffe::ops::int8::host {
@@ -66,6 +67,14 @@ struct ChannelRow {
   int zero_point;
 };
 
+/// What a word of a window lacks after `gather_small`: `sign` times these bytes.
+struct Excess {
+  std::int32_t window;
+  std::int32_t word;
+  std::int32_t bytes;
+  std::int16_t sign;
+};
+
 struct Kernels {
   std::string_view name;
   Index panel;
@@ -100,6 +109,17 @@ struct Kernels {
   void (*convert)(const float* reals, const std::uint8_t* bytes, const Quantization& from,
                   Index first, Index last, const Target& target);
 
+  /// The rest is optional. Kernels that have these two multiply exactly only if each pair of bytes
+  /// adds up to at most 256. The first gives such bytes for x - `shift`, which is at most 128. It
+  /// lists up to two entries for each word, and returns their number.
+  Index (*gather_small)(const amx::Windows<std::byte>& windows, int shift, const amx::Gathered& to,
+                        Excess* list);
+  void (*add_excess)(std::span<const Excess> excess, const std::byte* panel, std::int32_t* sums);
+  /// Such kernels, which are faster than these where most bytes lie near the zero point.
+  const Kernels* for_small_bytes;
+  /// Takes over from `multiply`.
+  const amx::Unit* amx;
+
   Index element_bytes() const { return kWordBytes / elements; }
   Index row_bytes() const { return panel * kWordBytes; }
   /// The element that stands for 0.
@@ -110,8 +130,12 @@ struct Kernels {
 std::span<const Kernels* const> SupportedKernels();
 inline const Kernels& BestKernels() { return *SupportedKernels().front(); }
 
+/// `kernels` have bytes for elements, and the unit's panel.
+Kernels WithAmx(Kernels kernels, const amx::Unit& unit);
+
 const Kernels& PortableKernels();
 const Kernels& Avx2Kernels();
+const Kernels& Avx2SmallKernels();
 const Kernels& AvxVnniKernels();
 const Kernels& Avx512Kernels();
 const Kernels& Avx512VnniKernels();

@@ -87,7 +87,7 @@ std::vector<std::byte> PackFilters(const Kernels& kernels, const Problem& proble
       const PanelColumn column(plan, &packed[panel * plan.panel_bytes()], i);
       const std::int32_t sum =
           GatherFilter(problem, plan.problem, bytes, plan.FirstFilter(panel) + i, filter);
-      column.SetInitialSum(-kernels.ZeroElement(problem.zero_point) * sum);
+      column.SetInitialSum((plan.shift() - plan.kernels.ZeroElement(problem.zero_point)) * sum);
       (plan.method == Method::kWinograd ? PackPoints : PackRuns)(plan, filter, column);
     }
   }

@@ -18,11 +18,26 @@ bool SuitsWinograd(const Problem& problem) {
          problem.in_channels >= 16 && 4 * problem.depth() <= kDeepestFilter;
 }
 
+/// With this zero point, values spread evenly about it are as often too small as too large.
+constexpr int kZeroOfSmallBytes = 75;
+
+bool SuitsSplit(const Problem& problem) {
+  // Pictures, unlike activations, use the whole range of bytes.
+  constexpr Index kChannelsOfPictures = 4;
+  return problem.in_channels > kChannelsOfPictures && problem.zero_point <= kZeroOfSmallBytes + 128;
+}
+
 Method ChooseMethod(const Kernels& kernels, const Problem& problem) {
   constexpr Index kFewPixels = 12;
   if (problem.is_depthwise()) return Method::kDepthwise;
+  if (kernels.amx != nullptr) return Method::kAmx;
   if (kernels.elements == 4) return Method::kDirect;
-  if (SuitsWinograd(problem)) return Method::kWinograd;
+  const bool splits = kernels.for_small_bytes != nullptr && SuitsSplit(problem);
+  // Winograd's packed filters are 3.6 times as large, which a small image does not repay.
+  constexpr Index kSmallImage = 100;
+  const bool is_small = problem.rows.output * problem.columns.output < kSmallImage;
+  if (SuitsWinograd(problem) && !(splits && is_small)) return Method::kWinograd;
+  if (splits) return Method::kSplit;
   return problem.pixels() <= kFewPixels ? Method::kNarrow : Method::kDirect;
 }
 
@@ -42,8 +57,10 @@ Problem Arranged(const Kernels& kernels, Problem problem) {
 
 }  // namespace
 
-Plan::Plan(const Kernels& kernels, const Problem& given)
-    : kernels(kernels), method(ChooseMethod(kernels, given)), problem(Arranged(kernels, given)) {
+Plan::Plan(const Kernels& offered, const Problem& given)
+    : method(ChooseMethod(offered, given)),
+      kernels(method == Method::kSplit ? *offered.for_small_bytes : offered),
+      problem(Arranged(kernels, given)) {
   const bool is_dense = problem.columns.dilation == 1 && method != Method::kWinograd;
   if (method == Method::kDepthwise) {
     run_taps = is_dense ? kernels.elements : 1;
@@ -71,9 +88,17 @@ Index Plan::CountFilters(Index panel) const {
   return std::min(FirstFilter(panel + 1), problem.out_channels) - FirstFilter(panel);
 }
 
+Index Plan::window_words() const {
+  return (method == Method::kWinograd ? 1 : problem.rows.kernel * runs_in_row) * run_words;
+}
+
+int Plan::shift() const {
+  return method == Method::kSplit ? std::max(problem.zero_point - kZeroOfSmallBytes, 0) : 0;
+}
+
 Index Plan::point_bytes() const {
-  const Index runs = method == Method::kWinograd ? 1 : problem.rows.kernel * runs_in_row;
-  const Index weights = runs * run_words * kernels.row_bytes();
+  const Index words = RoundUp(window_words(), method == Method::kAmx ? amx::kLineWords : 1);
+  const Index weights = words * kernels.row_bytes();
   return kernels.row_bytes() + (method == Method::kNarrow ? weights / 2 : weights);
 }
 
@@ -82,7 +107,8 @@ Index Plan::panel_bytes() const {
 }
 
 std::string NameOfMethod(const Kernels& kernels, const Problem& problem) {
-  constexpr std::string_view kNames[] = {"direct", "narrow", "winograd", "depthwise"};
+  constexpr std::string_view kNames[] = {"direct",    "narrow", "winograd",
+                                         "depthwise", "split",  "gathered"};
   return fmt::format("{} {}", kNames[static_cast<int>(ChooseMethod(kernels, problem))],
                      kernels.name);
 }

@@ -11,23 +11,30 @@ enum class Method {
   kNarrow,
   kWinograd,
   kDepthwise,
+  /// These two gather their windows. The first takes the Kernels::for_small_bytes.
+  kSplit,
+  kAmx,
 };
 
 /// How some kernels go about a problem. Packing and running both follow from it.
 struct Plan {
-  Plan(const Kernels& kernels, const Problem& given);
+  Plan(const Kernels& offered, const Problem& given);
 
   /// Through all the groups. Each group starts a new one.
   Index panels() const;
   /// The filters of a panel: the first, and how many there are.
   Index FirstFilter(Index panel) const;
   Index CountFilters(Index panel) const;
+  Index window_words() const;
+  bool gathers() const { return method == Method::kSplit || method == Method::kAmx; }
+  /// What gathering takes from each byte.
+  int shift() const;
   /// Winograd's method has a packed panel for each point.
   Index point_bytes() const;
   Index panel_bytes() const;
 
-  const Kernels& kernels;
   Method method;
+  const Kernels& kernels;
   /// With small groups joined, and a pointwise image as one column.
   Problem problem;
   /// A run is this many taps of a row, which are neighbours in the prepared image.

@@ -10,12 +10,13 @@ namespace {
 #include "caffe/ops/int8/host/targets/avx2_vectors.inc"
 
 constexpr std::string_view kInstructionSet = "avx2";
+constexpr int kTileRows = 6;
 constexpr int kElements = 2;
 constexpr int kByteBias = 0;
 
-/// The instruction for bytes, vpmaddubsw, would saturate.
+/// The instruction for bytes, vpmaddubsw, can saturate: see avx2_small.cpp.
 Words Dot(Words sums, Words x, Words weights) {
-  return (Words)_mm256_add_epi32((__m256i)sums, _mm256_madd_epi16((__m256i)x, (__m256i)weights));
+  return Accumulate(sums, _mm256_madd_epi16((__m256i)x, (__m256i)weights));
 }
 
 #include "caffe/ops/int8/host/targets/kernels.inc"

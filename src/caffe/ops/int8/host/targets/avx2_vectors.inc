@@ -1,11 +1,16 @@
 // As plain_vectors.inc, in AVX2.
 
-constexpr int kTileRows = 6;
 using Reals = float __attribute__((vector_size(32)));
 using Words = std::int32_t __attribute__((vector_size(32)));
 
 Reals Fma(Reals a, Reals b, Reals c) { return _mm256_fmadd_ps(a, b, c); }
 Reals Clamp(Reals v, Reals low, Reals high) { return _mm256_min_ps(_mm256_max_ps(v, low), high); }
+
+/// With the intrinsic, GCC moves the sums of a tile from register to register.
+[[maybe_unused]] Words Accumulate(Words sums, __m256i terms) {
+  asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(terms));
+  return sums;
+}
 
 Words LoadBytes(const std::uint8_t* from) {
   return (Words)_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));

@@ -10,6 +10,7 @@ namespace {
 #include "caffe/ops/int8/host/targets/avx2_vectors.inc"
 
 constexpr std::string_view kInstructionSet = "avx_vnni";
+constexpr int kTileRows = 6;
 constexpr int kElements = 4;
 constexpr int kByteBias = 0;
 

@@ -11,10 +11,11 @@ struct VectorSteps {
         low(Splat(steps.low)),
         high(Splat(steps.high)),
         zero_point(steps.zero_point + Words{}),
+        to_bytes(steps.zero_point - kRounderBits + Words{}),
         is_used(steps.is_used != 0) {}
 
   Reals PlusRounder(Reals v) const { return Clamp(v * inverse, low, high) + kRounder; }
-  Words BytesOf(Reals v) const { return (Words)PlusRounder(v) + (zero_point - kRounderBits); }
+  Words BytesOf(Reals v) const { return (Words)PlusRounder(v) + to_bytes; }
   Reals Rounded(Reals v) const { return Fma(PlusRounder(v) - kRounder, scale, Reals{}); }
   Reals RealsOf(const std::uint8_t* bytes) const {
     return Fma(ToReals(LoadBytes(bytes) - zero_point), scale, Reals{});
@@ -25,6 +26,7 @@ struct VectorSteps {
   Reals low;
   Reals high;
   Words zero_point;
+  Words to_bytes;
   bool is_used;
 };
 
@@ -85,7 +87,7 @@ class Finisher {
 [[gnu::flatten]] void FinishSums(const std::int32_t* sums, std::span<const Index> pixels,
                                  const Columns& columns, const Target& target) {
   const auto [first, count, pitch, all_factors, all_offsets] = columns;
-  float copies[2][kPanel] = {};
+  float copies[2][kPanel];
   const float* const factors = WholePanel(all_factors + first, count, copies[0]);
   const float* const offsets = WholePanel(all_offsets + first, count, copies[1]);
   const Reals factor[] = {Load<Reals>(factors), Load<Reals>(factors + kLanes)};
@@ -117,8 +119,8 @@ void ConvertElements(const float* reals, const std::uint8_t* bytes, const Quanti
                      Index first, Index last, const Target& target) {
   const Finisher finisher(target);
   const VectorSteps source({.scale = from.scale, .zero_point = from.zero_point});
-  float last_reals[kPanel] = {};
-  std::uint8_t last_bytes[kPanel] = {};
+  float last_reals[kPanel];
+  std::uint8_t last_bytes[kPanel];
   for (Index at = first; at < last; at += kPanel) {
     const Index count = last - at < kPanel ? last - at : kPanel;
     if (reals != nullptr) {

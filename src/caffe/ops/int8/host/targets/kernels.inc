@@ -23,10 +23,11 @@ void Store(void* to, T value) {
 Reals Splat(float value) { return value - Reals{}; }
 Reals ToReals(Words words) { return __builtin_convertvector(words, Reals); }
 
-/// `from`, or if it has less than a panel, a copy that has one.
+/// `from`, or if it has less than a panel, a copy that zeros fill up.
 template <typename T>
 const T* WholePanel(const T* from, Index count, T (&copy)[kPanel]) {
   if (count == kPanel) return from;
+  std::memset(copy, 0, sizeof(copy));
   std::memcpy(copy, from, count * sizeof(T));
   return copy;
 }

@@ -36,12 +36,15 @@ void Spread(const ChannelRow& row, std::byte* to) {
     ++complete;
   };
   for (Index x = 0; x < pad; ++x) take(padding, padding);
-  std::uint8_t copy[kPanel] = {};
+  std::uint8_t copy[kPanel];
   const auto take_bytes = [&](const std::uint8_t* bytes) {
     take(LoadBytes(bytes), LoadBytes(bytes + kLanes));
   };
   if (channels == kPanel) {
-    for (Index x = 0; x < pixels; ++x) take_bytes(first + x * pitch);
+    for (Index x = 0; x < pixels; ++x) {
+      __builtin_prefetch(first + (x + pixels) * pitch);  // The next row's.
+      take_bytes(first + x * pitch);
+    }
   } else {
     for (Index x = 0; x < pixels; ++x) take_bytes(WholePanel(first + x * pitch, channels, copy));
   }
@@ -80,9 +83,15 @@ template <Operands kOperands, int kRows>
   }
 }
 
+/// Addresses to fetch, which advance with each two words of a tile.
+struct LookAhead {
+  const std::byte* next;
+  Index step;
+};
+
 /// The kRows windows from `first` on.
 template <Operands kOperands, int kRows>
-[[gnu::always_inline]] inline void MultiplyTile(const Block& block, Index first) {
+[[gnu::always_inline]] inline void MultiplyTile(const Block& block, Index first, LookAhead& ahead) {
   constexpr Index kStep = kOperands == Operands::kNarrow ? kRowBytes / 2 : kRowBytes;
   Words sums[kRows][2];
   Index starts[kRows];
@@ -98,6 +107,8 @@ template <Operands kOperands, int kRows>
     const std::byte* const last = image + block.run_bytes - kWordBytes;
     // Two words a turn, as the loop would otherwise issue more than a core can.
     for (; kOperands != Operands::kByChannel && image < last; image += 2 * kWordBytes) {
+      __builtin_prefetch(ahead.next, 0, 2);
+      ahead.next += ahead.step;
       AddWord<kOperands>(image, starts, weights, sums);
       AddWord<kOperands>(image + kWordBytes, starts, weights + kStep, sums);
       weights += 2 * kStep;
@@ -117,12 +128,13 @@ template <Operands kOperands, int kRows>
 
 /// For windows [first, last), which are whole tiles of `rows`, at most kRows.
 template <Operands kOperands, int kRows>
-void MultiplyTiles(const Block& given, Index first, Index last, Index rows) {
+LookAhead MultiplyTiles(const Block& given, Index first, Index last, Index rows, LookAhead ahead) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return MultiplyTiles<kOperands, kRows - 1>(given, first, last, rows);
+    if (rows < kRows) return MultiplyTiles<kOperands, kRows - 1>(given, first, last, rows, ahead);
   }
   const Block block = given;
-  for (; first < last; first += kRows) MultiplyTile<kOperands, kRows>(block, first);
+  for (; first < last; first += kRows) MultiplyTile<kOperands, kRows>(block, first, ahead);
+  return ahead;
 }
 
 /// The tiles are as even as can be: one of very few rows is slow.
@@ -132,6 +144,11 @@ void Multiply(const Block& block) {
   const Index tiles = (windows + kTileRows - 1) / kTileRows;
   const Index least = windows / tiles;
   const Index in_longer = windows % tiles * (least + 1);
-  if (in_longer > 0) MultiplyTiles<kOperands, kTileRows>(block, 0, in_longer, least + 1);
-  MultiplyTiles<kOperands, kTileRows>(block, in_longer, windows, least);
+  // The tiles share the fetching of the next panel, which follows this one.
+  constexpr Index kStep = kOperands == Operands::kNarrow ? kRowBytes / 2 : kRowBytes;
+  const Index words = std::ssize(block.runs) * block.run_bytes / kWordBytes;
+  LookAhead ahead{block.panel + kRowBytes + words * kStep, CeilDiv(2 * kStep, tiles)};
+  if (in_longer > 0)
+    ahead = MultiplyTiles<kOperands, kTileRows>(block, 0, in_longer, least + 1, ahead);
+  MultiplyTiles<kOperands, kTileRows>(block, in_longer, windows, least, ahead);
 }
