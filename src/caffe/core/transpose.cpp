@@ -39,6 +39,20 @@ void TransposeFourRows(Index columns, const float* from, Index from_pitch, float
   }
 }
 
+/// Makes pixels of the three planes of a picture. Returns how many it made: all but the last few.
+Index InterleaveThreeRows(Index columns, const float* from, Index from_pitch, float* to) {
+  Index j = 0;
+  for (; j + 4 <= columns; j += 4, to += 12) {
+    const FloatQuad a = LoadQuad(from + j);
+    const FloatQuad b = LoadQuad(from + from_pitch + j);
+    const FloatQuad c = LoadQuad(from + 2 * from_pitch + j);
+    StoreQuad(to, FloatQuad{a[0], b[0], c[0], a[1]});
+    StoreQuad(to + 4, FloatQuad{b[1], c[1], a[2], b[2]});
+    StoreQuad(to + 8, FloatQuad{c[2], a[3], b[3], c[3]});
+  }
+  return j;
+}
+
 void TransposeBlock(Index rows, Index columns, const float* from, Index from_pitch, float* to,
                     Index to_pitch) {
   Index i = 0;
@@ -54,6 +68,11 @@ void TransposeBlock(Index rows, Index columns, const float* from, Index from_pit
 
 void TransposeMatrix(Index rows, Index columns, const float* from, Index from_pitch, float* to,
                      Index to_pitch) {
+  if (rows == 3 && to_pitch == 3) {
+    const Index done = InterleaveThreeRows(columns, from, from_pitch, to);
+    return TransposeBlock(rows, columns - done, from + done, from_pitch, to + done * to_pitch,
+                          to_pitch);
+  }
   constexpr Index kBlock = 32;  // Small enough that lines stay cached until they are full.
   for (Index i = 0; i < rows; i += kBlock) {
     for (Index j = 0; j < columns; j += kBlock) {

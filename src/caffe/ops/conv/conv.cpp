@@ -21,13 +21,29 @@ void CheckConvOperand(const ConvProblem& problem, const Tensor& operand, const S
   }
 }
 
+/// The usual case, which is seen without making any shape.
+bool HasImageShapes(const ConvProblem& problem, const Shape& x, const Shape& w, const Shape& y) {
+  const int rank = 2 + static_cast<int>(problem.axes.size());
+  if (x.rank() != rank || w.rank() != rank || y.rank() != rank) return false;
+  for (int i = 2; i < rank; ++i) {
+    const ConvAxis& axis = problem.axes[i - 2];
+    if (x[i] != axis.input || w[i] != axis.kernel || y[i] != axis.output()) return false;
+  }
+  return x[0] == problem.batch && x[1] == problem.in_channels && w[0] == problem.out_channels &&
+         w[1] == problem.in_channels / problem.groups && y[0] == problem.batch &&
+         y[1] == problem.out_channels;
+}
+
 void CheckConvOperands(const ConvCall& call) {
   const ConvProblem& problem = call.problem;
   const bool writes_x = call.direction == ConvDirection::kDataGradient;
   const bool writes_w = call.direction == ConvDirection::kWeightGradient;
   const Tensor& y = writes_x ? call.first : writes_w ? call.second : call.result;
-  CheckConvOperand(problem, writes_x ? call.result : call.first, problem.input_shape());
-  CheckConvOperand(problem, writes_w ? call.result : call.second, problem.weight_shape());
+  const Tensor& x = writes_x ? call.result : call.first;
+  const Tensor& w = writes_w ? call.result : call.second;
+  if (HasImageShapes(problem, x.shape(), w.shape(), y.shape())) return;
+  CheckConvOperand(problem, x, problem.input_shape());
+  CheckConvOperand(problem, w, problem.weight_shape());
   CheckConvOperand(problem, y, problem.output_shape());
 }
 

@@ -1,5 +1,6 @@
 // Pooling on the fast host, a pixel's channels at a time.
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "caffe/core/parallel.hpp"
@@ -16,6 +17,11 @@ class WindowPixels {
   explicit WindowPixels(const PoolProblem& problem) : problem_(problem) {}
 
   void MoveTo(Index output) {
+    if (std::exchange(output_, output) + 1 == output && output <= last_alike_) {
+      for (Index& pixel : pixels_) pixel += problem_.axes.back().stride;
+      return;
+    }
+    last_alike_ = output + CountAlike(output);
     const PoolWindow window(problem_, output);
     pixels_.clear();
     window.ForEachInput([&](Index pixel) { pixels_.push_back(pixel); });
@@ -26,7 +32,17 @@ class WindowPixels {
   float divisor() const { return divisor_; }
 
  private:
+  /// How many of the next outputs have this one's window, each a stride further along the line.
+  Index CountAlike(Index output) const {
+    const PoolAxis& axis = problem_.axes.back();
+    const Index at = output % axis.output;
+    const Index room = axis.input - axis.start(at) - axis.extent();
+    return axis.start(at) < 0 || room < 0 ? 0 : std::min(room / axis.stride, axis.output - 1 - at);
+  }
+
   const PoolProblem& problem_;
+  Index output_ = 0;
+  Index last_alike_ = -1;
   std::vector<Index> pixels_;
   float divisor_ = 1;
 };

@@ -17,7 +17,19 @@ __m256i FirstLanes(int count) {
 Vector LoadFirst(const float* from, int count) {
   return _mm256_maskload_ps(from, FirstLanes(count));
 }
-void StoreFirst(float* to, int count, Vector v) { _mm256_maskstore_ps(to, FirstLanes(count), v); }
+// A masked store takes AMD's processors several times as long as these.
+void StoreFirst(float* to, int count, Vector v) {
+  __m128 rest = _mm256_castps256_ps128(v);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(v, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_store_ss(to + count - 1, rest);
+}
 Vector Max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
 Vector Min(Vector a, Vector b) { return _mm256_min_ps(a, b); }
 Vector Sqrt(Vector v) { return _mm256_sqrt_ps(v); }

@@ -2,6 +2,7 @@
 
 [[gnu::flatten]] void Depthwise(const TapRun& run, const float* image, const float* weights,
                                 const Output& output) {
+  const Finisher finisher(output);
   RowTiles(run.pixels).ForEach([&]<int kCount>(Index pixel, Count<kCount>) {
     ForEachVector(run.channels, [&](Index c, auto lanes) {
       Vector sums[kCount] = {};
@@ -12,7 +13,7 @@
         CAFFE_UNROLLED
         for (int i = 0; i < kCount; ++i) sums[i] += weight * lanes.Get(x + i * run.step);
       }
-      Finish(output, pixel, c, lanes, sums);
+      finisher.Finish(pixel, c, lanes, sums);
     });
   });
   FinishGate(output, run.pixels, run.channels);
@@ -39,10 +40,11 @@
 }
 
 template <int kTaps, int kStride, typename Lanes>
-void SlideAlong(const float* const* pixels, Index c, Rows<const float> weights, Lanes lanes,
+void SlideAlong(const float* const* pixels, Index c, const float* weights, Lanes lanes,
                 Vector (&sums)[kSlidingTile]) {
   Vector taps[kTaps];
-  ForEachRow<kTaps>(weights, 0, c, [&](int k, const float* tap) { taps[k] = lanes.Get(tap); });
+  CAFFE_UNROLLED
+  for (Index k = 0; k < kTaps; ++k) taps[k] = Load(weights + k * kLanes);
   CAFFE_UNROLLED
   for (int j = 0; j < (kSlidingTile - 1) * kStride + kTaps; ++j) {
     const Vector x = lanes.Get(pixels[j] + c);
@@ -64,24 +66,27 @@ void PermuteAll(Vector (&sums)[kSlidingTile], Integers lanes,
 
 /// The results from `first` on.
 template <int kTaps, int kStride, bool kIsGrouped>
-[[gnu::noinline, gnu::flatten]] void SlideTile(const SlidingLine& line, Index first,
+[[gnu::noinline, gnu::flatten]] void SlideTile(const SlidingLine& given, Index first,
                                                const Output& output) {
+  const SlidingLine line = given;  // No store can change a copy.
   const auto in_group = static_cast<std::int32_t>(line.group - 1);
   const Integers next_lanes = (LaneNumbers() & ~in_group) | ((LaneNumbers() + 1) & in_group);
   const Index results = line.results - first;
+  const Finisher finisher(output);
+  const float* turns = line.weights;
   ForEachVector(line.channels, [&](Index c, auto lanes) {
     Vector sums[kSlidingTile] = {};
     for (Index turn = 0; turn < (kIsGrouped ? line.group : 1); ++turn) {
       if (turn > 0) PermuteAll(sums, next_lanes, std::make_index_sequence<kSlidingTile>());
-      const float* weights = line.weights + turn * line.turn_pitch;
+      const float* weights = std::exchange(turns, turns + line.turn_pitch);
       const float* const* pixels = line.pixels[0] + first * kStride;
       for (Index row = 0; row < line.rows; ++row) {
-        SlideAlong<kTaps, kStride>(pixels, c, {weights, line.channels}, lanes, sums);
-        weights += kTaps * line.channels;
+        SlideAlong<kTaps, kStride>(pixels, c, weights, lanes, sums);
+        weights += Index{kTaps} * kLanes;
         pixels += line.pixels.pitch;
       }
     }
-    if (results >= kSlidingTile) return Finish(output, first, c, lanes, sums);
+    if (results >= kSlidingTile) return finisher.Finish(first, c, lanes, sums);
     FinishPart<1>(output.From(first, c), results, lanes.count, sums);
   });
 }

@@ -105,6 +105,9 @@ struct Product {
   Index panel_pitch = 0;
   /// Whether as many rows again follow these in A, and are next. They are then fetched too.
   bool is_followed = false;
+  /// Whether B is known to be in the cache, with little else to read or write. Nothing need then be
+  /// fetched.
+  bool is_cached = false;
 };
 
 /// A times the transpose of B, which are read as they lie.
@@ -163,7 +166,7 @@ struct SlidingLine {
   /// There are enough for whole tiles of results.
   Rows<const float* const> pixels;
   Index rows;
-  /// (row, tap, channel).
+  /// (vector of channels, turn, row, tap, lane), from the first of these rows on.
   const float* weights;
   Index results;
   Index channels;

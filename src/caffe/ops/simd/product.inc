@@ -15,13 +15,22 @@ struct FetchStream {
   Index step = 0;
 };
 
-/// Some rows of a product, and where their work on B stands.
-struct Strip {
-  const float* a[kTileRows];
+/// Tiles of one shape: some strips of rows, one under the other, by some tiles side by side.
+struct TileBlock {
   Index row;
-  const float* panel;
-  Index panel_pitch;
+  Index strips;
   Index column;
+  Index tiles;
+};
+
+/// How the tiles of a product go through its depth.
+struct DepthWalk {
+  Index panel_pitch;
+  /// The first depths of each run, which go four at a time, and what the others take of B.
+  Index unrolled;
+  Index rest_of_b;
+  /// Whether the tiles fetch what comes after them, and the memory of their results.
+  bool fetches;
   FetchStream streams[2];
 };
 
@@ -38,59 +47,65 @@ void AddDepth(const float* const (&a)[kRows], Index k, const float* b, Index pan
   }
 }
 
-template <int kRows, int kVectors>
-void AddAllDepths(const Product& product, Strip& strip, Vector (&sums)[kRows * kVectors]) {
-  const float* a[kRows];
-  CAFFE_UNROLLED
-  for (int i = 0; i < kRows; ++i) a[i] = strip.a[i];
-  const float* b = strip.panel;
-  FetchStream first = strip.streams[0];
-  FetchStream second = strip.streams[1];
-  // With constant steps, four depths share one loop's overhead. Only the usual tiles repay the
-  // code.
-  const bool unrolls = kRows >= 4 && product.step == 1 && product.b.pitch == kPanel;
-  const Index unrolled = unrolls ? product.run_length & ~Index{3} : 0;
+/// With constant steps, four depths share one loop's overhead. Only the usual tiles repay the code.
+constexpr int kFewestUnrolledRows = 4;
+
+template <int kVectors, bool kFetches, int kRows>
+void AddAllDepths(const Product& product, DepthWalk& walk, const float* const (&a)[kRows],
+                  const float* b, Vector (&sums)[kRows * kVectors]) {
+  constexpr bool kUnrolls = kRows >= kFewestUnrolledRows;
+  const Index rest = kUnrolls ? walk.rest_of_b : product.run_length * product.b.pitch;
+  FetchStream first = walk.streams[0];
+  FetchStream second = walk.streams[1];
   for (Index k : product.run_offsets) {
-    for (const Index end = k + unrolled; k != end; k += 4, b += 4 * kPanel) {
-      first.Fetch();
-      second.Fetch();
+    for (const Index end = k + walk.unrolled; kUnrolls && k != end; k += 4, b += 4 * kPanel) {
+      if constexpr (kFetches) {
+        first.Fetch();
+        second.Fetch();
+      }
       CAFFE_UNROLLED
       for (Index i = 0; i < 4; ++i) AddDepth<kVectors>(a, k + i, b + i * kPanel, 0, sums);
     }
-    const float* const end = b + (product.run_length - unrolled) * product.b.pitch;
-    for (; b != end; k += product.step, b += product.b.pitch) {
+    for (const float* const end = b + rest; b != end; k += product.step, b += product.b.pitch) {
       asm volatile("" : "+r"(k));  // Or each row would get a pointer to advance.
-      AddDepth<kVectors>(a, k, b, strip.panel_pitch, sums);
+      AddDepth<kVectors>(a, k, b, walk.panel_pitch, sums);
     }
   }
-  strip.streams[0].next = first.next;
-  strip.streams[1].next = second.next;
-}
-
-/// Works out the strip's next tile.
-template <int kRows, int kVectors>
-[[gnu::noinline, gnu::flatten]] void MultiplyTile(const Product& product, Strip& strip,
-                                                  const Output& output) {
-  constexpr Index kColumns = Index{kVectors} * kLanes;
-  Vector sums[kRows * kVectors] = {};
-  const auto fetch = [](int /*row*/, const float* address) { __builtin_prefetch(address); };
-  ForEachRow<kRows>(output.result, strip.row, strip.column, fetch);
-  if (output.residual.data != nullptr) {
-    ForEachRow<kRows>(output.residual, strip.row, strip.column, fetch);
+  if constexpr (kFetches) {
+    walk.streams[0].next = first.next;
+    walk.streams[1].next = second.next;
   }
-  AddAllDepths<kRows, kVectors>(product, strip, sums);
-  if (const Index columns = product.columns - strip.column; columns >= kColumns) {
-    Finish<kVectors>(output, strip.row, strip.column, AllLanes{}, sums);
-  } else {
-    FinishPart<kVectors>(output.From(strip.row, strip.column), kRows, columns, sums);
-  }
-  strip.column += kColumns;
-  strip.panel += kVectors / 2 * strip.panel_pitch;
 }
 
 const float* RowOfA(const Product& product, Index row) {
   return product.a +
          (product.row_offsets != nullptr ? product.row_offsets[row] : row * product.row_pitch);
+}
+
+template <int kRows, int kVectors, bool kFetches>
+[[gnu::noinline, gnu::flatten]] void MultiplyTiles(const Product& product, DepthWalk& walk,
+                                                   const TileBlock& block, const Output& output) {
+  constexpr Index kColumns = Index{kVectors} * kLanes;
+  const Finisher finisher(output);
+  const float* const first_panel = product.b.data + block.column / kPanel * walk.panel_pitch;
+  const Index last_column = block.column + block.tiles * kColumns;
+  for (Index row = block.row; row < block.row + block.strips * kRows; row += kRows) {
+    const float* a[kRows];
+    CAFFE_UNROLLED
+    for (int i = 0; i < kRows; ++i) a[i] = RowOfA(product, row + i);
+    const float* b = first_panel;
+    for (Index column = block.column; column < last_column; column += kColumns) {
+      Vector sums[kRows * kVectors] = {};
+      if constexpr (kFetches) finisher.Fetch<kRows>(row, column);
+      AddAllDepths<kVectors, kFetches>(product, walk, a, b, sums);
+      if (const Index columns = product.columns - column; columns >= kColumns) [[likely]] {
+        finisher.Finish<kVectors>(row, column, AllLanes{}, sums);
+      } else {
+        FinishPart<kVectors>(output.From(row, column), kRows, columns, sums);
+      }
+      b += kVectors / 2 * walk.panel_pitch;
+    }
+  }
 }
 
 /// Spreads the fetching of what follows the rows of A over the work of `tiles` tiles.
@@ -101,16 +116,24 @@ FetchStream StreamOfNextRows(const Product& product, Index depth, Index tiles) {
   return {last + product.run_offsets.back() + product.run_length, step};
 }
 
-/// `vectors` vectors of columns, for the strip's rows.
+/// `vectors` vectors of columns, from the block's first on, for its strips.
 template <int kRows>
-void MultiplyStrip(const Product& product, Strip& strip, Index vectors, const Output& output) {
-  CAFFE_UNROLLED
-  for (int i = 0; i < kRows; ++i) strip.a[i] = RowOfA(product, strip.row + i);
+void MultiplyStrips(const Product& product, DepthWalk& walk, TileBlock block, Index vectors,
+                    const Output& output) {
+  const auto take_tiles = [&]<int kVectors>(Count<kVectors>) {
+    block.tiles = vectors / kVectors;
+    if (block.tiles == 0) return;
+    // Only the usual tiles repay a second copy without the fetches.
+    constexpr bool kIsUsual = kRows >= kTileRows - 1 && kVectors == 2;
+    walk.fetches ? MultiplyTiles<kRows, kVectors, true>(product, walk, block, output)
+                 : MultiplyTiles<kRows, kVectors, !kIsUsual>(product, walk, block, output);
+    block.column += block.tiles * kVectors * kLanes;
+    vectors %= kVectors;
+  };
   // Few rows take more columns, as it needs eight sums to keep the adders busy.
-  constexpr int kWide = kRows <= 2 ? 8 / kRows : 2;
-  for (; vectors >= kWide; vectors -= kWide) MultiplyTile<kRows, kWide>(product, strip, output);
-  for (; vectors >= 2; vectors -= 2) MultiplyTile<kRows, 2>(product, strip, output);
-  if (vectors > 0) MultiplyTile<kRows, 1>(product, strip, output);
+  if constexpr (kRows <= 2) take_tiles(Count<8 / kRows>{});
+  take_tiles(Count<2>{});
+  take_tiles(Count<1>{});
 }
 
 /// Takes as many panels at a time as stay in the first cache while the rows pass by, so that a
@@ -123,27 +146,29 @@ void MultiplyStrip(const Product& product, Strip& strip, Index vectors, const Ou
   const Index panels = CeilDiv(product.columns, kPanel);
   const Index at_once = tiles.count() == 1 ? panels : CeilDiv(kCachedBytes, depth * kRowBytes);
   const bool is_packed = product.panel_pitch != 0;
-  const Index pitch = is_packed ? product.panel_pitch : kPanel;
   // The tiles share the fetching of the next panels between them.
   const Index step = is_packed ? 4 * kRowBytes / tiles.count() : 0;
-  Strip strip{.panel_pitch = pitch};
+  const bool has_constant_steps = product.step == 1 && product.b.pitch == kPanel;
+  const Index unrolled = has_constant_steps ? product.run_length & ~Index{3} : 0;
+  DepthWalk walk{.panel_pitch = is_packed ? product.panel_pitch : kPanel,
+                 .unrolled = unrolled,
+                 .rest_of_b = (product.run_length - unrolled) * product.b.pitch,
+                 .fetches = !product.is_cached};
   if (product.is_followed)
-    strip.streams[1] = StreamOfNextRows(product, depth, panels * tiles.count());
+    walk.streams[1] = StreamOfNextRows(product, depth, panels * tiles.count());
   for (Index first = 0; first < panels; first += at_once) {
     const Index count = std::min(at_once, panels - first);
     const Index columns = std::min(count * kPanel, product.columns - first * kPanel);
     const Index fetched = std::min(first + count, panels + 1 - count);
-    strip.streams[0] = {product.b.data + fetched * product.panel_pitch, step};
+    walk.streams[0] = {product.b.data + fetched * product.panel_pitch, step};
     if (!product.is_followed) {
       // Few tiles take long steps, so the other stream goes halfway between.
-      strip.streams[1] = strip.streams[0];
-      strip.streams[1].next += step / 2;
+      walk.streams[1] = walk.streams[0];
+      walk.streams[1].next += step / 2;
     }
-    tiles.ForEach([&]<int kCount>(Index row, Count<kCount>) {
-      strip.row = row;
-      strip.panel = product.b.data + first * pitch;
-      strip.column = first * kPanel;
-      MultiplyStrip<kCount>(product, strip, CeilDiv(columns, kLanes), output);
+    tiles.ForEachSize([&]<int kCount>(Index row, Index strips, Count<kCount>) {
+      MultiplyStrips<kCount>(product, walk, {row, strips, first * kPanel, 0},
+                             CeilDiv(columns, kLanes), output);
     });
   }
   FinishGate(output, product.rows, product.columns);
@@ -215,7 +240,9 @@ void DotRows(const DotProducts& dots, Rows<float> c, bool add) {
     ForEachVector(columns, [&](Index column, auto lanes) {
       Vector sum = lanes.Get(sums + column);
       CAFFE_UNROLLED
-      for (int i = 0; i < kCount; ++i) sum += factors[row + i] * lanes.Get(rows[row + i] + column);
+      for (int i = 0; i < kCount; ++i) {
+        sum += factors[row + i] * lanes.Get(rows[row + i] + column);
+      }
       lanes.Put(sums + column, sum);
     });
   });

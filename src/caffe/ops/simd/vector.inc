@@ -75,14 +75,24 @@ class RowTiles {
 
   Index count() const { return count_; }
 
-  /// Calls `body(first, size)`, with the size as a constant.
+  /// Calls `body(first, tiles, size)` for the tiles of each size, which is a constant.
+  template <typename Body>
+  void ForEachSize(const Body& body) const {
+    for (Index tile = 0, first = 0; tile < count_;) {
+      const Index size = least_ + (tile < longer_ ? 1 : 0);
+      const Index tiles = (tile < longer_ ? longer_ : count_) - tile;
+      WithCount<kTileRows>(size, [&](auto constant) { body(first, tiles, constant); });
+      tile += tiles;
+      first += tiles * size;
+    }
+  }
+
+  /// Calls `body(first, size)` for each tile.
   template <typename Body>
   void ForEach(const Body& body) const {
-    for (Index tile = 0, first = 0; tile < count_; ++tile) {
-      const Index size = least_ + (tile < longer_ ? 1 : 0);
-      WithCount<kTileRows>(size, [&](auto constant) { body(first, constant); });
-      first += size;
-    }
+    ForEachSize([&](Index first, Index tiles, auto size) {
+      for (Index tile = 0; tile < tiles; ++tile) body(first + tile * size, size);
+    });
   }
 
  private:
@@ -103,54 +113,101 @@ void ForEachRow(Rows<T> matrix, Index row, Index column, const Visit& visit) {
   }
 }
 
-/// Stores a tile of sums, which go by row and are `kVectors` wide, from `row` and `column` on. The
-/// gate is left to FinishGate.
-template <int kVectors = 1, int kCount, typename Lanes>
-void Finish(const Output& output, Index row, Index column, Lanes lanes, Vector (&sums)[kCount]) {
-  if (output.scale != nullptr || output.shift != nullptr) {
-    CAFFE_UNROLLED
-    for (Index j = 0; j < kVectors; ++j) {
-      const Index at = column + j * kLanes;
-      const Vector scale = output.scale != nullptr ? lanes.Get(output.scale + at) : Splat(1);
-      const Vector shift = output.shift != nullptr ? lanes.Get(output.shift + at) : Vector{};
-      CAFFE_UNROLLED
-      for (Index i = j; i < kCount; i += kVectors) sums[i] = MultiplyAdd(sums[i], scale, shift);
-    }
+/// Stores tiles of sums to an Output, whose gate is left to FinishGate. It is made once for many
+/// tiles, as a shallow one takes little longer than it does to look through an Output.
+class Finisher {
+ public:
+  explicit Finisher(const Output& output)
+      : result_(output.result),
+        residual_(output.residual),
+        scale_(output.scale),
+        shift_(output.shift),
+        bend_(output.bend),
+        rectifies_(bend_.slope == 0),
+        leaks_(bend_.slope != 0 && bend_.slope != 1),
+        has_ceiling_(bend_.ceiling < Bend{}.ceiling) {}
+
+  /// Fetches the memory of a tile that is about to be worked out.
+  template <int kRows>
+  void Fetch(Index row, Index column) const {
+    const auto fetch = [](int /*row*/, const float* address) { __builtin_prefetch(address); };
+    ForEachRow<kRows>(result_, row, column, fetch);
+    if (residual_.data != nullptr) ForEachRow<kRows>(residual_, row, column, fetch);
   }
-  if (output.residual.data != nullptr) {
-    ForEachRow<kCount / kVectors>(output.residual, row, column, [&](Index i, const float* from) {
+
+  /// The sums go by row and are `kVectors` wide, from `row` and `column` on.
+  template <int kVectors = 1, int kCount, typename Lanes>
+  void Finish(Index row, Index column, Lanes lanes, Vector (&sums)[kCount]) const {
+    ScaleAndShift<kVectors>(column, lanes, sums);
+    if (residual_.data != nullptr) {
+      ForEachRow<kCount / kVectors>(residual_, row, column, [&](Index i, const float* from) {
+        CAFFE_UNROLLED
+        for (Index j = 0; j < kVectors; ++j) sums[i * kVectors + j] += lanes.Get(from + j * kLanes);
+      });
+    }
+    BendAll(sums);
+    ForEachRow<kCount / kVectors>(result_, row, column, [&](Index i, float* to) {
       CAFFE_UNROLLED
-      for (Index j = 0; j < kVectors; ++j) sums[i * kVectors + j] += lanes.Get(from + j * kLanes);
+      for (Index j = 0; j < kVectors; ++j) lanes.Put(to + j * kLanes, sums[i * kVectors + j]);
     });
   }
-  if (output.bend.slope == 0) {
-    CAFFE_UNROLLED
-    for (int i = 0; i < kCount; ++i) sums[i] = Max(Vector{}, sums[i]);
-  } else if (output.bend.slope != 1) {
-    CAFFE_UNROLLED
-    for (int i = 0; i < kCount; ++i)
-      sums[i] = Max(Vector{}, sums[i]) + output.bend.slope * Min(Vector{}, sums[i]);
+
+ private:
+  template <int kVectors, int kCount, typename Lanes>
+  void ScaleAndShift(Index column, Lanes lanes, Vector (&sums)[kCount]) const {
+    if (scale_ != nullptr) {
+      CAFFE_UNROLLED
+      for (Index j = 0; j < kVectors; ++j) {
+        const Index at = column + j * kLanes;
+        const Vector scale = lanes.Get(scale_ + at);
+        const Vector shift = shift_ != nullptr ? lanes.Get(shift_ + at) : Vector{};
+        CAFFE_UNROLLED
+        for (Index i = j; i < kCount; i += kVectors) sums[i] = MultiplyAdd(sums[i], scale, shift);
+      }
+    } else if (shift_ != nullptr) {
+      CAFFE_UNROLLED
+      for (Index i = 0; i < kCount; ++i)
+        sums[i] += lanes.Get(shift_ + column + i % kVectors * kLanes);
+    }
   }
-  if (output.bend.ceiling < Bend{}.ceiling) {
-    CAFFE_UNROLLED
-    for (int i = 0; i < kCount; ++i) sums[i] = Min(Splat(output.bend.ceiling), sums[i]);
+
+  template <int kCount>
+  void BendAll(Vector (&sums)[kCount]) const {
+    if (rectifies_) {
+      CAFFE_UNROLLED
+      for (int i = 0; i < kCount; ++i) sums[i] = Max(Vector{}, sums[i]);
+    } else if (leaks_) {
+      CAFFE_UNROLLED
+      for (int i = 0; i < kCount; ++i)
+        sums[i] = Max(Vector{}, sums[i]) + bend_.slope * Min(Vector{}, sums[i]);
+    }
+    if (has_ceiling_) {
+      CAFFE_UNROLLED
+      for (int i = 0; i < kCount; ++i) sums[i] = Min(Splat(bend_.ceiling), sums[i]);
+    }
   }
-  ForEachRow<kCount / kVectors>(output.result, row, column, [&](Index i, float* to) {
-    CAFFE_UNROLLED
-    for (Index j = 0; j < kVectors; ++j) lanes.Put(to + j * kLanes, sums[i * kVectors + j]);
-  });
-}
+
+  Rows<float> result_;
+  Rows<const float> residual_;
+  const float* scale_;
+  const float* shift_;
+  Bend bend_;
+  bool rectifies_;
+  bool leaks_;
+  bool has_ceiling_;
+};
 
 /// For sums that lie in memory.
 [[gnu::noinline, gnu::flatten]] void FinishStored(Rows<const float> sums, Index rows, Index columns,
                                                   const Output& output) {
+  const Finisher finisher(output);
   for (Index first = 0; first < rows; first += kTileRows) {
     WithCount<kTileRows>(rows - first, [&]<int kCount>(Count<kCount>) {
       ForEachVector(columns, [&](Index c, auto lanes) {
         Vector tile[kCount];
         ForEachRow<kCount>(sums, first, c,
                            [&](int i, const float* sum) { tile[i] = lanes.Get(sum); });
-        Finish(output, first, c, lanes, tile);
+        finisher.Finish(first, c, lanes, tile);
       });
     });
   }

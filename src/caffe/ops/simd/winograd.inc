@@ -151,6 +151,7 @@ template <int kTaps, int kSide>
 template <int kTile, int kSide>
 [[gnu::flatten]] void RestoreImage(Rows<const float> points, Index channels, Index rows,
                                    Index columns, Index width, const Output& output) {
+  const Finisher finisher(output);
   ForEachVector(channels, [&](Index c, auto lanes) {
     Vector pixels[kTile][kTile];
     MapSquare<kSide, kTile>([&](Index i) { return Load(points[i] + c); },
@@ -164,7 +165,7 @@ template <int kTile, int kSide>
         Vector row[kCount];
         CAFFE_UNROLLED
         for (int j = 0; j < kCount; ++j) row[j] = pixels[i][j];
-        Finish(output, i * width, c, lanes, row);
+        finisher.Finish(i * width, c, lanes, row);
       });
     }
   });

@@ -26,11 +26,11 @@ class ChainRun {
         row_size_(depthwise_.across().input * channels_),
         width_(depthwise_.across().output()) {
     if (middle > 0) {
-      expansion_.emplace(ctx, calls.front());
+      expansion_.emplace(ctx, calls.front(), /*are_filters_cached=*/true);
       expanded_ = OutputOf(calls.front());
     }
     if (middle + 1 < calls.size()) {
-      projection_.emplace(ctx, calls.back());
+      projection_.emplace(ctx, calls.back(), /*are_cached=*/true);
       projected_ = OutputOf(calls.back());
     }
   }

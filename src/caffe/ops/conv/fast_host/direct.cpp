@@ -23,7 +23,8 @@ class HostDirectAlgorithm final : public ConvAlgorithm {
     const DirectConvolution convolution(ctx, call);
     const simd::Output output = OutputOf(call);
     const ProductGrid grid(call.result.count() / call.result_channels(), convolution.columns(),
-                           ThreadsFor(CyclesOf(call)));
+                           ThreadsFor(CyclesOf(call)),
+                           call.second.count() / call.result_channels());
     ForEachPart(grid.parts(), [&](Index part) {
       const IndexRange pixels = grid.rows(part);
       convolution.Write(pixels, grid.columns(part), output.From(pixels.first, 0));
@@ -34,12 +35,13 @@ class HostDirectAlgorithm final : public ConvAlgorithm {
 
 }  // namespace
 
-PackedFilters::PackedFilters(const Context& ctx, const ConvCall& call)
+PackedFilters::PackedFilters(const Context& ctx, const ConvCall& call, bool are_cached)
     : inputs_((call.problem.in_channels + call.problem.out_channels - call.result_channels()) /
               call.problem.groups),
       columns_(call.result_channels() / call.problem.groups),
       panels_(CeilDiv(columns_, kernels_.panel)),
       panel_size_(TapsOf(call.problem) * inputs_ * kernels_.panel),
+      are_cached_(are_cached),
       weights_(ConvCache::Packed(call, &kernels_.multiply, [&] { return Pack(ctx, call); })) {}
 
 /// (group, panel, tap, channel, panel's columns), and room for a panel more.
@@ -69,6 +71,7 @@ void PackedFilters::Multiply(simd::Product product, Index group, IndexRange colu
                kernels_.panel};
   product.columns = columns.size();
   product.panel_pitch = panel_size_;
+  product.is_cached = are_cached_;
   kernels_.multiply(product, output);
 }
 
@@ -86,21 +89,30 @@ void PackedFilters::MultiplyRows(simd::Rows<const float> a, IndexRange rows, Ind
   });
 }
 
-DirectConvolution::DirectConvolution(const Context& ctx, const ConvCall& call)
-    : problem_(*AsForwardProblem(call)), filters_(ctx, call), patches_(ctx, problem_, call.first) {}
+DirectConvolution::DirectConvolution(const Context& ctx, const ConvCall& call,
+                                     bool are_filters_cached)
+    : filters_(ctx, call, are_filters_cached), images_(FloatsOf(call.first)) {
+  if (call.problem.groups == 1 && call.problem.is_pointwise()) return;
+  problem_ = *AsForwardProblem(call);
+  patches_.emplace(ctx, problem_, call.first);
+}
 
 void DirectConvolution::Write(IndexRange pixels, IndexRange columns,
                               const simd::Output& output) const {
+  if (!patches_) {
+    const simd::Rows<const float> rows{images_, filters_.inputs()};
+    return filters_.MultiplyRows(rows.From(pixels.first), {0, pixels.size()}, columns, output);
+  }
   ForEachBlock(pixels, kRowsInABlock, [&](IndexRange block) {
     std::array<Index, kRowsInABlock> offsets;
-    patches_.Locate(block, offsets.data());
+    patches_->Locate(block, offsets.data());
     for (Index group = 0; group < problem_.groups; ++group) {
       filters_.Multiply(
-          {.a = patches_.corner(group),
+          {.a = patches_->corner(group),
            .row_offsets = offsets.data(),
            .rows = block.size(),
-           .run_offsets = patches_.run_offsets(),
-           .run_length = patches_.run_length(),
+           .run_offsets = patches_->run_offsets(),
+           .run_length = patches_->run_length(),
            .is_followed = problem_.groups == 1 && block.last < pixels.last},
           group, columns,
           output.From(block.first - pixels.first, group * filters_.columns() + columns.first));

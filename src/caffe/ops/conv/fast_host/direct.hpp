@@ -12,8 +12,9 @@ inline constexpr Index kRowsInABlock = 10 * simd::kTileRows;
 /// by tap and then by channel, and a data gradient's taps are mirrored.
 class PackedFilters {
  public:
-  /// Keeps no reference to the call.
-  PackedFilters(const Context& ctx, const ConvCall& call);
+  /// Keeps no reference to the call. Filters `are_cached` if they are few and go over one line
+  /// after another.
+  PackedFilters(const Context& ctx, const ConvCall& call, bool are_cached = false);
 
   /// The channels of one group: those that are read, and those that are written.
   Index inputs() const { return inputs_; }
@@ -35,22 +36,25 @@ class PackedFilters {
   Index columns_;
   Index panels_;
   Index panel_size_;
+  bool are_cached_;
   Tensor weights_;
 };
 
 /// For a call that has AsForwardProblem.
 class DirectConvolution {
  public:
-  DirectConvolution(const Context& ctx, const ConvCall& call);
+  DirectConvolution(const Context& ctx, const ConvCall& call, bool are_filters_cached = false);
 
   Index columns() const { return filters_.columns(); }
   /// Writes those columns of each group. `output` starts at the first of the pixels.
   void Write(IndexRange pixels, IndexRange columns, const simd::Output& output) const;
 
  private:
-  ConvProblem problem_;
   PackedFilters filters_;
-  Patches patches_;
+  const float* images_;
+  /// Unless the images are the left side of the product as they lie.
+  ConvProblem problem_;
+  std::optional<Patches> patches_;
 };
 
 }  // namespace caffe::ops

@@ -189,14 +189,18 @@ void Patches::Locate(IndexRange pixels, Index* offsets) const {
   }
 }
 
-ProductGrid::ProductGrid(Index rows, Index columns, Index threads)
+ProductGrid::ProductGrid(Index rows, Index columns, Index threads, Index depth)
     : rows_(rows), columns_(columns) {
   constexpr Index kProductsForARead = 8;
+  constexpr Index kProductsForAHandOver = 48;  // Of a float, from one core to another.
   Index least = std::numeric_limits<Index>::max();
   for (Index parts = 1; parts <= threads; ++parts) {
     const Index height = CeilDiv(rows, threads / parts);
     const Index width = CeilDiv(CeilDiv(columns, panel_), parts) * panel_;
-    const Index cost = height * width + kProductsForARead * (height + width);
+    const Index handed_over =
+        depth == 0 ? 0 : (height + height * width / depth) * (parts - 1) / parts;
+    const Index cost =
+        height * width + kProductsForARead * (height + width) + kProductsForAHandOver * handed_over;
     if (cost >= least) continue;
     least = cost;
     row_parts_ = threads / parts;

@@ -84,7 +84,9 @@ class Patches {
 /// A matrix product's result, cut into a block for each thread so that they read the least.
 class ProductGrid {
  public:
-  ProductGrid(Index rows, Index columns, Index threads);
+  /// Give the `depth` if the rows are pixels, of images that the steps before and after share out
+  /// by lines. A thread that has the same pixels finds them in its own cache.
+  ProductGrid(Index rows, Index columns, Index threads, Index depth = 0);
 
   Index parts() const { return row_parts_ * column_parts_; }
   bool splits_columns() const { return column_parts_ > 1; }

@@ -81,21 +81,23 @@ SlidingConvolution::SlidingConvolution(const Context& ctx, const ConvCall& call,
       zeros_(channels_),
       weights_(ConvCache::Packed(call, &form_, [&] { return Pack(ctx, call); })) {}
 
-/// (turn, tap, channel), as simd::SlidingLine has them.
+/// (vector of channels, turn, tap, lane), as simd::SlidingLine has them.
 Tensor SlidingConvolution::Pack(const Context& ctx, const ConvCall& call) const {
   const Index taps = down_.kernel * across_.kernel;
   const bool is_forward = call.direction == ConvDirection::kForward;
-  Tensor packed = ctx.Allocate({group_, taps, channels_}, DataType::kFloat);
+  Tensor packed =
+      ctx.Allocate({CeilDiv(channels_, lanes_), group_, taps, lanes_}, DataType::kFloat);
   const float* const from = FloatsOf(call.second);
   float* const to = FloatsOf(packed);
+  std::fill_n(to, packed.count(), 0.0F);
   for (Index turn = 0; turn < group_; ++turn) {
     for (Index read = 0; read < channels_; ++read) {
       const Index written = read - read % group_ + (read + turn + 1) % group_;
       const Index filter =
           is_forward ? written * group_ + read % group_ : read * group_ + written % group_;
+      float* const lane = to + (read / lanes_ * group_ + turn) * taps * lanes_ + read % lanes_;
       for (Index tap = 0; tap < taps; ++tap) {
-        to[(turn * taps + tap) * channels_ + read] =
-            from[filter * taps + (is_forward ? tap : taps - 1 - tap)];
+        lane[tap * lanes_] = from[filter * taps + (is_forward ? tap : taps - 1 - tap)];
       }
     }
   }
@@ -121,7 +123,7 @@ void SlidingConvolution::WriteLine(Index line, simd::Rows<const float> ring, Ind
     return std::min(CeilDiv(std::max<Index>(row - top, 0), down_.dilation), down_.kernel);
   };
   const IndexRange taps{reaching(0), reaching(down_.input)};
-  const Index row_of_weights = across_.kernel * channels_;
+  const Index row_of_weights = across_.kernel * lanes_;
   const Index results = across_.output();
   // The results that are equal modulo the dilation read pixels that are so too.
   const Index phases = across_.dilation;

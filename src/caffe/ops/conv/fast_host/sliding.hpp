@@ -36,6 +36,7 @@ class SlidingConvolution {
   ConvAxis across_;
   Index channels_;
   Index group_;
+  Index lanes_ = simd::ActiveKernels().panel / 2;
   const simd::SlidingForm& form_;
   Index addresses_in_a_row_;
   std::vector<float> zeros_;

@@ -46,8 +46,8 @@ class HostSparseProductAlgorithm final : public ConvAlgorithm {
 
   bool MayBePreferred(const Context& /*ctx*/, const ConvCall& call) const override {
     constexpr Index kShortestRowWorthSkipping = 256;
-    return call.problem.batch == 1 && ConvCache::KeepsWeights(call) &&
-           call.problem.out_channels >= kShortestRowWorthSkipping;
+    return call.problem.batch == 1 && IsMatrixProduct(call.problem) &&
+           ConvCache::KeepsWeights(call) && call.problem.out_channels >= kShortestRowWorthSkipping;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
