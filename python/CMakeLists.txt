@@ -6,13 +6,16 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.Embed)
 find_package(pybind11 2.12 CONFIG REQUIRED HINTS ${Python_SITELIB}/pybind11)
 
-# pybind11's headers take longer to compile than the code: one unit, and nothing hot to optimise.
+# pybind11's headers take longer to compile than the code: one unit, not optimised.
 file(GLOB module_sources CONFIGURE_DEPENDS src/*.cpp)
 Python_add_library(_caffe MODULE WITH_SOABI ${module_sources})
 target_link_libraries(_caffe PRIVATE caffe caffe_private pybind11::headers)
 target_compile_options(_caffe PRIVATE -O0)
 set_target_properties(_caffe PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 CXX_VISIBILITY_PRESET hidden)
+# This one goes through a net's blobs around each call.
+set_source_files_properties(src/live_views.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O2> SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_custom_command(
   OUTPUT caffe_pb2.py caffe_pb2.pyi

@@ -95,6 +95,8 @@ target_link_libraries(caffe
 target_include_directories(caffe INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${generated}>
   $<INSTALL_INTERFACE:include>)
+# The library's calls of its own functions are direct, and never reach a program's unoptimised copy.
+target_link_options(caffe PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_features(caffe INTERFACE cxx_std_11)
 set_target_properties(caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 

@@ -23,6 +23,11 @@ ViewedArrays& Viewed() {
   return viewed;
 }
 
+bool AnyViewLives() {
+  const std::scoped_lock lock(Viewed().mutex);
+  return !Viewed().views.empty();
+}
+
 template <typename Predicate>
 bool HasView(const Array& array, const Predicate& matches) {
   const std::scoped_lock lock(Viewed().mutex);
@@ -75,11 +80,18 @@ void RefreshLiveViews(const BlobBase& blob) {
   }
 }
 
+void RefreshLiveViews(const Net<float>& net) {
+  if (!AnyViewLives()) return;
+  for (const auto& blob : net.blobs()) RefreshLiveViews(*blob);
+  for (const auto& param : net.params()) RefreshLiveViews(*param);
+}
+
 bool MustStayInPlace(const Array& array) {
   return HasView(array, [](const LiveView& view) { return view.receiver() == 0; });
 }
 
 void LeaveResultsToOtherThreads(const Net<float>& net) {
+  if (!AnyViewLives()) return;
   std::map<const void*, std::vector<Array*>> results;
   for (const auto& blob : net.blobs()) {
     for (Array* array : {&blob->variable().data(), &blob->variable().diff()}) {

@@ -32,6 +32,8 @@ class LiveView {
 
 /// Makes the live views of a blob's data and diff true, whichever blob they were taken through.
 void RefreshLiveViews(const BlobBase& blob);
+/// The same for all the blobs and parameters of a net.
+void RefreshLiveViews(const Net<float>& net);
 
 /// Whether the array has a live view that is not the result of a pass.
 bool MustStayInPlace(const Array& array);

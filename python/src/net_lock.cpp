@@ -111,10 +111,7 @@ std::unique_lock<FairMutex> NetLock::LockBlobs() {
 
 void NetLock::RefreshViews() const {
   for (const auto& weak_net : nets_) {
-    const auto net = weak_net.lock();
-    if (!net) continue;
-    for (const auto& blob : net->blobs()) RefreshLiveViews(*blob);
-    for (const auto& param : net->params()) RefreshLiveViews(*param);
+    if (const auto net = weak_net.lock()) RefreshLiveViews(*net);
   }
 }
 

@@ -46,6 +46,18 @@ TEST(RunTest, IntegersAreExactFarBeyondFloats) {
   EXPECT_ERROR(outputs.at("rest").data<float>(), "int64 was read as real");
 }
 
+TEST(RunTest, ComparesSmallAndLargeIntegersInTurn) {
+  Net<float> net(NetOfText(R"(
+      layer { type: "Input" top: ["a", "b"] input_param { shape { dim: 1 } type: INT64 } }
+      layer { type: "Less" bottom: ["a", "b"] top: "less" })"));
+  for (const std::int64_t middle : Int64s{0, 1 << 24, 7, -(1 << 24), 1LL << 40, (1 << 24) - 1}) {
+    const auto outputs = net.Run({{"a", ListOf(Int64s{middle - 1, middle, middle, middle + 1})},
+                                  {"b", ListOf(Int64s{middle, middle, middle + 1, middle})}});
+    EXPECT_EQ(ValuesIn<bool>(outputs.at("less")), (std::vector{true, false, true, false}))
+        << middle;
+  }
+}
+
 TEST(RunTest, RefusesWhatItCannotGetRight) {
   Net<float> net(NetOfText(kQuotientNet));
   const HostArray one = ListOf(Int64s{1});
@@ -80,6 +92,22 @@ TEST(RunTest, ShapeArithmeticFollowsEachSizeOnSeveralThreads) {
         EXPECT_EQ(ValuesIn<float>(net.Run({{"x", x}}).at("y")), expected);
     });
   }
+}
+
+TEST(RunTest, APassAfterSteadyOnesSeesWhatWasChanged) {
+  Net<float> net(NetOfText(kTailNet));
+  const auto steady_result = [&](const std::vector<float>& x) {
+    const std::vector<float> first = ValuesIn<float>(net.Run({{"x", ListOf(x)}}).at("y"));
+    for (int pass = 0; pass < 2; ++pass) {
+      EXPECT_EQ(ValuesIn<float>(net.Run({{"x", ListOf(x)}}).at("y")), first);
+    }
+    return first;
+  };
+  EXPECT_EQ(steady_result({1, 2, 3}), (std::vector{2.0F, 6.0F}));
+  EXPECT_EQ(steady_result({1, 2, 3, 4}), (std::vector{6.0F, 12.0F}));
+  // A folded value, with every shape as it was.
+  net.blob_by_name("step")->mutable_cpu_data()[0] = 2;
+  EXPECT_EQ(steady_result({1, 2, 3, 4}), (std::vector{6.0F, 8.0F}));
 }
 
 TEST(RunTest, LeavesTheNetKeepingItsBlobsForForward) {

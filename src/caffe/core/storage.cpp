@@ -13,6 +13,8 @@
 namespace caffe {
 namespace {
 
+std::atomic<Index> lent_storages = 0;
+
 std::uint64_t NextStorageVersion() {
   static std::atomic<std::uint64_t> next = 1;
   return next.fetch_add(1, std::memory_order_relaxed);
@@ -33,6 +35,10 @@ Tensor CopyOf(const Context& ctx, const Tensor& tensor) {
 
 Storage::Storage(DataType type, Index capacity)
     : type_(type), capacity_(capacity), version_(NextStorageVersion()) {}
+
+Storage::~Storage() {
+  if (loan_ != Loan::kNone) --lent_storages;
+}
 
 std::unique_lock<std::mutex> Storage::Lock(bool overwrites) {
   Journal* const journal = Journal::Current();
@@ -89,9 +95,16 @@ Tensor Storage::Acquire(const Context& ctx, const Shape& shape, Format format, A
 Tensor Storage::Lend(const Shape& shape, Access access) {
   Tensor home = Acquire(Context::Host(type_), shape, RowMajor(type_), access);
   const auto lock = Lock();
-  loan_ = std::max(loan_.load(), access == Access::kRead ? Loan::kForReading : Loan::kForWriting);
+  RaiseLoan(access == Access::kRead ? Loan::kForReading : Loan::kForWriting);
   return home;
 }
+
+void Storage::RaiseLoan(Loan loan) {
+  if (loan_ == Loan::kNone) ++lent_storages;
+  loan_ = std::max(loan_.load(), loan);
+}
+
+bool Storage::AnyIsLent() { return lent_storages > 0; }
 
 void Storage::RefreshLent() {
   if (loan_ == Loan::kNone) return;
@@ -253,7 +266,7 @@ void Storage::Borrow(void* elements) {
   host_ = std::make_shared<Memory>(nullptr, elements, capacity_ * SizeOf(type_));
   host_->Pin();
   host_current_ = host_is_source_ = true;
-  loan_ = Loan::kForWriting;
+  RaiseLoan(Loan::kForWriting);
 }
 
 void Storage::Place(const Context& ctx, const Tensor& place) {

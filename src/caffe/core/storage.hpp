@@ -25,6 +25,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   enum class Access { kRead, kSnapshot, kWrite, kModify };
 
   Storage(DataType type, Index capacity);
+  ~Storage();
 
   Index capacity() const { return capacity_; }
   std::uint64_t version() const { return version_; }
@@ -37,6 +38,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Acquires the home, for a program that may keep its address. `access` is kRead or kModify.
   Tensor Lend(const Shape& shape, Access access);
   void RefreshLent();
+  /// Whether RefreshLent has work to do for any storage of the process.
+  static bool AnyIsLent();
 
   /// Takes the values of `source` by sharing its replica, if that is possible.
   bool TryShareBuffer(const Context& ctx, Storage& source, Index count);
@@ -77,6 +80,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::unique_lock<std::mutex> Lock(bool overwrites = false);
   Tensor AcquireHome(const Context& ctx, const Shape& shape, Access access);
   Tensor AcquireReplica(const Context& ctx, const Shape& shape, Format format, Access access);
+  void RaiseLoan(Loan loan);
   Tensor HostView(const Shape& shape);
   /// Whether a recorded read would go through the host.
   bool NeedsDownload(const Context& ctx, const Shape& shape);

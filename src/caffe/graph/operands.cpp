@@ -46,8 +46,11 @@ std::uint64_t Operands::version(int input) const {
 Tensor Operands::Read(int input, Format format) const {
   Slot& slot = *inputs_[input].slot;
   if (slot.array != nullptr) return slot.array->Read(ctx_, format);
-  const Tensor present = Take(input);
+  Tensor present = Take(input);
   if (!present) return {};
+  if (ctx_.fast_host && present.device() == nullptr && present.is_dense() &&
+      present.format() == format)
+    return present;
   Tensor converted = InFormat(ctx_, ops::Dense(ctx_, present), format);
   // Whoever reads it next most likely wants the same, as a weight gradient does.
   const bool is_exact = converted.type() == present.type() || slot.feeds_only_products;

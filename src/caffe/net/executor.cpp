@@ -47,6 +47,7 @@ Executor::Executor(const NetGraph& graph, const Observers& observers)
       wanted_(graph.num_blobs(), true),
       uses_(std::make_shared<BlobUses>(graph, wanted_)),
       stages_(graph.num_layers()),
+      steady_stages_(graph.num_layers()),
       last_runs_(graph.num_layers()),
       expects_backward_(graph.phase == TRAIN) {
   for (int i = 0; i < graph.num_layers(); ++i) {
@@ -61,6 +62,7 @@ void Executor::set_wanted_blobs(const std::vector<bool>& wanted) {
   wanted_ = wanted;
   uses_ = std::make_shared<BlobUses>(graph_, wanted_);
   for (std::deque<CachedStage>& cached : stages_) cached.clear();
+  for (std::unique_ptr<SteadyStage>& steady : steady_stages_) steady.reset();
   is_tidy_ = false;
 }
 
@@ -103,6 +105,26 @@ StageSettings Executor::SettingsFor(LayerSpan span, bool is_whole_pass) const {
 }
 
 std::shared_ptr<Stage> Executor::StageFor(const Context& ctx, LayerSpan span, bool is_whole_pass) {
+  std::vector<Index> settings = {span.last, is_whole_pass ? 1 : 0, expects_backward_ ? 1 : 0};
+  AppendKey(ctx, {}, settings);
+  const std::uint64_t reshapes = reshaper_.CountReshapes(span);
+  std::unique_ptr<SteadyStage>& steady = steady_stages_[span.first];
+  if (steady != nullptr && steady->settings == settings && steady->reshapes == reshapes &&
+      steady->calls.IsCurrent()) {
+    return steady->stage;
+  }
+  steady.reset();
+  std::shared_ptr<Stage> stage = LookUpStage(ctx, span, is_whole_pass);
+  // Where shapes change with each pass, a snapshot would be wasted.
+  if (reshaper_.CountReshapes(span) == reshapes) {
+    steady = std::make_unique<SteadyStage>(
+        SteadyStage{std::move(settings), reshapes, CallsSnapshot(CallsOf(span)), stage});
+  }
+  return stage;
+}
+
+std::shared_ptr<Stage> Executor::LookUpStage(const Context& ctx, LayerSpan span,
+                                             bool is_whole_pass) {
   for (int layer = span.first; layer <= span.last; ++layer) reshaper_.ReshapeIfNeeded(layer);
   key_ = {is_whole_pass ? 1 : 0, expects_backward_ ? 1 : 0};
   AppendKey(ctx, CallsOf(span), key_);

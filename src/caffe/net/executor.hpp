@@ -7,6 +7,7 @@
 #include "caffe/core/context.hpp"
 #include "caffe/layers/lowering/stage.hpp"
 #include "caffe/net/blob_uses.hpp"
+#include "caffe/net/calls_snapshot.hpp"
 #include "caffe/net/observers.hpp"
 #include "caffe/net/reshaper.hpp"
 
@@ -49,11 +50,22 @@ class Executor {
     std::shared_ptr<Stage> stage;
   };
 
+  /// A stage that was looked up with nothing to reshape, and what that depended on.
+  struct SteadyStage {
+    /// The key without the layers.
+    std::vector<Index> settings;
+    std::uint64_t reshapes;
+    CallsSnapshot calls;
+    std::shared_ptr<Stage> stage;
+  };
+
   LayerCalls CallsOf(LayerSpan span) const;
   bool RunsAlone(int layer) const { return observers_.any() || reshaper_.is_dynamic(layer); }
   /// The layers from `rest.first` on that one stage can hold.
   LayerSpan NextStage(LayerSpan rest) const;
   std::shared_ptr<Stage> StageFor(const Context& ctx, LayerSpan span, bool is_whole_pass);
+  /// Reshapes the layers as needed, and finds their stage by its key or compiles it.
+  std::shared_ptr<Stage> LookUpStage(const Context& ctx, LayerSpan span, bool is_whole_pass);
   StageSettings SettingsFor(LayerSpan span, bool is_whole_pass) const;
 
   /// For the tops of these layers: gives up what those that are not kept may hold from other plans,
@@ -81,6 +93,8 @@ class Executor {
 
   /// By their first layers, the newest last.
   std::vector<std::deque<CachedStage>> stages_;
+  /// By their first layers, or null.
+  std::vector<std::unique_ptr<SteadyStage>> steady_stages_;
   std::vector<Index> key_;
   std::vector<LastRun> last_runs_;
   /// In the TEST phase a Backward is possible but unlikely, until the first one comes.

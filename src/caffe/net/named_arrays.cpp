@@ -22,18 +22,18 @@ double ExactlyAs(ElementType type, T value) {
                     is_kept ? "" : ": integers are exact only up to 2^53");
 }
 
-void Feed(const HostArray& array, Variable& input) {
-  const Shape shape(array.shape().begin(), array.shape().end());
+void Feed(const ArrayView& array, Variable& input) {
+  const Shape& shape = array.shape;
   if (shape.rank() != input.shape().rank()) {
     throw ConfigError("has {} axes, and cannot take an array of shape {}", input.shape().rank(),
                       shape);
   }
   input.Reshape(shape);
-  WithElementType(array.type(), [&]<typename T>(T) {
-    const std::span<const T> values(array.data<T>(), array.count());
+  WithElementType(array.type, [&]<typename T>(T) {
+    const std::span<const T> values(static_cast<const T*>(array.elements), shape.count());
     if (input.element_type() == ElementType::kReal) {
       return WithRealType(input.type(), [&]<typename Dtype>(Dtype) {
-        std::ranges::copy(values, input.data().WriteHost().host<Dtype>().begin());
+        std::copy_n(values.data(), values.size(), input.data().WriteHost().host<Dtype>().data());
       });
     }
     std::vector<double> exact(values.size());
@@ -47,7 +47,8 @@ HostArray CopyOf(const Variable& output) {
   HostArray array(output.element_type(), output.int_shape());
   if (output.element_type() == ElementType::kReal) {
     WithRealType(output.type(), [&]<typename Dtype>(Dtype) {
-      std::ranges::copy(output.data().ReadHost().host<const Dtype>(), array.data<float>());
+      std::copy_n(output.data().ReadHost().host<const Dtype>().data(), array.count(),
+                  array.data<float>());
     });
     return array;
   }
@@ -60,7 +61,20 @@ HostArray CopyOf(const Variable& output) {
 
 }  // namespace
 
-void FeedInputs(const NamedArrays& arrays, const NetGraph& graph) {
+NamedViews ViewsOf(const NamedArrays& arrays) {
+  NamedViews views;
+  for (const auto& named : arrays) {
+    const HostArray& array = named.second;
+    const void* const elements = WithElementType(
+        array.type(), [&]<typename T>(T) -> const void* { return array.data<T>(); });
+    views.emplace(
+        named.first,
+        ArrayView{array.type(), Shape(array.shape().begin(), array.shape().end()), elements});
+  }
+  return views;
+}
+
+void FeedInputs(const NamedViews& arrays, const NetGraph& graph) {
   std::vector<std::string> wanted;
   for (const int blob : graph.inputs) wanted.push_back(graph.blob_names[blob]);
   std::vector<std::string> given;

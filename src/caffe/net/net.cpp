@@ -89,7 +89,7 @@ Net<Dtype>::~Net() = default;
 template <typename Dtype>
 map<string, HostArray> Net<Dtype>::Run(const map<string, HostArray>& inputs) {
   const ForkDelay at_work;
-  return impl_->Run(Context::Current(DataTypeOf<Dtype>()), inputs);
+  return impl_->Run(Context::Current(DataTypeOf<Dtype>()), ViewsOf(inputs));
 }
 
 template <typename Dtype>

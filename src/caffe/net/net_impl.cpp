@@ -5,6 +5,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
+#include "caffe/core/storage.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/layers/lent_memory.hpp"
 #include "caffe/net/executor.hpp"
@@ -24,7 +25,7 @@ double SumOnHost(const Array& values) {
 }
 
 void RefreshLentBlobs(const Context& ctx, const NetGraph& graph) {
-  if (!ctx.fast_host) return;
+  if (!ctx.fast_host || !Storage::AnyIsLent()) return;
   for (int blob = 0; blob < graph.num_blobs(); ++blob) RefreshLentMemory(graph.blob(blob));
   for (Variable* param : graph.params.learnable) RefreshLentMemory(*param);
 }
@@ -62,7 +63,7 @@ Context NetImpl::ForPass(Context ctx) const {
 
 void NetImpl::Forward(Context& ctx, LayerSpan span) { ForwardKeeping(kept_, ctx, span); }
 
-NamedArrays NetImpl::Run(Context ctx, const NamedArrays& inputs) {
+NamedArrays NetImpl::Run(Context ctx, const NamedViews& inputs) {
   const std::scoped_lock turn(run_turn_);
   FeedInputs(inputs, graph_);
   ctx.backward_follows = false;

@@ -48,7 +48,7 @@ class NetImpl {
   /// Runs from `span.last` down to `span.first`.
   void Backward(Context& ctx, LayerSpan span);
   /// As in Net. Several threads may call it at once.
-  NamedArrays Run(Context ctx, const NamedArrays& inputs);
+  NamedArrays Run(Context ctx, const NamedViews& inputs);
   /// Reshapes every layer.
   void Reshape();
 

@@ -1,13 +1,17 @@
 #include "caffe/net/reshaper.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "caffe/layers/builtin_layer.hpp"
 
 namespace caffe {
 
 Reshaper::Reshaper(const NetGraph& graph)
-    : graph_(graph), shapes_(graph.num_layers()), versions_(graph.num_layers()) {
+    : graph_(graph),
+      shapes_(graph.num_layers()),
+      versions_(graph.num_layers()),
+      reshapes_(graph.num_layers()) {
   for (int i = 0; i < graph.num_layers(); ++i) {
     const BuiltinLayer* layer = graph.nodes[i].layer->builtin();
     is_dynamic_.push_back(layer == nullptr || layer->traits().shapes_depend_on_data);
@@ -18,12 +22,18 @@ Reshaper::Reshaper(const NetGraph& graph)
 void Reshaper::Reshape(int layer) {
   const Node& node = graph_.nodes[layer];
   shapes_[layer].clear();
+  ++reshapes_[layer];
   graph_.InLayer(layer, [&] { node.layer->RunReshape(node.bottoms, node.tops); });
   Record(layer);
 }
 
 void Reshaper::ReshapeIfNeeded(int layer) {
   if (!IsUpToDate(layer)) Reshape(layer);
+}
+
+std::uint64_t Reshaper::CountReshapes(LayerSpan span) const {
+  return std::accumulate(reshapes_.begin() + span.first, reshapes_.begin() + span.last + 1,
+                         std::uint64_t{0});
 }
 
 bool Reshaper::IsUpToDate(int layer) const {

@@ -19,6 +19,8 @@ class Reshaper {
   void Reshape(int layer);
   /// Skips a built-in layer whose blobs are as it last left them.
   void ReshapeIfNeeded(int layer);
+  /// Grows whenever one of these layers is reshaped.
+  std::uint64_t CountReshapes(LayerSpan span) const;
 
  private:
   bool IsUpToDate(int layer) const;
@@ -31,6 +33,7 @@ class Reshaper {
   /// For each layer, those of its bottoms and then its tops. Empty after a failed Reshape.
   std::vector<std::vector<Shape>> shapes_;
   std::vector<std::uint64_t> versions_;
+  std::vector<std::uint64_t> reshapes_;
 };
 
 }  // namespace caffe

@@ -19,11 +19,17 @@ bool HoldsInexactInteger(std::span<const double> values) {
                              [](double x) { return !(std::abs(x) <= kLargestExactInteger); });
 }
 
-void RunOnHost(const graph::Graph& lowered, std::string_view scope) {
+/// Floats hold every integer up to this.
+constexpr Index kLargestIntegerInFloat = Index{1} << 24;
+
+bool FitsInFloat(double value) {
+  return std::abs(value) <= kLargestIntegerInFloat && static_cast<float>(value) == value;
+}
+
+void RunOnHost(Context ctx, const graph::Graph& lowered, std::string_view scope) {
   const graph::JointGraph joint = graph::Simplify({lowered, lowered.size()});
   const graph::Schedule schedule = Fuse(joint.graph, {0, joint.first_backward, {}, {}});
   graph::Program program(schedule, {}, {}, {.replays = false}, {[scope](int) { return scope; }});
-  Context ctx = Context::Host(DataType::kDouble);
   ctx.backward_follows = false;
   program.Run(ctx, 0, program.num_steps(), nullptr);
 }
@@ -69,10 +75,33 @@ void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top) {
     inputs.push_back(LoadInPlace(graph, array));
   }
   for (const Value& result : layer.Lower(inputs, {})) Store(new_array(result.shape()), result);
-  RunOnHost(graph, layer.settings().name());
+  RunOnHost(Context::Host(DataType::kDouble), graph, layer.settings().name());
   for (int i = 0; i < top.size(); ++i) {
     StoreRounded(arrays[bottom.size() + i].ModifyHost().host<double>(), was_given_huge, top[i]);
   }
+}
+
+bool TryComparingInFloats(const Context& ctx, const LoweredLayer& layer, Blobs bottom, Blobs top) {
+  if (!ctx.fast_host || top.size() != 1 || top[0].element_type() != ElementType::kBool ||
+      top[0].count() > kLargestIntegerInFloat) {
+    return false;
+  }
+  graph::Graph graph;
+  Values inputs;
+  for (int i = 0; i < bottom.size(); ++i) {
+    Array& values = bottom[i].data();
+    if (values.count() > kLargestIntegerInFloat ||
+        !std::ranges::all_of(values.ReadExact(), FitsInFloat)) {
+      return false;
+    }
+    inputs.push_back(LoadInPlace(graph, values));
+  }
+  Store(top[0].data(), layer.Lower(inputs, {})[0]);
+  for (graph::Id id = 0; id < graph.size(); ++id) {
+    if (!FitsInFloat(graph[id].constant)) return false;
+  }
+  RunOnHost(ctx, graph, layer.settings().name());
+  return true;
 }
 
 }  // namespace caffe

@@ -11,4 +11,9 @@ inline constexpr Index kMostExactElements = Index{1} << 26;
 /// type. Throws ConfigError for an integer that a double cannot have got right.
 void EvaluateExactly(const LoweredLayer& layer, Blobs bottom, Blobs top);
 
+/// A layer that gives booleans only compares and selects, which floats do exactly for the numbers
+/// that they hold. If its values, settings and sizes are all such, this runs it in the fast host's
+/// vectors. Otherwise it returns false.
+bool TryComparingInFloats(const Context& ctx, const LoweredLayer& layer, Blobs bottom, Blobs top);
+
 }  // namespace caffe

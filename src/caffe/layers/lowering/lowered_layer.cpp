@@ -104,7 +104,10 @@ void LoweredLayer::Compile(const Context& ctx, Blobs bottom, Blobs top) {
 void LoweredLayer::Forward(Context& ctx, Blobs bottom, Blobs top) {
   if (is_folded()) return;
   if (traits().shapes_depend_on_data) ReshapeWithSettings(bottom, top);
-  if (is_exact_) return EvaluateExactly(*this, bottom, top);
+  if (is_exact_) {
+    if (!TryComparingInFloats(ctx, *this, bottom, top)) EvaluateExactly(*this, bottom, top);
+    return;
+  }
   Compile(ctx, bottom, top);
   alone_->Forward(ctx);
 }

@@ -90,7 +90,8 @@ Stage::Stage(const Context& ctx, LayerCalls calls, StageSettings settings)
   // The plain host is the reference for fused layers too.
   settings_.passes.fuses_layers = settings_.passes.fuses_layers && !is_plain_;
   for (const LayerCall& call : calls) {
-    if (LoweredLayer* layer = call.layer->lowered()) lowered_layers_.push_back(layer);
+    LoweredLayer* const layer = call.layer->lowered();
+    if (layer != nullptr && layer->traits().is_random) random_layers_.push_back(layer);
   }
   LoweringRules rules = Rules(false);
   rules.all_parameters_learn = settings_.all_parameters_learn;
@@ -185,7 +186,7 @@ void Stage::DropTapes() {
 
 void Stage::Forward(Context& ctx, const PassWatchers& watchers) {
   Release();
-  for (LoweredLayer* layer : lowered_layers_) layer->BeginPass();
+  for (LoweredLayer* layer : random_layers_) layer->BeginPass();
   holds_values_ = true;
   if (!forward_->Run(ctx, 0, forward_->num_steps(), watchers.step_hook)) {
     // A layer that runs itself may have noted other formats for its Backward.

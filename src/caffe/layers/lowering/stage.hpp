@@ -88,7 +88,7 @@ class Stage {
   int layers_last_run_ = 0;
   const Device* device_;
   bool is_plain_;
-  std::vector<LoweredLayer*> lowered_layers_;
+  std::vector<LoweredLayer*> random_layers_;
   /// The forward pass as the layers described it.
   graph::Graph lowered_;
   NodesOfLayers nodes_;
