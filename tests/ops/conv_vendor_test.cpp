@@ -2,6 +2,7 @@
 // emulated, or described to the library as a device that it is not.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <map>
 
@@ -25,7 +26,8 @@ using ops::matrix_unit::UnitPlan;
 UnitPlan PlanOnTestDevice(std::string_view name, size_t tile, Index splits) {
   const Unit& unit = *std::ranges::find(ops::matrix_unit::Units(), name, &Unit::name);
   const DeviceInfo& device = TestDevice()->info();
-  const bool is_real = unit.is_in(device) || (name == "turing_mma" && device.ptx_arch >= 75);
+  const bool is_real = unit.is_in(device) || (name == "turing_mma" && device.ptx_arch >= 75) ||
+                       (unit.rounds_products() && device.HasExtension("cl_khr_fp16"));
   return {&unit, unit.tiles[tile], splits, !is_real};
 }
 
@@ -65,6 +67,7 @@ const VendorUnitCase kVendorUnitCases[] = {
     {"xe2_dpas", Precision::kBf16, 5, "n2 c48 k32 g1 9k3s2p1d1 12k3s2p1d1", "data"},
     {"turing_mma", Precision::kFp16, 3, "n2 c72 k72 g1 5k3s1p2d2 9k3s1p1d1", "data"},
     {"vega_dot2", Precision::kFp16, 3, "n70 c72 k40 g1", "data"},
+    {"amd_packed", Precision::kFp16, 3, "n2 c40 k36 g1 7k3s1p1d1 6k2s1p0d1", "data"},
 };
 
 /// A CPU's driver takes two seconds for each program, so it keeps to some directions unless
@@ -85,8 +88,9 @@ TEST_P(VendorUnitTest, AgreesWithTheDefinition) {
   for (const ConvDirection direction : kConvDirections) {
     if (!IsDirectionToTest(direction, unit_case.usual_directions)) continue;
     for (const Index splits : {1, 3}) {
-      const OneUnitPlan algorithm(PlanOnTestDevice(unit_case.unit, unit_case.tile, splits));
-      CheckAlgorithm(ctx, algorithm, reference, direction, {});
+      const UnitPlan plan = PlanOnTestDevice(unit_case.unit, unit_case.tile, splits);
+      if (!plan.unit->Takes(direction)) continue;
+      CheckAlgorithm(ctx, OneUnitPlan(plan), reference, direction, {});
     }
   }
 }
@@ -94,26 +98,65 @@ TEST_P(VendorUnitTest, AgreesWithTheDefinition) {
 INSTANTIATE_TEST_SUITE_P(Conv, VendorUnitTest, ::testing::ValuesIn(kVendorUnitCases),
                          [](const auto& info) { return std::string(info.param.unit); });
 
+/// Row-major, on the context's device or on the host.
+Values ProductsOfMatrices(Context ctx, const ops::GemmProblem& problem, const Values& a,
+                          const Values& b, std::string_view unit = {}) {
+  const Format format = RowMajor(ctx.activation_type());
+  const Tensor first = MakeTensor(ctx, {std::ssize(a)}, format, a);
+  const Tensor second = MakeTensor(ctx, {std::ssize(b)}, format, b);
+  const Index matrices = std::ssize(a) / (problem.m * problem.k);
+  const Tensor c = PoisonedTensor(ctx, {matrices, problem.m, problem.n}, format);
+  if (ctx.on_host()) {
+    ops::BatchedGemm(ctx, problem, first, second, c);
+  } else {
+    LaunchBatch(ctx, problem, first, second, c, PlanOnTestDevice(unit, 3, 1));
+  }
+  return ValuesOf(c);
+}
+
+void CheckProductsOnUnit(std::string_view unit, Precision precision,
+                         const ops::GemmProblem& problem, const Values& a, const Values& b) {
+  const Context ctx(TestDevice(), DataType::kFloat, precision);
+  EXPECT_TRUE(AllClose(ProductsOfMatrices(ctx, problem, a, b, unit),
+                       ProductsOfMatrices(Context::Host(DataType::kDouble), problem, a, b),
+                       ToleranceFor(ctx.activation_type())))
+      << unit;
+}
+
 TEST(VendorUnitBatchTest, MultipliesMatricesInEitherOrderOfEach) {
   REQUIRE_DEVICE();
   constexpr Index kMatrices = 3;
-  Context host = Context::Host(DataType::kDouble);
-  const Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
-  for (const auto& [unit, problem] :
-       {std::pair{"rdna3_wmma", ops::GemmProblem{70, 68, 40, false, false}},
-        {"xe_dpas", {66, 33, 45, true, true}}}) {
-    const Values a = RandomValues(kMatrices * problem.m * problem.k, 1);
-    const Values b = RandomValues(kMatrices * problem.k * problem.n, 2);
-    const Shape shape{kMatrices, problem.m, problem.n};
-    const auto tensor = [](const Context& where, const Values& values) {
-      return MakeTensor(where, {std::ssize(values)}, RowMajor(where.activation_type()), values);
-    };
-    const Tensor expected = PoisonedTensor(host, shape, RowMajor(DataType::kDouble));
-    ops::BatchedGemm(host, problem, tensor(host, a), tensor(host, b), expected);
-    const Tensor c = PoisonedTensor(ctx, shape, RowMajor(DataType::kBFloat16));
-    LaunchBatch(ctx, problem, tensor(ctx, a), tensor(ctx, b), c, PlanOnTestDevice(unit, 3, 1));
-    EXPECT_TRUE(AllClose(ValuesOf(c), ValuesOf(expected), ToleranceFor(c.type()))) << unit;
+  for (const auto& [unit, precision, problem] :
+       {std::tuple{"rdna3_wmma", Precision::kBf16, ops::GemmProblem{70, 68, 40, false, false}},
+        {"xe_dpas", Precision::kBf16, {66, 33, 45, true, true}},
+        {"turing_mma", Precision::kFp16, {66, 36, 40, false, true}}}) {
+    CheckProductsOnUnit(unit, precision, problem,
+                        RandomValues(kMatrices * problem.m * problem.k, 1),
+                        RandomValues(kMatrices * problem.k * problem.n, 2));
   }
+}
+
+// Every sum here is exact, and a half holds it, but not the products that it is made of.
+TEST(VendorUnitBatchTest, PackedProductsNeitherOverflowNorUnderflow) {
+  REQUIRE_DEVICE();
+  constexpr Index kDepth = 96;
+  const Context ctx(TestDevice(), DataType::kFloat, Precision::kFp16);
+  const auto dot = [&](const Values& a, const Values& b) {
+    return ProductsOfMatrices(ctx, {1, 1, kDepth, false, true}, a, b, "amd_packed").at(0);
+  };
+  const Values tiny(kDepth, 0x1p-13);
+  EXPECT_EQ(dot(tiny, tiny), kDepth * 0x1p-26);
+
+  // The large terms come in the second step, and cancel.
+  Values a(kDepth, 1);
+  Values b(kDepth, 1);
+  std::fill_n(a.begin() + 40, 16, 1024);
+  std::fill_n(b.begin() + 40, 8, 1024);
+  std::fill_n(b.begin() + 48, 8, -1024);
+  EXPECT_EQ(dot(a, b), kDepth - 16);
+
+  a[3] = HUGE_VAL;
+  EXPECT_EQ(dot(a, b), HUGE_VAL);
 }
 
 /// The test device under another GPU's description. Like any device, it is never closed.

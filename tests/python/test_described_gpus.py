@@ -69,12 +69,13 @@ def plan_on(on, name, precision, *flags, **variables):
         ("mi250", "bf16", "cdna2_mfma", "cdna2_mfma"),
         ("mi300", "fp32", "winograd", "cdna3_mfma"),
         ("mi300", "bf16", "cdna3_mfma", "cdna3_mfma"),
-        ("rx7900-rusticl", "fp16", "winograd", "implicit_gemm"),
+        ("rx7900-rusticl", "bf16", "winograd", "implicit_gemm"),
         ("irisxe", "fp16", "winograd", "spatial"),
         ("a770", "fp32", "winograd", "spatial"),
         ("a770", "bf16", "xe_dpas", "xe_dpas"),
         ("b580", "fp16", "xe2_dpas", "xe2_dpas"),
         ("g610", "fp32", "winograd", "unstaged"),
+        ("g610", "fp16", "winograd", "unstaged"),
         ("adreno", "fp32", "winograd", "implicit_gemm"),
         ("m1", "fp32", "winograd", "implicit_gemm"),
         ("gtx1080", "fp16", "winograd", "implicit_gemm"),
@@ -93,6 +94,13 @@ def test_each_device_chooses_its_path_in_every_direction(on, name, precision, wi
     for steps, expected in zip(plan_on(on, name, precision), [wide, point], strict=True):
         assert len(steps) == 3
         assert all(expected in step for step in steps), steps
+
+
+@pytest.mark.parametrize("name", ["vega8", "rx7900-rusticl"])
+def test_packed_halves_take_all_but_the_weight_gradient(on, name):
+    wide, point = plan_on(on, name, "fp16")
+    assert all("winograd" in step for step in wide)
+    assert sorted("amd_packed" in step for step in point) == [False, True, True]
 
 
 @pytest.mark.parametrize("name", ["rx7900", "a770", "rtx2080"])
@@ -142,7 +150,7 @@ def test_a_report_goes_on_past_failures_and_says_so(on, tmp_path):
     reason="it takes Debian 12's clang-15 and rocm-device-libs",
 )
 def test_the_survey_finds_amds_units_and_no_spills(mock):
-    cases = ["rx580:fp32", "rx6600:fp16", "mi250:bf16"]
+    cases = ["rx580:fp32", "vega8:fp16", "rx6600:fp16", "mi250:bf16"]
     flags = ["--debian", "--kernels", 1, "--only", "gemm|matrix_unit", "--caffe", COMMAND]
     printed = run(sys.executable, SURVEY / "survey.py", *flags, *cases).stdout
-    assert "3 of 3 without spills; matrix units on 1 of 1 that have them" in printed
+    assert "4 of 4 without spills; matrix units on 1 of 1 that have them" in printed

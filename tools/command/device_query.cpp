@@ -38,9 +38,8 @@ std::string DescribeDevice(const DeviceInfo& device) {
   row("Largest work-group", device.max_group_size);
   row("Double precision", device.has_double ? "yes" : "no");
   if (device.ptx_arch != 0) row("Inline PTX", fmt::format("sm_{}", device.ptx_arch));
-  if (const auto* unit = ops::matrix_unit::UnitOf(device, DataType::kHalf)) {
-    row("Matrix unit", unit->name);
-  }
+  const auto* unit = ops::matrix_unit::UnitOf(device, DataType::kHalf);
+  if (unit != nullptr && !unit->rounds_products()) row("Matrix unit", unit->name);
   row("Defaults", tuning::DescribeDefaults(device));
   return text;
 }

@@ -30,6 +30,9 @@ std::string CompilerOptions(const DeviceInfo& device, const Specialization& spec
   if (options.find(kLargeRegisterFile) != std::string::npos) {
     options += " -cl-intel-256-GRF-per-thread";
   }
+  if (AmdArchOf(device) != 0 && options.find(kMayFlushFloats) != std::string::npos) {
+    options += " -cl-denorms-are-zero";
+  }
   return options;
 }
 

@@ -19,6 +19,10 @@ int AmdArchOf(const DeviceInfo& device);
 /// as many threads.
 constexpr std::string_view kLargeRegisterFile = "LARGE_REGISTER_FILE";
 
+/// One that defines this lets AMD's compiler flush subnormal floats to zero. Only then do Vega's
+/// chips multiply a half and add it to a float in one instruction.
+constexpr std::string_view kMayFlushFloats = "MAY_FLUSH_FLOATS";
+
 /// All that the compiler is told.
 std::string CompilerOptions(const DeviceInfo& device, const Specialization& specialization);
 

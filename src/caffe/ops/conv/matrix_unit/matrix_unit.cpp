@@ -50,14 +50,13 @@ ChosenUnitPlan ChooseUnitPlan(const Context& ctx, const ConvCall& call) {
 
 /// All that can be said without building anything.
 std::optional<std::string> WhyNotOnAUnit(const Context& ctx, const ConvCall& call) {
-  if (UnitOf(ctx.device_info(), call.first.type()) == nullptr) {
-    return "the device has no such matrix unit";
-  }
+  const Unit* unit = UnitOf(ctx.device_info(), call.first.type());
+  if (unit == nullptr) return "the device has no such matrix unit";
   if (!WhyNotDepthwise(call.problem)) return kDepthwiseIsFaster;
-  if (RequestedEngine(ctx, call.problem) == Engine::kSpatial &&
-      ctx.device_info().vendor != Vendor::kIntel) {
+  if (RequestedEngine(ctx, call.problem) == Engine::kSpatial && !unit->is_dpas()) {
     return "INTEL_SPATIAL uses Intel's units alone";
   }
+  if (!unit->Takes(call.direction)) return "a result in fp32 needs exact products";
   return ImplicitGemm::Refusal(call);
 }
 

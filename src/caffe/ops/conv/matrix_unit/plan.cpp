@@ -66,9 +66,8 @@ Specialization UnitPlan::Specialize(DataType type) const {
       .Define("COLUMNS", tile.columns)
       .Define("WAVES_DOWN", tile.waves_down)
       .Define("WAVES_ACROSS", tile.waves_across);
-  const bool is_dpas =
-      unit->instruction == Instruction::kDpas8 || unit->instruction == Instruction::kDpas16;
-  if (is_dpas && !is_emulated) specialization.Define(kLargeRegisterFile, 1);
+  if (unit->is_dpas() && !is_emulated) specialization.Define(kLargeRegisterFile, 1);
+  if (unit->rounds_products()) specialization.Define(kMayFlushFloats, 1);
   return specialization;
 }
 
@@ -92,13 +91,13 @@ std::vector<UnitPlan> RankUnitPlans(const DeviceInfo& device, const Unit& unit,
 }
 
 bool IsWorthTheUnit(const UnitPlan& plan, const Products& products) {
-  constexpr double kLeastGain = 1.5;
+  const double speedup = plan.unit->SpeedupFor(products.type);
+  const double least_gain = speedup >= 2 ? 1.5 : 1.25;
   constexpr UnitTile kPortableTile{32, 32, 1, 1};
   const auto padded = [&](const UnitTile& tile) {
     return static_cast<double>(TilesOfProducts(products, tile) * tile.rows * tile.columns);
   };
-  return plan.unit->SpeedupFor(products.type) * padded(kPortableTile) >=
-         kLeastGain * padded(plan.tile);
+  return speedup * padded(kPortableTile) >= least_gain * padded(plan.tile);
 }
 
 }  // namespace caffe::ops::matrix_unit

@@ -46,6 +46,16 @@ bool HasTuringCores(const DeviceInfo& device) {
          (device.name.find("RTX") != std::string::npos || device.name.ends_with("T4"));
 }
 
+bool HasHalves(const DeviceInfo& device) {
+  return device.is_gpu && device.HasExtension("cl_khr_fp16");
+}
+
+/// From Vega on. Only AMD's own driver tells the generation.
+bool HasPackedHalves(const DeviceInfo& device) {
+  const int arch = AmdArchOf(device);
+  return HasHalves(device) && device.vendor == Vendor::kAmd && (arch == 0 || arch >= 0x900);
+}
+
 // clang-format off
 constexpr Unit kUnits[] = {
     // name          instruction            wave  fp16 bf16 fp32
@@ -59,6 +69,9 @@ constexpr Unit kUnits[] = {
     {"turing_mma",   Instruction::kTuring,  32,  { 4,  0,  0}, kTilesForWavesOf32, HasTuringCores},
     {"rdna_dot2",    Instruction::kDot,     32,  { 2,  0,  0}, kTilesForWavesOf32, IsRdnaWithDot},
     {"vega_dot2",    Instruction::kDot,     32,  { 2,  0,  0}, kTilesForVega,      IsAmdArch<0x906>},
+    // Six instructions for eight products. Elsewhere no gain is expected, but tuning may find one.
+    {"amd_packed",   Instruction::kPacked,  32,  {1.33, 0, 0}, kTilesForVega,      HasPackedHalves},
+    {"packed",       Instruction::kPacked,  32,  { 1,  0,  0}, kTilesForVega,      HasHalves},
 };
 // clang-format on
 

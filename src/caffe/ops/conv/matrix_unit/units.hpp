@@ -6,11 +6,12 @@
 #include <string_view>
 
 #include "caffe/core/context.hpp"
+#include "caffe/ops/conv/algorithm.hpp"
 
 namespace caffe::ops::matrix_unit {
 
 /// The UNIT_ constants of operand.clh.
-enum class Instruction { kWmma11, kWmma12, kMfma, kDpas8, kDpas16, kTuring, kDot };
+enum class Instruction { kWmma11, kWmma12, kMfma, kDpas8, kDpas16, kTuring, kDot, kPacked };
 
 /// A work-group's share of the result, and how its waves divide that.
 struct UnitTile {
@@ -37,6 +38,15 @@ struct Unit {
   bool (*is_in)(const DeviceInfo& device);
 
   double SpeedupFor(DataType type) const;
+  bool is_dpas() const {
+    return instruction == Instruction::kDpas8 || instruction == Instruction::kDpas16;
+  }
+  /// Whether products are rounded to half before they join a sum in fp32.
+  bool rounds_products() const { return instruction == Instruction::kPacked; }
+  /// A weight gradient is kept in fp32, so its products must be exact.
+  bool Takes(ConvDirection direction) const {
+    return !rounds_products() || direction != ConvDirection::kWeightGradient;
+  }
 };
 
 std::span<const Unit> Units();
