@@ -150,6 +150,8 @@ def nvidia(sm, kernel, options, folder):
 # no kernels, so a figure from a log is the highest in the program.
 
 RUSTICL = {"OCL_ICD_VENDORS": f"{ROOT}/icd", "MESA_SHADER_CACHE_DISABLE": "true"}
+# What Doppio tells that compiler, and so must tell it where it stands in for another.
+RUSTICL_OPTION = " -DRUSTICL=1"
 PRIVATE_BYTES = r"private bytes: (\d+)"
 
 
@@ -158,7 +160,7 @@ def on_shim(shim, kernel, options, folder, **variables):
     mount = 'mount -t overlay overlay -o "lowerdir=$0:/usr/lib" /usr/lib && exec "$@"'
     namespace = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, ROOT / "overlay"]
     preload = ["--preload", SID_LIBRARIES / f"lib{shim}_noop_drm_shim.so"]
-    build = [ROOT / "bin/build_kernel", "p.cl", kernel, options]
+    build = [ROOT / "bin/build_kernel", "p.cl", kernel, options + RUSTICL_OPTION]
     return run([*namespace, *IN_SID, *preload, *build], folder, **RUSTICL, **variables)
 
 
@@ -185,7 +187,7 @@ def asahi(_gpu, *job):
 def panfrost(gpu, kernel, options, folder):
     qemu = [ROOT / "qemu/usr/bin/qemu-aarch64", "-cpu", "cortex-a72", "-L", ROOT / "arm64"]
     preload = ["-E", "LD_PRELOAD=libpanfrost_noop_drm_shim.so"]
-    build = [ROOT / "bin/build_kernel_arm64", "p.cl", kernel, options]
+    build = [ROOT / "bin/build_kernel_arm64", "p.cl", kernel, options + RUSTICL_OPTION]
     driver = {"RUSTICL_ENABLE": "panfrost", "PAN_GPU_ID": gpu, "BIFROST_MESA_DEBUG": "shaderdb"}
     log = run([*qemu, *preload, *build], folder, **RUSTICL, **driver)
     return Compiled(most(r"(\d+) registers", log), first(PRIVATE_BYTES, log), log)

@@ -121,7 +121,8 @@ def record(case, arguments, mock, folder):
     folder.mkdir(parents=True, exist_ok=True)
     launches = folder / "launches.tsv"
     launches.write_text("")
-    caffe = [arguments.caffe.resolve(), "time", "-gpu", "0", "-iterations", "1"]
+    # Enough passes to outweigh the launches that only set the net up.
+    caffe = [arguments.caffe.resolve(), "time", "-gpu", "0", "-iterations", "20"]
     flags = ["-model", arguments.model, "-precision", case.precision]
     run([*caffe, *flags], Path.cwd(), **environment_of(case.device, mock, folder))
     if not launches.stat().st_size:

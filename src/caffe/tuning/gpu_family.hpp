@@ -30,6 +30,9 @@ struct GpuFamily {
 
 const GpuFamily& FamilyOf(const DeviceInfo& device);
 Index CoresOf(const DeviceInfo& device);
+inline bool HasFewRegisters(const DeviceInfo& device) {
+  return FamilyOf(device).item_registers <= 64;
+}
 
 /// "AMD RDNA GPUs", "CPUs".
 std::string_view NameOfFamily(const DeviceInfo& device);

@@ -10,7 +10,7 @@ kernel void dropout(index_t vectors, random_key_t key, uint threshold, real scal
                     global store_t* y, index_t y_offset) {
   if (get_global_id(0) >= vectors) return;
   const index_t i = get_global_id(0) * WIDTH;
-  lanes_t v = {loadv(x + x_offset, i)};
+  split_t v = {loadv(x + x_offset, i)};
 
   index_t image = i;
   const index_t channel = peel(&image, channels), pixel = peel(&image, plane);
@@ -26,7 +26,7 @@ kernel void dropout(index_t vectors, random_key_t key, uint threshold, real scal
       words = random_block(key, block);
     }
     const uint2 pair = position & 2 ? words.hi : words.lo;
-    v.lane[k] *= (position & 1 ? pair.hi : pair.lo) >= threshold ? scale : 0;
+    LANE(v, k) *= (position & 1 ? pair.hi : pair.lo) >= threshold ? scale : 0;
   }
   storev(y + y_offset, i, v.all);
 }

@@ -35,7 +35,7 @@ kernel void softmax_loss_gradient(SCORE_PARAMETERS, index_t count, TERM_WEIGHT_P
                                   global store_t* dx, index_t dx_offset) {
   if (get_global_id(0) >= count) return;
   const index_t first = get_global_id(0) * WIDTH;
-  lanes_t values = {loadv(x, x_offset + first)};
+  split_t values = {loadv(x, x_offset + first)};
   const real weight = TERM_WEIGHT;
   real largest, scale;
   index_t k, label;
@@ -50,8 +50,8 @@ kernel void softmax_loss_gradient(SCORE_PARAMETERS, index_t count, TERM_WEIGHT_P
       scale = SCALE_OF(line);
       label = class_of(labels[labels_offset + line], rule);
     }
-    const real slope = exponential(values.lane[l] - largest) * scale - (k == label);
-    values.lane[l] = label == NO_CLASS ? 0 : weight * slope;
+    const real slope = exponential(LANE(values, l) - largest) * scale - (k == label);
+    LANE(values, l) = label == NO_CLASS ? 0 : weight * slope;
   }
   storev(dx, dx_offset + first, values.all);
 }

@@ -59,17 +59,17 @@ INLINE void load_channel_terms(const operand_t* operands, const place_t* place, 
 }
 
 INLINE realv from_bits(uint bits) {
-  lanes_t mask;
+  split_t mask;
   UNROLL
-  for (int i = 0; i < WIDTH; ++i) mask.lane[i] = bits >> i & 1 ? 1 : 0;
+  for (int i = 0; i < WIDTH; ++i) LANE(mask, i) = bits >> i & 1 ? 1 : 0;
   return mask.all;
 }
 
 INLINE uchar to_bits(realv value) {
-  const lanes_t mask = {value};
+  const split_t mask = {value};
   uint bits = 0;
   UNROLL
-  for (int i = 0; i < WIDTH; ++i) bits |= mask.lane[i] != 0 ? 1u << i : 0u;
+  for (int i = 0; i < WIDTH; ++i) bits |= LANE(mask, i) != 0 ? 1u << i : 0u;
   return bits;
 }
 

@@ -6,6 +6,7 @@
 
 #include "caffe/ops/map/channel_walk.hpp"
 #include "caffe/ops/map/map_backends.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -184,6 +185,12 @@ MapOperands GatherOperands(const MapCall& call, bool elements, bool stages) {
   return operands;
 }
 
+/// Halves the loads that a work-item has in flight, where their values would not fit.
+Specialization& FitToRegisters(const DeviceInfo& device, Specialization& specialization) {
+  return tuning::HasFewRegisters(device) ? specialization.Define("FEW_REGISTERS", 1)
+                                         : specialization;
+}
+
 void LaunchOnChannels(const Context& ctx, const MapCall& call) {
   constexpr Index kNarrowestStrip = 8;  // 32 bytes of each part.
   const Index group = StreamingGroupSize(ctx.device_info());
@@ -192,7 +199,7 @@ void LaunchOnChannels(const Context& ctx, const MapCall& call) {
   const Index width = std::min(std::max(group / lines, kNarrowestStrip), call.channels());
   const MapOperands operands = GatherOperands(call, false, true);
   Specialization specialization(call.format.type);
-  specialization.Define("GROUP", group).Define("ELEMENTS", 0);
+  FitToRegisters(ctx.device_info(), specialization).Define("GROUP", group).Define("ELEMENTS", 0);
   ctx.Launch(kMapChannels, operands.Specialize(specialization),
              Grid::Groups(CeilDiv(call.channels(), width), group), call.channels(), call.columns,
              width, operands);
@@ -226,6 +233,8 @@ Index WidthOf(const MapCall& call, bool stages) {
 void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   /// Groups that begin with the channels must be few: no more than can run at once.
   constexpr Index kGroupsThatStage = 2;
+  const Index depth =
+      tuning::HasFewRegisters(ctx.device_info()) ? ChannelWalk::kDepth / 2 : ChannelWalk::kDepth;
   const bool sums = std::ranges::count(call.outputs, Role::kPartialSums, &MapOutput::role) > 0;
   const Index groups_per_unit = stages ? kGroupsThatStage
                                 : sums ? ChannelWalk::kGroupsForSums
@@ -236,7 +245,7 @@ void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
                                      .columns = call.columns,
                                      .slabs = call.slabs,
                                      .run = call.run,
-                                     .depth = ChannelWalk::kDepth,
+                                     .depth = depth,
                                      .tile = stages || sums ? StagingTile(call) : std::nullopt};
   const ChannelWalk walk(ctx.device_info(), call.format.type, extents, width, groups_per_unit);
 
@@ -254,6 +263,7 @@ void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   }
   const MapOperands operands = GatherOperands(call, true, stages);
   Specialization specialization = walk.specialization();
+  FitToRegisters(ctx.device_info(), specialization);
   specialization.Define("GAPPED", is_gapped ? 1 : 0).Define("STAGED", stages ? 1 : 0);
   ctx.Launch(kMapElements, operands.Specialize(specialization.Define("ELEMENTS", 1)), walk.grid(),
              walk, operands);

@@ -33,12 +33,12 @@ INLINE realv term_at(global const store_t* tensor, index_t position, bool exists
 #define REACH ((RADIUS + WIDTH - 1) / WIDTH)
 
 // Adds to each lane of `sum` its neighbours among the lanes of the vector `step` vectors on.
-INLINE void add_neighbours(lanes_t* sum, realv vector, int step) {
-  const lanes_t term = {vector};
+INLINE void add_neighbours(split_t* sum, realv vector, int step) {
+  const split_t term = {vector};
   UNROLL
   for (int pair = 0; pair < WIDTH * WIDTH; ++pair) {
     const int to = pair / WIDTH, from = pair % WIDTH, distance = step * WIDTH + from - to;
-    if (-RADIUS <= distance && distance <= RADIUS) sum->lane[to] += term.lane[from];
+    if (-RADIUS <= distance && distance <= RADIUS) LANE(*sum, to) += LANE(term, from);
   }
 }
 
@@ -48,7 +48,7 @@ INLINE bool has_vector(const site_t* site, int step) {
 
 // For each lane, the sum of a tensor, or of its square, over the neighbourhood.
 INLINE realv sum_neighbours(const site_t* site, global const store_t* tensor, bool squared) {
-  lanes_t sum = {(realv)0};
+  split_t sum = {(realv)0};
   if (ACROSS) {
     UNROLL
     for (int step = -REACH; step <= REACH; ++step) {
@@ -117,7 +117,7 @@ kernel void lrn_backward(LRN_PARAMETERS, global const store_t* x, index_t x_offs
   const site_t site = find_site(vectors, columns, rows, radius);
   x += x_offset;
   dy += dy_offset;
-  lanes_t sum = {(realv)0};
+  split_t sum = {(realv)0};
   if (IN_ONE_PASS) {
     UNROLL
     for (int step = -1; step <= 1; ++step) {

@@ -8,10 +8,10 @@
   for (index_t i = get_local_id(0) * WIDTH; i < (length); i += ITEMS * WIDTH)
 
 INLINE real row_mean(realv my_sums, index_t length, local real* scratch) {
-  const lanes_t lanes = {my_sums};
+  const split_t lanes = {my_sums};
   real sum = 0;
   UNROLL
-  for (int lane = 0; lane < WIDTH; ++lane) sum += lanes.lane[lane];
+  for (int lane = 0; lane < WIDTH; ++lane) sum += LANE(lanes, lane);
   return group_sum(sum, scratch) / length;
 }
 

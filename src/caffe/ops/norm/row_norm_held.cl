@@ -24,10 +24,10 @@ INLINE realv of_column(global const real* values, index_t offset, int v, index_t
 }
 
 INLINE real sum_of_lanes(realv sums) {
-  const lanes_t lanes = {sums};
+  const split_t lanes = {sums};
   real sum = 0;
   UNROLL
-  for (int lane = 0; lane < WIDTH; ++lane) sum += lanes.lane[lane];
+  for (int lane = 0; lane < WIDTH; ++lane) sum += LANE(lanes, lane);
   return sum;
 }
 

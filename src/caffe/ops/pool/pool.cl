@@ -79,13 +79,13 @@ kernel void pool_forward(index_t count, divisor_t vectors, divisor_t output_colu
          pool_window(&window, padded_size(rows, columns, row, column), draws, places));
 
   choices_t choices;
-  lanes_t in_plane;
+  split_t in_plane;
   UNROLL
   for (int l = 0; l < WIDTH; ++l) {
-    choices.lane[l] = places[l];
+    LANE(choices, l) = places[l];
     const index_t input_row = window.rows.start + places[l] / window.width;
     const index_t input_column = window.columns.start + places[l] % window.width;
-    in_plane.lane[l] = misses_image ? -1 : input_row * columns.input + input_column;
+    LANE(in_plane, l) = misses_image ? -1 : input_row * columns.input + input_column;
   }
   if (RECORD_BYTES) *(global choicev*)(record + record_offset + position) = choices.all;
   if (MASKED) store_realv(mask, mask_offset + position, in_plane.all);

@@ -26,6 +26,10 @@ typedef struct {
 } axes_t;
 
 #define FIXED_WINDOW(a) (WINDOWS >> 2 * (a)&3)
+#define FIXED_STRIDE(a) (STRIDES >> 2 * (a)&3)
+#define IS_APART(a) (FIXED_WINDOW(a) <= FIXED_STRIDE(a))
+// No input is in two windows. Mesa unrolls over the axes only if it knows that from the start.
+#define ALL_APART (WINDOWS && IS_APART(0) && IS_APART(1) && IS_APART(2))
 #define FIXED_LINES (RANK == 3 ? FIXED_WINDOW(0) * FIXED_WINDOW(1) : 1)
 
 INLINE divisor_t small_divisor(int value) {
@@ -39,25 +43,25 @@ INLINE void fix_windows(axes_t* axes) {
   FOR_EACH_AXIS(a) {
     general_axis_t* const axis = axes->axis + a;
     axis->window = small_divisor(FIXED_WINDOW(a));
-    axis->stride = axis->tap_period = small_divisor(STRIDES >> 2 * a & 3);
+    axis->stride = axis->tap_period = small_divisor(FIXED_STRIDE(a));
     axis->dilation = axis->output_period = small_divisor(1);
   }
 }
 
-INLINE index_t start_of(general_axis_t axis, index_t output) {
-  return output * axis.stride.value - axis.pad;
+INLINE index_t start_of(const general_axis_t* axis, index_t output) {
+  return output * axis->stride.value - axis->pad;
 }
 
-INLINE index_t taps_before(general_axis_t axis, index_t output, index_t bound) {
+INLINE index_t taps_before(const general_axis_t* axis, index_t output, index_t bound) {
   const index_t room = max(bound - start_of(axis, output), 0);
-  return min(divide(room + axis.dilation.value - 1, axis.dilation), axis.window.value);
+  return min(divide(room + axis->dilation.value - 1, axis->dilation), axis->window.value);
 }
 
 // What an average divides by: the taps within the padded image.
 INLINE real padded_taps(const axes_t* axes, const index_t* output) {
   index_t taps = 1;
   FOR_EACH_AXIS(a) {
-    taps *= taps_before(axes->axis[a], output[a], axes->axis[a].input.value + axes->axis[a].pad);
+    taps *= taps_before(axes->axis + a, output[a], axes->axis[a].input.value + axes->axis[a].pad);
   }
   return max(taps, 1);
 }
@@ -93,13 +97,14 @@ typedef struct {
 } tap_t;
 
 INLINE index_t input_of(const window_t* w, int a, index_t tap) {
-  return start_of(w->axes->axis[a], w->output[a]) + tap * w->axes->axis[a].dilation.value;
+  return start_of(w->axes->axis + a, w->output[a]) + tap * w->axes->axis[a].dilation.value;
 }
 
 INLINE tap_t tap_at(const window_t* w, index_t i, index_t j) {
   index_t steps[RANK];
   FOR_EACH_AXIS_OUTWARDS(a) steps[a] = a == RANK - 1 ? j : peel(&i, w->axes->axis[a].window);
-  tap_t found = {true, 0, 0};
+  tap_t found;  // rusticl would fetch an initialiser from memory.
+  found.is_inside = true, found.place = found.pixel = 0;
   FOR_EACH_AXIS(a) {
     const index_t tap = w->first[a] + min(steps[a], w->size[a] - 1);
     found.is_inside &= steps[a] < w->size[a];
@@ -141,13 +146,13 @@ kernel void general_pool_forward(index_t count, divisor_t vectors, axes_t axes,
   window.lines = 1;
   index_t inputs = 1, outputs = 1;
   FOR_EACH_AXIS_OUTWARDS(a) {
-    const general_axis_t axis = axes.axis[a];
-    window.output[a] = peel(&sample, axis.output);
+    const general_axis_t* const axis = axes.axis + a;
+    window.output[a] = peel(&sample, axis->output);
     window.first[a] = taps_before(axis, window.output[a], 0);
-    window.size[a] = taps_before(axis, window.output[a], axis.input.value) - window.first[a];
-    if (a < RANK - 1) window.lines *= axis.window.value;
-    inputs *= axis.input.value;
-    outputs *= axis.output.value;
+    window.size[a] = taps_before(axis, window.output[a], axis->input.value) - window.first[a];
+    if (a < RANK - 1) window.lines *= axis->window.value;
+    inputs *= axis->input.value;
+    outputs *= axis->output.value;
   }
   window.image = x + x_offset + sample * inputs * window.channels + channel;
   const draws_t draws = {
@@ -159,7 +164,7 @@ kernel void general_pool_forward(index_t count, divisor_t vectors, axes_t axes,
 
   choices_t choices;
   UNROLL
-  for (int l = 0; l < WIDTH; ++l) choices.lane[l] = places[l];
+  for (int l = 0; l < WIDTH; ++l) LANE(choices, l) = places[l];
   if (RECORD_BYTES) *(global choicev*)(record + record_offset + position) = choices.all;
   if (!mask) return;
   UNROLL
@@ -176,21 +181,21 @@ typedef struct {
   index_t count;
 } readers_t;
 
-INLINE readers_t readers_of(general_axis_t axis, index_t input) {
-  if (WINDOWS && axis.window.value <= axis.stride.value) {
-    const uint padded = input + axis.pad, stride = axis.stride.value;
+INLINE readers_t readers_of(const general_axis_t* axis, index_t input) {
+  if (ALL_APART || (WINDOWS && axis->window.value <= axis->stride.value)) {
+    const uint padded = input + axis->pad, stride = axis->stride.value;
     readers_t only = {padded / stride, padded % stride, 0};
-    only.count = only.output < axis.output.value && only.tap < axis.window.value;
+    only.count = only.output < axis->output.value && only.tap < axis->window.value;
     return only;
   }
-  readers_t readers = {min(divide(input + axis.pad, axis.stride), axis.output.value - 1), 0, 0};
-  for (index_t tries = min(axis.output_period.value, readers.output + 1); tries > 0; --tries) {
+  readers_t readers = {min(divide(input + axis->pad, axis->stride), axis->output.value - 1), 0, 0};
+  for (index_t tries = min(axis->output_period.value, readers.output + 1); tries > 0; --tries) {
     readers.tap = input - start_of(axis, readers.output);
-    const bool is_on_a_tap = peel(&readers.tap, axis.dilation) == 0;
-    if (readers.tap >= axis.window.value) break;
+    const bool is_on_a_tap = peel(&readers.tap, axis->dilation) == 0;
+    if (readers.tap >= axis->window.value) break;
     if (is_on_a_tap) {
-      readers.count = 1 + min(divide(axis.window.value - 1 - readers.tap, axis.tap_period),
-                              divide(readers.output, axis.output_period));
+      readers.count = 1 + min(divide(axis->window.value - 1 - readers.tap, axis->tap_period),
+                              divide(readers.output, axis->output_period));
       break;
     }
     --readers.output;
@@ -211,7 +216,7 @@ kernel void general_pool_backward(index_t count, divisor_t vectors, axes_t axes,
   index_t steps[RANK], windows = 1;
   bool overlaps = !WINDOWS;
   FOR_EACH_AXIS_OUTWARDS(a) {
-    readers[a] = readers_of(axes.axis[a], peel(&sample, axes.axis[a].input));
+    readers[a] = readers_of(axes.axis + a, peel(&sample, axes.axis[a].input));
     windows *= readers[a].count;
     steps[a] = 0;
     overlaps |= axes.axis[a].window.value > axes.axis[a].stride.value;
@@ -221,10 +226,10 @@ kernel void general_pool_backward(index_t count, divisor_t vectors, axes_t axes,
   for (; windows > 0; --windows) {
     index_t output[RANK], pixel = sample, place = 0;
     FOR_EACH_AXIS(a) {
-      const general_axis_t axis = axes.axis[a];
-      output[a] = readers[a].output - steps[a] * axis.output_period.value;
-      pixel = pixel * axis.output.value + output[a];
-      place = place * axis.window.value + readers[a].tap + steps[a] * axis.tap_period.value;
+      const general_axis_t* const axis = axes.axis + a;
+      output[a] = readers[a].output - steps[a] * axis->output_period.value;
+      pixel = pixel * axis->output.value + output[a];
+      place = place * axis->window.value + readers[a].tap + steps[a] * axis->tap_period.value;
     }
     const index_t at = pixel * vectors.value * WIDTH + channel;
     realv gradient = loadv(dy, dy_offset + at);

@@ -65,17 +65,17 @@ INLINE normalizer_t normalize_line(share_t share, global const store_t* x, local
     const real earlier = largest;
     UNROLL
     for (int d = 0; d < DEPTH; ++d) {
-      const lanes_t scores = {unpack(loaded[d])};
+      const split_t scores = {unpack(loaded[d])};
       UNROLL
-      for (int l = 0; l < WIDTH; ++l) largest = fmax(largest, scores.lane[l]);
+      for (int l = 0; l < WIDTH; ++l) largest = fmax(largest, LANE(scores, l));
     }
     sum *= exponential(earlier - largest);
     UNROLL
     for (int d = 0; d < DEPTH; ++d) {
       if (first + d * TEAM >= share.vectors) continue;
-      const lanes_t scores = {unpack(loaded[d])};
+      const split_t scores = {unpack(loaded[d])};
       UNROLL
-      for (int l = 0; l < WIDTH; ++l) sum += exponential(scores.lane[l] - largest);
+      for (int l = 0; l < WIDTH; ++l) sum += exponential(LANE(scores, l) - largest);
     }
   }
   normalizer_t normalizer;
@@ -104,10 +104,10 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax(lines_t lines, global const store_t*
   if (TEAM > 1) barrier(CLK_GLOBAL_MEM_FENCE);
   FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);
-    lanes_t values = {loadv(x, x_offset + i)};
+    split_t values = {loadv(x, x_offset + i)};
     UNROLL
     for (int l = 0; l < WIDTH; ++l) {
-      values.lane[l] = exp(values.lane[l] - normalizer.largest) * normalizer.scale;
+      LANE(values, l) = exp(LANE(values, l) - normalizer.largest) * normalizer.scale;
     }
     store_realv(y, y_offset + i, values.all);
   }
@@ -119,14 +119,14 @@ kernel GROUP_SIZE(GROUP, 1, 1) void softmax_gradient(lines_t lines, global const
                                                      index_t dx_offset) {
   local real scratch[GROUP];
   const share_t share = share_of(lines);
-  lanes_t products = {(realv)0};
+  split_t products = {(realv)0};
   FOR_MY_VECTORS (k, share) {
     const index_t i = vector_at(share, k);
     products.all += load_realv(y, y_offset + i) * load_realv(dy, dy_offset + i);
   }
   real sum = 0;
   UNROLL
-  for (int l = 0; l < WIDTH; ++l) sum += products.lane[l];
+  for (int l = 0; l < WIDTH; ++l) sum += LANE(products, l);
   sum = combine_team(sum, true, scratch);
 
   FOR_MY_VECTORS (k, share) {

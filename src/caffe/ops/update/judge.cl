@@ -14,11 +14,11 @@ kernel GROUP_SIZE(GROUP, 1, 1) void sum_squared_gradients(
   const real unscale = loss_scale ? 1 / loss_scale[loss_scale_offset] : 1;
   real sum = 0;
   for (index_t i = get_local_id(0) * WIDTH; i < tile.count; i += GROUP * WIDTH) {
-    lanes_t g;
+    split_t g;
     g.all = unscale * load_realv(gradients, gradients_offset + tile.offset + i);
     UNROLL
     for (int lane = 0; lane < WIDTH; ++lane) {
-      if (i + lane < tile.count) sum += g.lane[lane] * g.lane[lane];
+      if (i + lane < tile.count) sum += LANE(g, lane) * LANE(g, lane);
     }
   }
   sum = group_sum(sum, scratch);

@@ -21,7 +21,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void measure_tiles(
   real value_squares = 0, direction_squares = 0;
   const index_t end = tile.offset + tile.count;
   for (index_t i = tile.offset + get_local_id(0) * WIDTH; i < end; i += GROUP * WIDTH) {
-    lanes_t value, direction;
+    split_t value, direction;
     value.all = load_realv(values, values_offset + i);
     direction.all = factor * load_realv(gradients, gradients_offset + i);
     if (RULE == LAMB) {
@@ -33,8 +33,8 @@ kernel GROUP_SIZE(GROUP, 1, 1) void measure_tiles(
     UNROLL
     for (int lane = 0; lane < WIDTH; ++lane) {
       if (i + lane >= end) continue;
-      value_squares += value.lane[lane] * value.lane[lane];
-      direction_squares += direction.lane[lane] * direction.lane[lane];
+      value_squares += LANE(value, lane) * LANE(value, lane);
+      direction_squares += LANE(direction, lane) * LANE(direction, lane);
     }
   }
   value_squares = group_sum(value_squares, scratch);

@@ -23,9 +23,9 @@ INLINE pixel_t pixel_at(index_t index, divisor_t rows, divisor_t columns) {
 
 // One tap of the filters of WIDTH channels.
 INLINE realv load_tap(global const store_t* w, index_t channel, index_t taps, index_t tap) {
-  lanes_t weights;
+  split_t weights;
   UNROLL
-  for (int l = 0; l < WIDTH; ++l) weights.lane[l] = load(w, (channel + l) * taps + tap);
+  for (int l = 0; l < WIDTH; ++l) LANE(weights, l) = load(w, (channel + l) * taps + tap);
   return weights.all;
 }
 

@@ -7,6 +7,7 @@
 #include "caffe/ops/conv/depthwise/geometry.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
 #include "caffe/ops/map/channel_walk.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -44,6 +45,10 @@ DepthwiseTiling DefaultDepthwiseTiling(const DeviceInfo& device, const ConvCall&
   }
   const bool is_small = axes.taps() <= 9 && axes.columns.dilation == 1;
   const bool for_weights = call.direction == ConvDirection::kWeightGradient;
+  if (tuning::HasFewRegisters(device)) {
+    const Index step = call.direction == ConvDirection::kDataGradient ? axes.columns.stride : 1;
+    return {step, axes.columns.stride == 1 ? 2 : step, 2, 4};
+  }
   const Index width = is_small ? 4 : 2;
   if (axes.columns.stride == 2) {
     if (call.direction == ConvDirection::kDataGradient) return {2, 4, width, 12};
@@ -141,6 +146,13 @@ class TiledDepthwise final : public ConvAlgorithm {
     const Index reach = (std::max(rows.kernel, columns.kernel) - 1) * rows.dilation + 1;
     if (rows.stride > 2 || reach > kLongestReach) return "a tile's inputs exceed the registers";
     return std::nullopt;
+  }
+
+  /// Few registers hold no more than a plain 3x3 filter beside its patch.
+  bool IsPreferred(const Context& ctx, const ConvCall& call) const override {
+    const DepthwiseAxes axes(call.problem);
+    return !tuning::HasFewRegisters(ctx.device_info()) ||
+           (axes.taps() <= 9 && axes.columns.dilation == 1);
   }
 
   std::vector<ConvVariant> Variants(const Context& /*ctx*/, const ConvCall& call) const override {

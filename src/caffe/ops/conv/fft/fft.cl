@@ -56,14 +56,14 @@ kernel void fft_gather(cut_t cut, divisor_t vectors, global const store_t* image
                        index_t image_offset, global real* planes, index_t planes_offset) {
   const place_t place = place_of_item(cut, vectors);
   if (!place.exists) return;
-  lanes_t values;
+  split_t values;
   values.all = 0;
   if (place.pixel >= 0) {
     values.all = loadv(image, image_offset + place.pixel * cut.channels + place.channel);
   }
   UNROLL
   for (int i = 0; i < WIDTH; ++i) {
-    planes[planes_offset + place.element + i * place.pitch] = values.lane[i];
+    planes[planes_offset + place.element + i * place.pitch] = LANE(values, i);
   }
 }
 
@@ -73,9 +73,9 @@ kernel void fft_scatter(cut_t cut, divisor_t vectors, global const real* planes,
   const place_t place = place_of_item(cut, vectors);
   if (!place.exists || place.pixel < 0) return;
   planes += planes_offset + cut.rows.skip * cut.row_pitch + cut.columns.skip;
-  lanes_t sums;
+  split_t sums;
   UNROLL
-  for (int i = 0; i < WIDTH; ++i) sums.lane[i] = planes[place.element + i * place.pitch];
+  for (int i = 0; i < WIDTH; ++i) LANE(sums, i) = planes[place.element + i * place.pitch];
   const epilogue_t epilogue = EPILOGUE;
   const index_t position = place.pixel * cut.channels + place.channel;
   storev(image, image_offset + position + place.pixel * image_gap,

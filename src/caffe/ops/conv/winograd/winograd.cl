@@ -43,22 +43,21 @@ INLINE index_t position_in_image(const tiling_t* t, corner_t corner, int row, in
 
 INLINE void read_pixels(const tiling_t* t, corner_t corner, int side, global const store_t* image,
                         patch_t patch) {
-  EACH(i, POINTS * POINTS) {
-    const int row = i / POINTS, column = i % POINTS;
+  EACH_POINT(row, column) {
     packed_t pixel = 0;
     if (row < side && column < side && is_in_image(t, corner, row, column)) {
       pixel = load_packed(image, position_in_image(t, corner, row, column, 0));
     }
-    patch[i] = unpack(pixel);
+    patch[POINT(row, column)] = unpack(pixel);
   }
 }
 
 INLINE void read_points(global const real* points, index_t pitch, patch_t patch) {
-  EACH(i, POINTS * POINTS) patch[i] = load_realv(points, i * pitch);
+  EACH_POINT(i, j) patch[POINT(i, j)] = load_realv(points, POINT(i, j) * pitch);
 }
 
 INLINE void write_points(const patch_t patch, index_t pitch, global real* points) {
-  EACH(i, POINTS * POINTS) store_realv(points, i * pitch, patch[i]);
+  EACH_POINT(i, j) store_realv(points, POINT(i, j) * pitch, patch[POINT(i, j)]);
 }
 
 // Transforms the patches that a filter slides over, or else the tiles of a gradient.

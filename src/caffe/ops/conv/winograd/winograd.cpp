@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "caffe/ops/conv/matrix_unit/units.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops {
 namespace {
@@ -113,6 +114,7 @@ class WinogradRun {
     const Index widest = VectorWidth(channels_ | problem_.out_channels,
                                      {call_.first, call_.second, call_.result, epilogue.scale,
                                       epilogue.shift, epilogue.residual});
+    if (tuning::HasFewRegisters(ctx_.device_info())) return 1;
     return std::min<Index>(widest, problem_.axes[0].kernel == 3 ? 2 : 1);
   }
 
@@ -219,6 +221,8 @@ class WinogradAlgorithm final : public ConvAlgorithm {
   bool IsPreferred(const Context& ctx, const ConvCall& call) const override {
     // Matrix units outrun it, where the precision lets them round.
     if (matrix_unit::SpeedupOfRounding(ctx) >= 2) return false;
+    // A patch of 64 values would leave no register for an address.
+    if (tuning::HasFewRegisters(ctx.device_info()) && call.problem.axes[0].kernel > 3) return false;
     constexpr double kFlopsForAnElement = 128;
     constexpr double kFlopsOfLaunchesForAUnit = 4e6;
     constexpr Index kProductStep = 32;
