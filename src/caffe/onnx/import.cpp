@@ -42,8 +42,7 @@ NetParameter ImportLayers(ModelFile& file) {
   }
   throw FileError(
       "the model took none of the usual sizes for its free extents. Export it with fixed sizes. "
-      "The "
-      "first try ended at {}",
+      "The first try ended at {}",
       first_mismatch);
 }
 
