@@ -23,6 +23,8 @@ add_custom_command(
   DEPENDS ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
 
 if(SKBUILD)
+  # Binding the functions and wrapping a net's blobs are a part of every program's start.
+  target_compile_options(_caffe PRIVATE -O1)
   set_target_properties(_caffe PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   add_custom_target(python_schema ALL DEPENDS caffe_pb2.py)
   install(TARGETS _caffe DESTINATION .)

@@ -1,17 +1,30 @@
 """Runs arrays of any length through a net whose inputs have a batch size."""
 
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._caffe import Blob
+from ._layer import Layer
 from ._typing import Array, Floats
 
-if TYPE_CHECKING:
-    from ._net import Net
-
 _Shapes = dict[str, tuple[int, ...]]
+
+
+class _Reshapeable(Protocol):
+    """What Batches uses of a Net."""
+
+    inputs: list[str]
+    blobs: OrderedDict[str, Blob]
+    blob_loss_weights: OrderedDict[str, float]
+    layer_dict: OrderedDict[str, Layer]
+    bottom_names: OrderedDict[str, list[str]]
+    top_names: OrderedDict[str, list[str]]
+
+    def reshape(self) -> None: ...
 
 
 class Batches:
@@ -21,7 +34,7 @@ class Batches:
     which is right only for results that have a row for each sample.
     """
 
-    def __init__(self, net: "Net", given: Mapping[str, ArrayLike]) -> None:
+    def __init__(self, net: _Reshapeable, given: Mapping[str, ArrayLike]) -> None:
         self._net = net
         self._arrays = {name: np.asarray(array) for name, array in given.items()}
         lengths = {name: len(array) for name, array in self._arrays.items()}

@@ -42,7 +42,9 @@ class Blob:
         """A view for the caller of a pass, which the passes of other threads leave alone."""
 
 class Net:
-    def __init__(self, file: str, phase: int, level: int, stages: list[str], /) -> None: ...
+    def __init__(
+        self, file: str, phase: int, level: int, stages: list[str], weights: str | None, /
+    ) -> None: ...
     def __enter__(self) -> None:
         """The calls of a `with` block are one turn: no other thread's come between them."""
     def __exit__(self, *exception: object) -> None: ...

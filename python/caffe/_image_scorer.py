@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._layer import TEST
 from ._net import Net
 from ._typing import Array, Floats, Path
 from .io import Transformer
-from .proto.caffe_pb2 import TEST
 
 
 class ImageScorer(Net):

@@ -1,19 +1,24 @@
 """Layers as Python sees them, and the base of layers written in Python."""
 
 import enum
+import functools
 from collections.abc import Iterable, Sequence
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 from ._caffe import Blob
-from ._read_only import ReadOnly
-from .proto import caffe_pb2
+
+if TYPE_CHECKING:
+    from ._layer_settings import LayerSettings
+
+# The values of the schema's Phase.
+TRAIN, TEST = 0, 1
 
 
 class Phase(enum.IntEnum):
     """A Python layer's phase: equal to `caffe.TRAIN` or `caffe.TEST`, and printed by name."""
 
-    TRAIN = caffe_pb2.TRAIN
-    TEST = caffe_pb2.TEST
+    TRAIN = TRAIN
+    TEST = TEST
 
     def __str__(self) -> str:
         return self.name
@@ -43,29 +48,6 @@ class Blobs(Sequence[Blob]):
         self._blobs.append(Blob(shape))
 
 
-class LayerSettings(ReadOnly):
-    """A layer's LayerParameter, to read, with the accessors that OpenCL Caffe's has too."""
-
-    __slots__ = ()
-
-    def __init__(self, settings: caffe_pb2.LayerParameter) -> None:
-        super().__init__(settings, "a layer's settings are fixed once its net is built")
-
-    @property
-    def top_size(self) -> int:
-        return len(self._target.top)
-
-    @property
-    def bottom_size(self) -> int:
-        return len(self._target.bottom)
-
-    def get_top(self, index: int) -> str:
-        return str(self._target.top[index])
-
-    def get_bottom(self, index: int) -> str:
-        return str(self._target.bottom[index])
-
-
 class Layer:
     """A layer of a net.
 
@@ -75,13 +57,20 @@ class Layer:
 
     type: str
     blobs: Blobs
-    layer_param: LayerSettings
     param_str: str
     param_str_: str  # The same, under the name that py-faster-rcnn's layers use.
     phase: Phase
+    _serialized_settings: bytes
 
     def __init__(self, *_settings: object) -> None:
         """A Python layer is constructed with one argument, its LayerParameter."""
+
+    @functools.cached_property
+    def layer_param(self) -> "LayerSettings":
+        """The settings, to read. A Python layer may use the name for something else."""
+        from ._layer_settings import LayerSettings  # It brings Protocol Buffers.
+
+        return LayerSettings(self._serialized_settings)
 
     def setup(self, bottom: Sequence[Blob], top: Sequence[Blob]) -> None:
         """Read the settings and add the parameters. Called once."""

@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _caffe
 from ._batches import Batches, joined
-from ._layer import Blobs, Layer, LayerSettings
+from ._layer import Blobs, Layer
 from ._parallel import NCCL
 from ._typing import Floats, Path
-from .proto import caffe_pb2
 
 _Side = Literal["data", "diff"]
 
@@ -64,9 +63,10 @@ class Net:
             weights, phase, level = phase, level, 0
         if isinstance(stages, str):
             raise TypeError(f"stages is a list of names: write stages=[{stages!r}]")
-        self._adopt(_caffe.Net(os.fspath(network_file), phase, level or 0, list(stages or ())))
-        if weights is not None:
-            self.copy_from(weights)
+        weights = None if weights is None else os.fspath(weights)
+        self._adopt(
+            _caffe.Net(os.fspath(network_file), phase, level or 0, list(stages or ()), weights)
+        )
 
     @classmethod
     def _around(cls, core: _caffe.Net) -> "Net":
@@ -106,9 +106,7 @@ class Net:
         if layer is None:
             layer = Layer()
         layer.type = self._core.layer_type(index)
-        if not hasattr(layer, "layer_param"):  # A Python layer may have a use for the name.
-            settings = caffe_pb2.LayerParameter.FromString(self._core.layer_settings(index))
-            layer.layer_param = LayerSettings(settings)
+        layer._serialized_settings = self._core.layer_settings(index)
         layer.blobs = Blobs(self._core.layer_params(index))
         return layer
 

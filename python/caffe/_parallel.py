@@ -1,10 +1,12 @@
 """Training in several processes on one machine, without an MPI launcher."""
 
-import tempfile
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from ._solver import Solver
+from . import _caffe
+
+
+class _AnySolver(Protocol):
+    _core: _caffe.Solver
 
 
 class NCCL:
@@ -14,7 +16,7 @@ class NCCL:
     `set_solver_count` and `set_solver_rank` before it makes its solver.
     """
 
-    def __init__(self, solver: "Solver", uid: str) -> None:
+    def __init__(self, solver: _AnySolver, uid: str) -> None:
         """Wait for the other processes, and take rank 0's parameters and order of the data."""
         self._solver = solver
         solver._core.join(uid)
@@ -22,11 +24,13 @@ class NCCL:
     @staticmethod
     def new_uid() -> str:
         """A name by which the processes of one run find each other. One process makes it."""
+        import tempfile  # Slow to import, and rarely needed.
+
         return tempfile.mkdtemp(prefix="doppio-")
 
     def bcast(self) -> None:
         """Give every process the parameters of rank 0, as each call of `step` does too."""
-        self._solver.step(0)
+        self._solver._core.step(0)
 
 
 def has_nccl() -> bool:

@@ -2,12 +2,12 @@
 
 import os
 
-from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from . import _caffe
 from ._typing import Path
+from .proto import caffe_pb2
 
 # By the full name of the message that they extend, and their own.
 _fields: dict[tuple[str, str], FieldDescriptor] = {}
@@ -16,7 +16,7 @@ _fields: dict[tuple[str, str], FieldDescriptor] = {}
 def load_plugin(path: Path) -> None:
     """Load a shared library of layers written in C++, for nets built from now on."""
     _caffe.load_plugin(os.fspath(path))
-    pool = descriptor_pool.Default()
+    pool = caffe_pb2.DESCRIPTOR.pool
     for name, schema in _caffe.plugin_fields():
         pool.AddSerializedFile(schema)
         field = pool.FindExtensionByName(name)

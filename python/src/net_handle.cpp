@@ -3,10 +3,12 @@
 #include <pybind11/stl.h>
 
 #include <boost/make_shared.hpp>
+#include <optional>
 #include <string>
 
 #include "blob_handle.hpp"
 #include "caffe/base/error.hpp"
+#include "caffe/layers/postponed_fills.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "caffe/net/net_tuning.hpp"
 #include "caffe/net/trained_weights.hpp"
@@ -38,12 +40,17 @@ class LayerCallback final : public FloatNet::Callback {
 };
 
 std::unique_ptr<NetHandle> OpenNet(const std::string& file, int phase, int level,
-                                   const std::vector<std::string>& stages) {
+                                   const std::vector<std::string>& stages,
+                                   const std::optional<std::string>& weights) {
   if (!Phase_IsValid(phase)) throw ConfigError("phase {} is neither TRAIN nor TEST", phase);
   const auto net_lock = std::make_shared<NetLock>();
   shared_ptr<FloatNet> net;
-  net_lock->CallLibrary(
-      [&] { net = boost::make_shared<FloatNet>(file, static_cast<Phase>(phase), level, &stages); });
+  net_lock->CallLibrary([&] {
+    PostponedFills fills(weights && phase == TEST);
+    net = boost::make_shared<FloatNet>(file, static_cast<Phase>(phase), level, &stages);
+    if (weights) net->CopyTrainedLayersFrom(*weights);
+    fills.Finish();
+  });
   return std::make_unique<NetHandle>(net, net_lock);
 }
 

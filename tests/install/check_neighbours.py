@@ -61,7 +61,7 @@ layer { name: "y" type: "InnerProduct" bottom: "x" top: "y"
         inner_product_param { num_output: 2 weight_filler { value: 1 } } }
 """
 NEW_LIBRARIES = """
-import pathlib, numpy, google.protobuf.descriptor_pool
+import pathlib, numpy
 
 def libraries():
     paths = [line.split()[-1] for line in pathlib.Path("/proc/self/maps").read_text().splitlines()]
@@ -72,17 +72,8 @@ import caffe
 caffe.Net("net.prototxt", caffe.TEST).forward()
 print(*libraries() - before)
 """
-# Python's own modules may bring the last few.
-EXPECTED_LIBRARIES = (
-    "_caffe.",
-    "libcaffe.",
-    "libOpenCL-",
-    "libgomp-",
-    "libdl",
-    "librt",
-    "libbz2",
-    "liblzma",
-)
+# The last two are parts of the C library.
+EXPECTED_LIBRARIES = ("_caffe.", "libcaffe.", "libOpenCL-", "libgomp-", "libdl", "librt")
 
 
 def main() -> None:

@@ -101,6 +101,21 @@ def test_a_program_gets_a_warning(capfd):
     assert 'No weights in a.caffemodel for "renamed"' in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("filler", ["xavier", "msra", "gaussian", "uniform"])
+def test_a_layer_without_weights_is_filled_as_if_none_were_given(filler):
+    last = dense("a", "renamed", f'weight_filler {{ type: "{filler}" }}')
+    _, model, _, weights = with_last(last)
+    caffe.set_random_seed(3)
+    expected = caffe.Net(model, caffe.TEST)
+    expected.copy_from(weights)
+    caffe.set_random_seed(3)
+    found = caffe.Net(model, caffe.TEST, weights=weights)
+    for name in ("a", "renamed"):
+        assert found.params[name][0].data.all()
+        np.testing.assert_array_equal(found.params[name][0].data, expected.params[name][0].data)
+    assert_close(found.forward()["renamed"], expected.forward()["renamed"])
+
+
 def solver_of(layers, settings=""):
     write_file("net.prototxt", ONES + layers + layer("Reduction", "y", "loss", "loss_weight: 1"))
     text = 'net: "net.prototxt" base_lr: 0.1 lr_policy: "fixed" max_iter: 2 snapshot_prefix: "run"'

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "caffe/layers/fill.hpp"
+#include "caffe/layers/postponed_fills.hpp"
 #include "caffe/runtime/recorder.hpp"
 
 namespace caffe {
@@ -85,7 +85,8 @@ void BuiltinLayer::DeclareParam(const Shape& shape, const FillerParameter& fille
   if (index == num_params()) {
     Variable& fresh = owner_.AddParam().variable();
     fresh.Reshape(shape);
-    FillArray(filler, random_key_.Derive(kFillerStream).Derive(index), fresh.data());
+    PostponedFills::FillParam(filler, random_key_.Derive(kFillerStream).Derive(index),
+                              fresh.data());
     return;
   }
   const Shape& given = param(index).shape();

@@ -5,6 +5,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/io/description.hpp"
+#include "caffe/layers/postponed_fills.hpp"
 #include "caffe/model/deploy_net.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
@@ -74,10 +75,12 @@ TrainedModel ReadTrainedModel(std::string net_file, std::vector<std::string> wei
 }
 
 std::unique_ptr<Net<float>> BuildTrainedNet(const TrainedModel& model) {
+  PostponedFills fills;
   auto net = std::make_unique<Net<float>>(model.net, model.source);
   net->KeepOnly({});
   const NetGraph& graph = net->impl().graph();
   LoadWeightsFiles(model.weights, graph, Unfilled::kRefuse);
+  fills.Finish();
 
   ModelDescription description = model.net.description();
   NetParameter deploy = LayersInPhase(WithoutParameters(model.net), TEST);
