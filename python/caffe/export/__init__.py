@@ -1,7 +1,5 @@
 """Nets as ONNX models. Needs the extra `onnx`."""
 
-from collections.abc import Iterable
-
 from .._extras import needs_extra
 
 with needs_extra("onnx", "export to ONNX"):
@@ -43,6 +41,7 @@ _CONVERTERS: dict[str, Converter] = {
 _INPUT_TYPES = ("Input", "MemoryData")
 # Their translations name the extents of the present pictures.
 _TYPES_OF_ONE_SIZE = ("Crop", "Interp", "MergeCrop", "PriorBox", "ShuffleChannel", "Upsample")
+_TYPES_THAT_COMPUTE_SHAPES = ("Constant", "Shape")
 # Protocol Buffers' limit on a message.
 _MAX_BYTES = 2**31 - 1
 
@@ -126,7 +125,7 @@ class _Export:
         elif self._constants.issuperset(layer.bottom):
             self._constants.update(layer.top)
         elif not self._constants.isdisjoint(layer.bottom):
-            self._graph.batch_is_fixed = True
+            self._graph.holds_batch_size = True
         blobs = self._net.blobs
         step = Step(
             graph=self._graph,
@@ -192,18 +191,24 @@ class _Export:
                         shapes[blob][axis] = f"{blob}_{axis}"
             return shapes
         batched = [blob for blob in shapes if blob not in self._constants | self._lists]
-        # In a net that works out its own shapes, a list of extents would pass for a batch.
-        follows_shapes = any(layer.type in ("Shape", "Constant") for layer in self._net.layers)
-        if (follows_shapes or not self._graph.batch_is_fixed) and self._share_first_axis(batched):
+        if self._takes_any_batch(batched):
             for blob in batched:
                 shapes[blob][0] = "batch"
         for blob in self._lists.intersection(outputs):
             shapes[blob][2] = f"{blob}_count"
         return shapes
 
-    def _share_first_axis(self, blobs: Iterable[str]) -> bool:
-        firsts = {tuple(self._net.blobs[blob].shape)[:1] for blob in blobs}
-        return len(firsts) == 1 and () not in firsts
+    def _takes_any_batch(self, batched: list[str]) -> bool:
+        """Whether the first axis of these inputs and outputs is one batch, of a free size."""
+        firsts = {self._net.blobs[blob].shape[:1] for blob in batched}
+        if len(firsts) != 1 or () in firsts or self._graph.holds_batch_size:
+            return False
+        # In Caffe's nets every first axis is the batch. In one that computes shapes it may as
+        # well be time, heads or a list of extents, so that mixing it says nothing of the samples.
+        computes_shapes = any(
+            layer.type in _TYPES_THAT_COMPUTE_SHAPES for layer in self._net.layers
+        )
+        return computes_shapes or not self._graph.mixes_first_axis
 
 
 def _advice(layer: caffe_pb2.LayerParameter) -> str:

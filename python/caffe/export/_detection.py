@@ -132,7 +132,7 @@ def _roi_align(step: Step) -> str:
     settings = step.layer.roi_align_param
     regions = step.reshape(step.bottoms[1], [-1, 5])
     images = step.cast(step.op("Gather", regions, step.integers(0), axis=1), INT64)
-    step.graph.batch_is_fixed = True
+    step.graph.holds_batch_size = True
     return step.op(
         "RoiAlign",
         step.x,

@@ -45,8 +45,10 @@ class Graph:
         # The number of axes of each value that a blob has held.
         self.ranks: dict[str, int] = {}
         self.types: dict[str, int] = collections.defaultdict(lambda: FLOAT)
-        # Set by a layer that may hold for the present batch size only.
-        self.batch_is_fixed = False
+        # Set by a layer whose nodes hold for the present batch size only.
+        self.holds_batch_size = False
+        # Set by a layer that works along the first axis of a blob, or moves that axis.
+        self.mixes_first_axis = False
         # Set by a layer whose nodes hold for the present size of a sample only.
         self.holds_extents = False
         # For a value, a scale and a zero point: that value as bytes and back.
@@ -149,7 +151,7 @@ class Step:
     def axis(self, axis: int) -> int:
         """An axis of the first bottom that the layer works along, counted from the start."""
         axis = axis + len(self.shape) if axis < 0 else axis
-        self.graph.batch_is_fixed |= axis == 0
+        self.graph.mixes_first_axis |= axis == 0
         return axis
 
     def reshape(self, x: str, shape: Iterable[int]) -> str:

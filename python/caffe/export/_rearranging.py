@@ -33,7 +33,7 @@ def _slice(step: Step) -> list[str]:
 def _with_axes_replaced(step: Step, first: int, end: int, extents: Sequence[int]) -> str:
     """The axes before `first`, and those from `end` on, keep whatever extents they have."""
     keeps_batch = first > 0 or list(extents[:1]) in ([0], [-1])
-    step.graph.batch_is_fixed |= not keeps_batch or step.top_shapes[0][:1] != step.shape[:1]
+    step.graph.mixes_first_axis |= not keeps_batch or step.top_shapes[0][:1] != step.shape[:1]
     shape = step.integers([0] * first + list(extents))
     if end < len(step.shape):
         shape = step.op("Concat", shape, step.op("Shape", step.x, start=end), axis=0)
@@ -70,7 +70,7 @@ def _flip(step: Step) -> str:
 
 def _crop_center(step: Step) -> str:
     margins = list(step.layer.crop_center_param.crop_size)
-    step.graph.batch_is_fixed |= margins[0] > 0
+    step.graph.mixes_first_axis |= margins[0] > 0
     ends = [-margin or _BEYOND_ANY_EXTENT for margin in margins]
     return step.op("Slice", step.x, step.integers(margins), step.integers(ends))
 
@@ -78,7 +78,7 @@ def _crop_center(step: Step) -> str:
 def _permute(step: Step) -> str:
     stated = list(step.layer.permute_param.order)
     order = stated + [axis for axis in range(len(step.shape)) if axis not in stated]
-    step.graph.batch_is_fixed |= order[:1] != [0]
+    step.graph.mixes_first_axis |= order[:1] != [0]
     return step.op("Transpose", step.x, perm=order)
 
 
@@ -99,6 +99,7 @@ def _tile(step: Step) -> str:
 def _crop(step: Step) -> str:
     settings = step.layer.crop_param
     axis = step.axis(settings.axis)
+    step.graph.holds_batch_size |= axis == 0
     extents = step.top_shapes[0][axis:]
     offsets = np.broadcast_to(settings.offset or 0, len(extents)).tolist()
     return step.crop(step.x, axis, offsets, extents)
