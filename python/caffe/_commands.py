@@ -33,15 +33,15 @@ def _plot(output: pathlib.Path, *files: str) -> None:
 
 
 def _draw(output: pathlib.Path) -> None:
-    from . import draw
+    from ._graphviz import render
+    from ._shape_graph import shape_graph
 
     file_format = _format_of(output, "png", "svg", "pdf", "dot")
     if file_format != "dot" and not shutil.which("dot"):
         raise ValueError("pictures need Graphviz's `dot`: install graphviz, or write a .dot file")
     net = caffe_pb2.NetParameter.FromString(sys.stdin.buffer.read())
     shapes = {name: shape.dim for name, shape in zip(net.input, net.input_shape, strict=True)}
-    picture = draw._render(draw._get_shape_graph(net, shapes), file_format)
-    _caffe.write_file(os.fspath(output), picture)
+    _caffe.write_file(os.fspath(output), render(shape_graph(net, shapes), file_format))
 
 
 def _export(output: pathlib.Path, decode: str) -> None:

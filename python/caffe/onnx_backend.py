@@ -1,6 +1,6 @@
 """Doppio behind ONNX's backend interface, for `onnx.backend.test` and for code written against it.
 
-Needs the `onnx` package. The net runs wherever `caffe.set_mode_cpu` or `set_mode_gpu` says.
+Needs the extra `onnx`. The net runs wherever `caffe.set_mode_cpu` or `set_mode_gpu` says.
 """
 
 import tempfile
