@@ -4,15 +4,20 @@
 #   scripts/test.sh [--full] [DEVICE]
 #
 # Every conformance case runs on the CPU. On the OpenCL device (default: 0), where compiling kernels
-# takes most of the time, only a sample of each family does unless --full is given.
+# takes most of the time, only a sample of each family does, and PoCL does not optimise the kernels
+# of the C++ tests of single layers. --full lifts both limits.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 device=0
 one_case_in=8
+# These build a thousand programs, and run each on a few numbers.
+tests_of_tiny_kernels='*/LayerTest.Device/*'
+tiny_kernel_flags=-cl-opt-disable
 for argument in "$@"; do
   if [[ $argument == --full ]]; then
     one_case_in=1
+    tiny_kernel_flags=
   elif [[ $argument =~ ^[0-9]+$ ]]; then
     device=$argument
   else
@@ -25,30 +30,44 @@ step() {
   echo "== $1 (at $SECONDS s)"
 }
 
-# One process for each core, since a driver compiles kernels on one thread.
-run_cpp_tests() {
-  local shards shard pids=() status=0
-  shards=$(nproc)
-  for ((shard = 0; shard < shards; ++shard)); do
-    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard \
-      build/test/test_all.testbin --gtest_brief=1 "$device" &
+# Runs the commands, each given as one word, side by side. Fails if any of them does.
+side_by_side() {
+  local command pid pids=() status=0
+  for command in "$@"; do
+    eval "$command" &
     pids+=($!)
   done
   for pid in "${pids[@]}"; do wait "$pid" || status=1; done
   return "$status"
 }
 
+# run_cpp_shard NUMBER COUNT
+run_cpp_shard() {
+  local -x GTEST_SHARD_INDEX=$1 GTEST_TOTAL_SHARDS=$2
+  local tests=(build/test/test_all.testbin --gtest_brief=1 "$device") status=0
+  "${tests[@]}" --gtest_filter="-$tests_of_tiny_kernels" || status=1
+  POCL_EXTRA_BUILD_FLAGS=$tiny_kernel_flags "${tests[@]}" --gtest_filter="$tests_of_tiny_kernels" ||
+    status=1
+  return "$status"
+}
+
+# One process for each core, since a driver compiles kernels on one thread.
+run_cpp_tests() {
+  local shard shards=()
+  for ((shard = 0; shard < $(nproc); ++shard)); do shards+=("run_cpp_shard $shard $(nproc)"); done
+  side_by_side "${shards[@]}"
+}
+
 conformance() {
   .venv/bin/python tests/conformance/check.py --jobs "$(nproc)" "$@"
 }
 
-# The CPU and the device side by side, since each runs one small process at a time.
-run_robustness_tests() {
-  local check=(.venv/bin/python tests/robustness/check.py --tools build/tools) status=0
-  "${check[@]}" &
-  "${check[@]}" --device "$device" --memory 0 || status=1
-  wait $! || status=1
-  return "$status"
+random_nets() {
+  .venv/bin/python tests/random_nets/check.py "$@"
+}
+
+robustness() {
+  .venv/bin/python tests/robustness/check.py --tools build/tools "$@"
 }
 
 step "packages"
@@ -82,15 +101,12 @@ conformance --device "$device" --sample "$one_case_in"
 step "conformance of whole nets on device $device, with only their outputs kept"
 conformance --device "$device" --sample "$one_case_in" --outputs-only --only nets/models nets/in_place
 
-step "random nets on the CPU and on device $device"
-.venv/bin/python tests/random_nets/check.py --seeds 0:40
-.venv/bin/python tests/random_nets/check.py --seeds 2:3 --device "$device"
+# Each of these runs one process at a time.
+step "random nets on the CPU and on device $device, and other drivers"
+side_by_side "random_nets --seeds 0:40" "random_nets --seeds 2:3 --device $device" scripts/test_drivers.sh
 
 step "robustness on the CPU and on device $device"
-run_robustness_tests
-
-step "other drivers"
-scripts/test_drivers.sh
+side_by_side robustness "robustness --device $device --memory 0"
 
 step "an outside project"
 scripts/test_install.sh cmake

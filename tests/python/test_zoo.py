@@ -6,6 +6,7 @@ Nets run on small images where their layers allow it. CAFFE_ZOO_FULL_SIZE=1 runs
 import json
 import os
 import pathlib
+import re
 
 import numpy as np
 import pytest
@@ -91,7 +92,8 @@ def use_builtin_proposal(definition):
 
 
 def text_to_run(file):
-    text = (ZOO / file).read_text()
+    # The weights are replaced, and drawing them would take longer than the passes.
+    text = re.sub(r'type: *"(gaussian|msra|xavier)"', 'type: "constant"', (ZOO / file).read_text())
     folder = file.split("/")[0]
     shrinks = not os.environ.get("CAFFE_ZOO_FULL_SIZE")
     if folder == "unet_3d":  # Only the library's own reader takes its poolings.
