@@ -4,20 +4,18 @@
 #   scripts/test.sh [--full] [DEVICE]
 #
 # Every conformance case runs on the CPU. On the OpenCL device (default: 0), where compiling kernels
-# takes most of the time, only a sample of each family does, and PoCL does not optimise the kernels
-# of the C++ tests of single layers. --full lifts both limits.
+# takes most of the time, only a sample of each family does, and PoCL 3.1 does not optimise the
+# kernels of a few layers' tests. --full lifts both limits.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 device=0
 one_case_in=8
-# These build a thousand programs, and run each on a few numbers.
-tests_of_tiny_kernels='*/LayerTest.Device/*'
-tiny_kernel_flags=-cl-opt-disable
+# PoCL's optimiser takes most of the time of these tests: up to half a minute for one program.
+slow_to_optimise=$(printf '%s/LayerTest.Device/*:' Attention GridSample BN BatchNorm GroupNorm Centred)
 for argument in "$@"; do
   if [[ $argument == --full ]]; then
     one_case_in=1
-    tiny_kernel_flags=
   elif [[ $argument =~ ^[0-9]+$ ]]; then
     device=$argument
   else
@@ -44,10 +42,13 @@ side_by_side() {
 # run_cpp_shard NUMBER COUNT
 run_cpp_shard() {
   local -x GTEST_SHARD_INDEX=$1 GTEST_TOTAL_SHARDS=$2
-  local tests=(build/test/test_all.testbin --gtest_brief=1 "$device") status=0
-  "${tests[@]}" --gtest_filter="-$tests_of_tiny_kernels" || status=1
-  POCL_EXTRA_BUILD_FLAGS=$tiny_kernel_flags "${tests[@]}" --gtest_filter="$tests_of_tiny_kernels" ||
-    status=1
+  local tests=(build/test/test_all.testbin --gtest_brief=1 "$device") flags='' status=0
+  # PoCL 5 aborts on kernels that are not optimised.
+  if ((one_case_in > 1)) && [[ $(build/tools/caffe device_query -gpu "$device") == *" 3.1+debian"* ]]; then
+    flags=-cl-opt-disable
+  fi
+  "${tests[@]}" --gtest_filter="-$slow_to_optimise" || status=1
+  POCL_EXTRA_BUILD_FLAGS=$flags "${tests[@]}" --gtest_filter="$slow_to_optimise" || status=1
   return "$status"
 }
 
