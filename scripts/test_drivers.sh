@@ -7,7 +7,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-filter=${1:-'*SubGroupMappingTest*:*ConvEngineTest.Runs*'}
+filter=${1:-'*SubGroupMappingTest*:*ConvEngineTest.Runs*:DropoutOpTest.Device*'}
 intel=${XDG_CACHE_HOME:-$HOME/.cache}/doppio-drivers/intel
 rusticl=/etc/OpenCL/vendors/rusticl.icd
 export OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 CAFFE_CACHE_DIR=off

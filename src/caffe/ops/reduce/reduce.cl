@@ -61,9 +61,10 @@ INLINE rank_t team_best(rank_t mine, local rank_t* ranks) {
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  mine = ranks[0];
-#endif
+  return ranks[0];
+#else
   return mine;
+#endif
 }
 
 // Each round finds the best element that the last round's winner outranks.
