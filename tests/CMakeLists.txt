@@ -35,7 +35,7 @@ if(NOT CPU_ONLY)
   set_target_properties(mock_driver PROPERTIES
     OUTPUT_NAME nvidia-opencl SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${mock_folder})
   file(WRITE ${mock_folder}/nvidia.icd "libnvidia-opencl.so.1\n")
-  add_dependencies(test_all mock_driver)
+  add_dependencies(test_all mock_driver caffe_compiler)
   set_property(SOURCE runtime/platforms_test.cpp PROPERTY COMPILE_DEFINITIONS
     CAFFE_MOCK_DRIVER_FOLDER="${mock_folder}")
 endif()

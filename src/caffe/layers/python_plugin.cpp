@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "caffe/base/error.hpp"
+#include "caffe/base/library_folder.hpp"
 #include "caffe/layer.hpp"
 #include "caffe/layers/detection/proposal_advice.hpp"
 
@@ -12,10 +13,7 @@ namespace {
 
 /// Loads the plug-in that embeds Python, which registers a creator in place of this one.
 shared_ptr<Layer<float>> CreateThroughPythonPlugin(const LayerParameter& param) {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&CreateThroughPythonPlugin), &library);
-  const auto plugin =
-      std::filesystem::path(library.dli_fname).replace_filename("libcaffe_python.so");
+  const auto plugin = LibraryFolder() / "libcaffe_python.so";
   if (!std::filesystem::exists(plugin)) {
     throw ConfigError("needs {}. Run scripts/python_env.sh, then CMake and the build again.{}",
                       plugin.string(), AdviceOnPythonProposal(param));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "caffe/base/library_folder.hpp"
 #include "caffe/io/codecs/opencv_module.hpp"
 
 namespace caffe::io {
@@ -17,9 +18,7 @@ bool IsOfRareType(std::string_view file) {
 }
 
 auto* LoadOpenCvDecoder() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&IsOfRareType), &library);
-  const auto path = std::filesystem::path(library.dli_fname).replace_filename("libcaffe_opencv.so");
+  const auto path = LibraryFolder() / "libcaffe_opencv.so";
   void* const module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (module == nullptr) {
     throw FileError(

@@ -8,17 +8,12 @@
 #include "caffe/runtime/vendor_features.hpp"
 
 namespace caffe::opencl {
-namespace {
-
-std::string BinaryOf(const cl::Program& program) {
-  const auto binaries = program.getInfo<CL_PROGRAM_BINARIES>();
-  return binaries.empty() ? "" : std::string(binaries[0].begin(), binaries[0].end());
-}
-
-}  // namespace
 
 KernelStore::KernelStore(cl::Context context, cl::Device device, const DeviceInfo& info)
-    : context_(std::move(context)), device_(std::move(device)), info_(info) {}
+    : compiler_(std::move(context), std::move(device)),
+      info_(info),
+      pool_(info, cache_.is_on() ? CompilerPool::SizeFor(info) : 0,
+            CompilerPool::InstalledProgram()) {}
 
 const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization& specialization) {
   const std::string key = specialization.ProgramKey(name.file);
@@ -38,10 +33,11 @@ const BuiltKernel& KernelStore::Get(const KernelName& name, const Specialization
     built.program = program.program;
     built.kernel = cl::Kernel(program.program, std::string(name.name).c_str(), &status);
     Check(status, "creating the kernel");
-    built.max_group_size =
-        static_cast<Index>(built.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_));
+    built.max_group_size = static_cast<Index>(
+        built.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(compiler_.device()));
     // NVIDIA reports 256 even for a kernel that requires, and was compiled for, more.
-    const auto required = built.kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device_);
+    const auto required =
+        built.kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(compiler_.device());
     if (info_.vendor == Vendor::kNvidia && required[0] != 0) {
       built.max_group_size = static_cast<Index>(required[0] * required[1] * required[2]);
     }
@@ -73,47 +69,24 @@ cl::Program KernelStore::Build(std::string_view file, const Specialization& spec
       fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, options, source);
   if (const auto binary = cache_.Find(key)) {
     try {
-      cl::Program program = FromBinary(*binary);
+      cl::Program program = compiler_.Load(*binary);
       ++loaded_;
       return program;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the entry is rebuilt below.
     }
   }
-  cl::Program program = FromSource(source, options);
+  const auto [program, binary] = Compile({source, options, HidesPtx(specialization)});
   ++compiled_;
-  // Asking for the binary is dear: PoCL then generates code for every kernel, launched or not.
-  if (!cache_.is_on() && !HidesPtx(specialization)) return program;
-  std::string binary = BinaryOf(program);
-  if (HidesPtx(specialization)) {
-    binary = UncoverPtx(std::move(binary));
-    program = FromBinary(binary);
-  }
   cache_.Store(key, binary);
   return program;
 }
 
-cl::Program KernelStore::FromSource(const std::string& source, const std::string& options) const {
-  cl_int status = CL_SUCCESS;
-  cl::Program program(context_, source, false, &status);
-  Check(status, "creating the program");
-  Link(program, options);
-  return program;
-}
-
-cl::Program KernelStore::FromBinary(const std::string& binary) const {
-  cl_int status = CL_SUCCESS;
-  cl::Program program(context_, {device_}, {{binary.begin(), binary.end()}}, nullptr, &status);
-  Check(status, "loading the program");
-  Link(program, "");
-  return program;
-}
-
-void KernelStore::Link(const cl::Program& program, const std::string& options) const {
-  const cl_int status = program.build(std::vector{device_}, options.c_str());
-  if (status != CL_SUCCESS) {
-    throw DeviceError("the build failed: {}\n{}", DescribeStatus(status),
-                      program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
+Compiler::Result KernelStore::Compile(const CompileJob& job) {
+  const std::unique_lock is_first(compiling_, std::try_to_lock);
+  if (const std::optional<std::string> binary = is_first ? std::nullopt : pool_.Compile(job)) {
+    return {compiler_.Load(*binary), *binary};
   }
+  return compiler_.Compile(job, cache_.is_on());
 }
 
 }  // namespace caffe::opencl

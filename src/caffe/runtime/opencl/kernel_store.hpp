@@ -9,6 +9,7 @@
 #include "caffe/runtime/binary_cache.hpp"
 #include "caffe/runtime/device.hpp"
 #include "caffe/runtime/opencl/api.hpp"
+#include "caffe/runtime/opencl/compiler_pool.hpp"
 #include "caffe/runtime/opencl/launch.hpp"
 
 namespace caffe::opencl {
@@ -36,6 +37,9 @@ class KernelStore {
   /// Whether Get would return at once.
   bool Has(const KernelName& name, const Specialization& specialization);
 
+  /// Frees the memory that other processes hold in order to compile.
+  void Trim() { pool_.Trim(); }
+
   Index programs_compiled() const { return compiled_; }
   Index programs_loaded() const { return loaded_; }
 
@@ -47,14 +51,15 @@ class KernelStore {
   };
 
   cl::Program Build(std::string_view file, const Specialization& specialization);
-  cl::Program FromSource(const std::string& source, const std::string& options) const;
-  cl::Program FromBinary(const std::string& binary) const;
-  void Link(const cl::Program& program, const std::string& options) const;
+  Compiler::Result Compile(const CompileJob& job);
 
-  cl::Context context_;
-  cl::Device device_;
+  Compiler compiler_;
   const DeviceInfo& info_;
   BinaryCache cache_{BinaryCache::DefaultFolder()};
+  /// Empty without the cache, since nobody then asks the driver for binaries.
+  CompilerPool pool_;
+  /// Held while this process compiles.
+  std::mutex compiling_;
   std::mutex mutex_;
   std::unordered_map<std::string, Program> programs_;
   std::atomic<Index> compiled_ = 0;

@@ -1,4 +1,5 @@
 #include "caffe/solver/parallel/mpi_ranks.hpp"
+#include "caffe/base/library_folder.hpp"
 
 #include <dlfcn.h>
 
@@ -52,9 +53,7 @@ void RequireNoOtherRanks(const JobLaunch& launch) {
 }
 
 Communicator* JoinThroughMpiModule() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&JoinThroughMpiModule), &library);
-  const auto module = std::filesystem::path(library.dli_fname).replace_filename("libcaffe_mpi.so");
+  const auto module = LibraryFolder() / "libcaffe_mpi.so";
   if (!std::filesystem::exists(module)) {
     throw ConfigError(
         "an MPI launcher started this process, but {} is missing. Install MPI and build with "
