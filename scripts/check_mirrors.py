@@ -17,8 +17,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent / "src" / "caffe"
 SCALARS = {"index_t": "int", "std::int32_t": "int", "std::uint32_t": "uint", "T": "real"}
-# The host packs it as a list of numbers.
-UNCHECKED = {("ops/conv/depthwise/geometry.clh", "axis_t")}
+# The host packs these as lists of numbers.
+UNCHECKED = {
+    ("ops/conv/depthwise/geometry.clh", "axis_t"),
+    ("ops/conv/epilogue.clh", "epilogue_values_t"),
+}
 COMMENT = r"^((?://.*\n)*)"
 
 Files = tuple[Path, ...]  # A name means its first definition in them.

@@ -8,10 +8,21 @@
 
 namespace caffe {
 
+void Shape::push_back(Index extent) {
+  if (many_.empty() && few_rank_ < std::ssize(few_)) {
+    few_[few_rank_++] = extent;
+    return;
+  }
+  many_.insert(many_.end(), few_.begin(), few_.begin() + few_rank_);
+  many_.push_back(extent);
+  few_ = {};
+  few_rank_ = 0;
+}
+
 Index Shape::count(int first, int last) const {
   Index product = 1;
   for (int axis = first; axis < last; ++axis) {
-    if (__builtin_mul_overflow(product, extents_[axis], &product)) {
+    if (__builtin_mul_overflow(product, (*this)[axis], &product)) {
       product = std::numeric_limits<Index>::max();
     }
   }
@@ -28,12 +39,12 @@ int Shape::CanonicalAxis(int axis) const {
 
 Shape Shape::Append(const Shape& tail) const {
   Shape joined = *this;
-  joined.extents_.insert(joined.extents_.end(), tail.begin(), tail.end());
+  for (const Index extent : tail) joined.push_back(extent);
   return joined;
 }
 
 std::string Shape::ToString() const {
-  return extents_.empty() ? "scalar" : fmt::format("{}", fmt::join(extents_, "x"));
+  return rank() == 0 ? "scalar" : fmt::format("{}", fmt::join(*this, "x"));
 }
 
 }  // namespace caffe

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
@@ -21,16 +22,18 @@ constexpr Index RoundUp(Index value, Index step) { return CeilDiv(value, step) *
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Index> extents) : extents_(extents) {}
+  Shape(std::initializer_list<Index> extents) : Shape(extents.begin(), extents.end()) {}
   template <std::input_iterator Iterator>
-  Shape(Iterator first, Iterator last) : extents_(first, last) {}
+  Shape(Iterator first, Iterator last) {
+    for (; first != last; ++first) push_back(*first);
+  }
 
-  int rank() const { return static_cast<int>(extents_.size()); }
-  Index operator[](int axis) const { return extents_[axis]; }
-  Index& operator[](int axis) { return extents_[axis]; }
-  auto begin() const { return extents_.begin(); }
-  auto end() const { return extents_.end(); }
-  void push_back(Index extent) { extents_.push_back(extent); }
+  int rank() const { return many_.empty() ? few_rank_ : static_cast<int>(many_.size()); }
+  Index operator[](int axis) const { return begin()[axis]; }
+  Index& operator[](int axis) { return many_.empty() ? few_[axis] : many_[axis]; }
+  const Index* begin() const { return many_.empty() ? few_.data() : many_.data(); }
+  const Index* end() const { return begin() + rank(); }
+  void push_back(Index extent);
 
   /// The product of the extents of axes [first, last). Saturates instead of overflowing.
   Index count(int first, int last) const;
@@ -50,7 +53,11 @@ class Shape {
   bool operator==(const Shape&) const = default;
 
  private:
-  std::vector<Index> extents_;
+  // Every view of a tensor copies its shape, which for the usual ranks allocates nothing. Only one
+  // of the two holds extents, and the unused ones are 0.
+  std::array<Index, 5> few_{};
+  int few_rank_ = 0;
+  std::vector<Index> many_;
 };
 
 }  // namespace caffe

@@ -26,7 +26,12 @@ void Tape::Replay(Command& command) {
     command.bound =
         device_.Bind(command.kernel, command.specialization, command.grid, command.scope);
   }
-  command.bound->Launch(command.arguments);
+  const bool is_as_before = command.bound_at == moves_;
+  command.bound->Launch(command.arguments, is_as_before);
+  if (!is_as_before && std::ranges::count(command.arguments.entries(), Arguments::Kind::kLiveValue,
+                                          &Arguments::Entry::kind) == 0) {
+    command.bound_at = moves_;
+  }
 }
 
 std::shared_ptr<Memory> Tape::Allocate(Index bytes, int step) const {
@@ -56,13 +61,12 @@ void Tape::Lease(Journal::Buffers& buffers) {
   }
   for (size_t i = 0; i < buffers_.size(); ++i) {
     Buffer& buffer = buffers_[i];
-    if (buffer.origin == Origin::kFaults) {
-      buffer.stand_in->StandFor(device_.LeaseFaultBuffer());
-      continue;
-    }
-    if (buffers[i] == nullptr) buffers[i] = Allocate(buffer.bytes, buffer.step);
+    const bool is_for_faults = buffer.origin == Origin::kFaults;
+    if (buffers[i] == nullptr && !is_for_faults) buffers[i] = Allocate(buffer.bytes, buffer.step);
     if (buffer.origin == Origin::kKept) buffer.kept = buffers[i];
-    buffer.stand_in->StandFor(*buffers[i]);
+    const Memory& memory = is_for_faults ? device_.LeaseFaultBuffer() : *buffers[i];
+    if (buffer.stand_in->id() != memory.id()) ++moves_;
+    buffer.stand_in->StandFor(memory);
   }
 }
 

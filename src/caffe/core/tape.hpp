@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -42,6 +43,8 @@ class Tape {
     /// It reads nothing but weights, and its result is kept until those change.
     bool is_hoisted = false;
     std::unique_ptr<BoundKernel> bound = nullptr;
+    /// The `moves_` at its last launch, unless it has live values, which change by themselves.
+    std::optional<std::uint64_t> bound_at = std::nullopt;
   };
 
   enum class Origin {
@@ -90,6 +93,8 @@ class Tape {
   Journal journal_;
   std::vector<Command> commands_;
   std::vector<Buffer> buffers_;
+  /// How often a buffer has been another than at the replay before.
+  std::uint64_t moves_ = 0;
   std::vector<std::pair<const Storage*, std::uint64_t>> weight_versions_;
 };
 

@@ -46,19 +46,31 @@ kernel void transpose_tiles(index_t rows, index_t columns, divisor_t row_tiles,
   }
 }
 
-// The same for matrices too narrow to fill a tile. An item takes one line across the narrow side:
-// `narrow` elements, which lie `*_step` apart, while lines lie `*_pitch` apart.
+// The same for matrices too narrow to fill a tile. An item takes LINES lines across the narrow
+// side, each of `narrow_side` elements, which lie `*_step` apart, while lines lie `*_pitch` apart.
+#define LINES 4
 kernel void transpose_narrow(index_t lines, divisor_t wide, index_t narrow_side, index_t from_step,
                              index_t from_pitch, index_t to_step, index_t to_pitch,
                              global const from_t* restrict from, index_t from_offset,
                              global to_t* restrict to, index_t to_offset) {
-  index_t matrix = get_global_id(0);
-  if (matrix >= lines) return;
-  const index_t line = peel(&matrix, wide), start = matrix * wide.value * narrow_side;
-  from += from_offset + start + line * from_pitch;
-  to += to_offset + start + line * to_pitch;
-  for (index_t i = 0; i < narrow_side; ++i)
-    store_to(to, i * to_step, load_from(from, i * from_step));
+  const index_t first = (get_global_id(0) - get_local_id(0)) * LINES + get_local_id(0);
+  index_t sources[LINES], targets[LINES];
+  UNROLL
+  for (int l = 0; l < LINES; ++l) {
+    index_t matrix = min(first + l * (index_t)get_local_size(0), lines - 1);
+    const index_t line = peel(&matrix, wide), start = matrix * wide.value * narrow_side;
+    sources[l] = from_offset + start + line * from_pitch;
+    targets[l] = to_offset + start + line * to_pitch;
+  }
+  _Pragma("unroll 3") for (index_t i = 0; i < narrow_side; ++i) {
+    real values[LINES];  // All under way at once.
+    UNROLL
+    for (int l = 0; l < LINES; ++l) values[l] = load_from(from, sources[l] + i * from_step);
+    UNROLL
+    for (int l = 0; l < LINES; ++l) {
+      if (first + l * get_local_size(0) < lines) store_to(to, targets[l] + i * to_step, values[l]);
+    }
+  }
 }
 #endif
 

@@ -22,6 +22,7 @@ constexpr Kernel<Index, Index, Out> kClearBytes{"core/fill.cl", "clear_bytes"};
 constexpr Index kHostCopyBlock = 4096;
 constexpr Index kTransposeTile = 32;
 constexpr Index kNarrowestTiledSide = 12;
+constexpr Index kLinesOfAnItem = 4;  // LINES in transfer.cl.
 
 bool IsInteger(DataType type) { return type == DataType::kInt32 || type == DataType::kUint8; }
 
@@ -43,12 +44,12 @@ void Transpose(const Context& ctx, const Specialization& types, Index rows, Inde
                const Tensor& from, const Tensor& to) {
   if (rows < kNarrowestTiledSide) {
     const Index lines = from.count() / rows;
-    ctx.Launch(kTransposeNarrow, types, Grid::Items(lines), lines, columns, rows, columns, 1, 1,
-               rows, from, to);
+    ctx.Launch(kTransposeNarrow, types, Grid::Items(CeilDiv(lines, kLinesOfAnItem)), lines, columns,
+               rows, columns, 1, 1, rows, from, to);
   } else if (columns < kNarrowestTiledSide) {
     const Index lines = from.count() / columns;
-    ctx.Launch(kTransposeNarrow, types, Grid::Items(lines), lines, rows, columns, 1, columns, rows,
-               1, from, to);
+    ctx.Launch(kTransposeNarrow, types, Grid::Items(CeilDiv(lines, kLinesOfAnItem)), lines, rows,
+               columns, 1, columns, rows, 1, from, to);
   } else {
     const Index row_tiles = CeilDiv(rows, kTransposeTile);
     const Index column_tiles = CeilDiv(columns, kTransposeTile);

@@ -90,8 +90,9 @@ class Staging {
 class BoundKernel {
  public:
   virtual ~BoundKernel() = default;
-  /// Tells the driver only of the arguments that have changed.
-  virtual void Launch(const Arguments& arguments) = 0;
+  /// Tells the driver only of the arguments that have changed, and looks for none if the caller
+  /// knows that they `are_as_before`.
+  virtual void Launch(const Arguments& arguments, bool are_as_before) = 0;
 };
 
 /// A device with one in-order queue. Thread-safe. Only `Read`, `Finish` and large `Write`s wait;

@@ -35,6 +35,11 @@ void Arguments::AddReal(double value) {
   WithRealType(real_type_, [&]<typename T>(T) { AddPlain(static_cast<T>(value)); });
 }
 
+void Arguments::JoinValues(size_t first) {
+  entries_[first].size = bytes_.size() - entries_[first].offset;
+  entries_.resize(first + 1);
+}
+
 void Arguments::AddBytes(std::span<const std::byte> value) {
   entries_.push_back({Kind::kValue, nullptr, bytes_.size(), value.size()});
   bytes_.insert(bytes_.end(), value.begin(), value.end());

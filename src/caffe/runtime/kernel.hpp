@@ -132,6 +132,10 @@ class Arguments {
     AddBytes(std::as_bytes(std::span(&value, 1)));
   }
 
+  /// Makes one struct of the values from entry `first` on, which must need no padding. A driver's
+  /// launch takes longer with each argument.
+  void JoinValues(size_t first);
+
   /// An argument may bring code along: see Specialization::Replace.
   void Replace(std::string_view file, std::string text) {
     replacement_.emplace(file, std::move(text));

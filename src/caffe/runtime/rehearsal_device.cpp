@@ -13,7 +13,7 @@ namespace {
 
 class IdleKernel final : public BoundKernel {
  public:
-  void Launch(const Arguments& /*arguments*/) override {}
+  void Launch(const Arguments& /*arguments*/, bool /*are_as_before*/) override {}
 };
 
 class RehearsalDevice final : public Device {

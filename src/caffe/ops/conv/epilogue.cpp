@@ -1,5 +1,6 @@
 #include "caffe/ops/conv/epilogue.hpp"
 
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -120,16 +121,21 @@ bool Activation::runs_in_kernels(const Context& ctx) const {
 }
 
 void Epilogue::Bind(Arguments& arguments) const {
-  In(scale).Bind(arguments);
-  In(shift).Bind(arguments);
-  In(residual).Bind(arguments);
-  In(activation.operand).Bind(arguments);
+  const std::array tensors{&scale, &shift, &residual, &activation.operand};
+  for (const Tensor* tensor : tensors) {
+    tensor->RequireDense();
+    arguments.AddBuffer(tensor->memory().get(), false);
+  }
+  const size_t first = arguments.entries().size();
   std::vector<double> constants = ConstantsOf(activation);
   constants.resize(kEpilogueConstants);
   for (const double constant : constants) arguments.AddReal(constant);
+  for (const Tensor* tensor : tensors) arguments.AddIndex(tensor->offset());
   // The EPILOGUE_ bits of epilogue.clh.
   arguments.AddIndex((scale ? 1 : 0) | (shift ? 2 : 0) | (residual ? 4 : 0) |
                      (activation.is_identity() ? 0 : 8));
+  arguments.AddIndex(0);
+  arguments.JoinValues(first);
   if (activation.formula == nullptr) return;
   constants.clear();
   const std::string header = activation.operand ? "#define ACTIVATION_HAS_OPERAND\n" : "";

@@ -39,12 +39,12 @@ ChannelWalk::Extents ChannelWalk::Over(const Tensor& tensor, bool per_sample,
   if (extents.inner != 1) {
     columns = tensor.layout() == Layout::kChannelsLast ? tensor.shape()[1] : 1;
   }
-  const Index slabs = extents.channels / columns;
+  const Index planes = extents.channels / columns;
   const Index rows = extents.channel_size();
   return {.rows = rows,
           .columns = columns,
-          .slabs = slabs,
-          .run = slabs == 1 ? rows : extents.inner,
+          .planes = planes,
+          .run = planes == 1 ? rows : extents.inner,
           .depth = kDepth,
           .tile = tile};
 }
@@ -59,18 +59,18 @@ ChannelWalk::ChannelWalk(const DeviceInfo& device, DataType type, const Extents&
   const Index lines = group_size_ / tile;
   const Index chunks = CeilDiv(extents.rows, lines * extents.depth);
   plan_ = {.rows = static_cast<std::int32_t>(extents.rows),
-           .slabs = static_cast<std::int32_t>(extents.slabs),
+           .planes = static_cast<std::int32_t>(extents.planes),
            .columns = static_cast<std::int32_t>(extents.columns),
            .lines = static_cast<std::int32_t>(lines),
            .chunks = static_cast<std::int32_t>(chunks),
            .run = extents.run,
            .tile = tile,
            .tiles = tiles,
-           .parts = WalkParts(device, groups_per_unit, chunks, tiles * extents.slabs)};
+           .parts = WalkParts(device, groups_per_unit, chunks, tiles * extents.planes)};
 }
 
 Grid ChannelWalk::grid() const {
-  return Grid::Groups(parts() * plan_.tiles.value * plan_.slabs, group_size_);
+  return Grid::Groups(parts() * plan_.tiles.value * plan_.planes, group_size_);
 }
 
 }  // namespace caffe::ops

@@ -10,15 +10,15 @@ namespace caffe::ops {
 /// Deals a tensor out to work-items so that each stays with one vector of channels, and can hold
 /// that vector's operands and sums in registers. channel_walk.clh is the device's half.
 ///
-/// Memory is seen as [outer][slabs][run][columns], where a channel is a slab and a column:
+/// Memory is seen as [outer][planes][run][columns], where a channel is a plane and a column:
 ///
-/// | tensor                    | outer | slabs    | run            | columns  |
+/// | tensor                    | outer | planes   | run            | columns  |
 /// |---------------------------|-------|----------|----------------|----------|
 /// | channels-last             | 1     | 1        | batch * pixels | channels |
 /// | channels-last, per sample | 1     | batch    | pixels         | channels |
 /// | row-major                 | batch | channels | pixels         | 1        |
 ///
-/// A work-group takes a tile of one slab's columns, and one part of its outer * run rows.
+/// A work-group takes a tile of one plane's columns, and one part of its outer * run rows.
 class ChannelWalk {
  public:
   /// Work-groups for each compute unit of a GPU, which decides how many parts the rows are cut
@@ -33,7 +33,7 @@ class ChannelWalk {
   struct Extents {
     Index rows;
     Index columns;
-    Index slabs = 1;
+    Index planes = 1;
     Index run = rows;
     Index depth = 1;  ///< The rows that a work-item takes at once.
     /// Smaller groups pack a compute unit better when a kernel needs many registers.
@@ -52,7 +52,7 @@ class ChannelWalk {
               Index groups_per_unit);
 
   Index parts() const { return plan_.parts.value; }
-  Index channels() const { return Index{plan_.slabs} * plan_.columns; }
+  Index channels() const { return Index{plan_.planes} * plan_.columns; }
   Grid grid() const;
   /// Has the tensor's type, WIDTH and GROUP.
   const Specialization& specialization() const { return specialization_; }
@@ -63,7 +63,7 @@ class ChannelWalk {
  private:
   struct Plan {
     std::int32_t rows;
-    std::int32_t slabs;
+    std::int32_t planes;
     std::int32_t columns;
     std::int32_t lines;
     std::int32_t chunks;

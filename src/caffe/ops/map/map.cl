@@ -9,15 +9,14 @@
 #if !ELEMENTS
 
 // Each group takes `width` channels.
-kernel GROUP_SIZE(GROUP, 1, 1) void map_channels(index_t channels, divisor_t columns,
-                                                 index_t width EACH_OPERAND(OPERAND_PARAMETERS)
-                                                     EACH_CONSTANT(CONSTANT_PARAMETER)) {
+kernel GROUP_SIZE(GROUP, 1, 1) void map_channels(index_t channels, divisor_t columns, index_t width,
+                                                 MAP_PARAMETERS) {
   local real shares[AT_LEAST_ONE(PARTIAL_INPUTS * GROUP)];
   GATHER_PARAMETERS;
-  index_t slab = get_group_id(0) * width + (uint)get_local_id(0) % (uint)width;
-  const bool exists = slab < channels;
-  const index_t column = peel(&slab, columns);
-  const strip_t strip = {width, slab, column, exists, true};
+  index_t plane = get_group_id(0) * width + (uint)get_local_id(0) % (uint)width;
+  const bool exists = plane < channels;
+  const index_t column = peel(&plane, columns);
+  const strip_t strip = {width, plane, column, exists, true};
   real y[CHANNEL_OUTPUTS + CHANNEL_TERMS];
   work_on_channels(operands, constants, &strip, shares, y);
 }
@@ -32,7 +31,7 @@ INLINE void stage_channel_terms(const operand_t* operands, const real* constants
                                 local real* staged, realv* terms) {
   const index_t width = walk->tile.value * WIDTH, item = get_local_id(0);
   const index_t column = place->tile_start + (uint)item % (uint)width;
-  const strip_t strip = {width, place->slab, column, column < walk->columns, place->part == 0};
+  const strip_t strip = {width, place->plane, column, column < walk->columns, place->part == 0};
   real y[AT_LEAST_ONE(CHANNEL_OUTPUTS + CHANNEL_TERMS)];
   work_on_channels(operands, constants, &strip, shares, y);
   UNROLL
@@ -49,7 +48,7 @@ INLINE void load_channel_terms(const operand_t* operands, const place_t* place, 
   for (int i = 0; i < CHANNEL_TERMS; ++i) {
     const operand_t input = operands[FIRST_CHANNEL_INPUT + i];
     const bool is_narrow = IS_NARROW(FIRST_CHANNEL_INPUT + i);
-    const index_t at = place->idle ? 0 : channel_position(input, place->slab, place->column);
+    const index_t at = place->idle ? 0 : channel_position(input, place->plane, place->column);
     if (input.pitch < 0 || !input.base) {
       terms[i] = load_channel(input, is_narrow, 0);
     } else {
@@ -129,7 +128,7 @@ INLINE void work_on_chunk(const operand_t* operands, const real* constants, cons
 INLINE void store_sums(const operand_t* partials, const walk_t* walk, const place_t* place,
                        const realv* sums, local realv* shares) {
   const index_t columns = tile_columns(walk, place);
-  const index_t first = (place->part * walk->slabs + place->slab) * walk->columns;
+  const index_t first = (place->part * walk->planes + place->plane) * walk->columns;
   UNROLL
   for (int s = 0; s < SUMS; s += 2) {
     const int count = min(2, SUMS - s);
@@ -152,8 +151,7 @@ INLINE void store_sums(const operand_t* partials, const walk_t* walk, const plac
   }
 }
 
-kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk EACH_OPERAND(OPERAND_PARAMETERS)
-                                                     EACH_CONSTANT(CONSTANT_PARAMETER)) {
+kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk, MAP_PARAMETERS) {
   local real partial_shares[AT_LEAST_ONE(PARTIAL_INPUTS * GROUP)];
   local realv staged[AT_LEAST_ONE(STAGED * CHANNEL_TERMS * GROUP / WIDTH)];
   local realv sum_shares[AT_LEAST_ONE((SUMS > 2 ? 2 : SUMS) * GROUP)];

@@ -31,14 +31,14 @@ void LayOutDomain(const MapDomain& domain, MapCall& call) {
     call.run = shape.count() / call.columns;
   } else if (span.last == 2 && (call.format.layout == Layout::kChannelsLast || inner == 1)) {
     call.columns = shape[1];
-    call.slabs = shape.count(span.first, 1);
+    call.planes = shape.count(span.first, 1);
     call.run = shape.count(0, span.first) * inner;
   } else if (inner == 1) {
     call.columns = shape.count(span.first, span.last);
     call.run = shape.count(0, span.first);
   } else {
     call.outer = shape.count(0, span.first);
-    call.slabs = shape.count(span.first, span.last);
+    call.planes = shape.count(span.first, span.last);
     call.run = inner;
   }
 }

@@ -7,14 +7,14 @@
 
 namespace caffe::ops {
 
-/// A map, with its memory seen as [outer][slabs][run][columns]. A channel is a slab and a column.
+/// A map, with its memory seen as [outer][planes][run][columns]. A channel is a plane and a column.
 struct MapCall {
   const Formula& formula;
   std::span<const MapInput> inputs;
   std::span<MapOutput> outputs;
   Format format;
   Index outer = 1;
-  Index slabs = 1;
+  Index planes = 1;
   Index run = 1;
   Index columns = 1;
 
@@ -25,7 +25,7 @@ struct MapCall {
   /// Whether any output needs a pass over the elements.
   bool visits_elements = false;
 
-  Index channels() const { return slabs * columns; }
+  Index channels() const { return planes * columns; }
   Index count() const { return outer * run * channels(); }
 };
 

@@ -60,9 +60,9 @@ class ChannelValues {
     if (tensor.count() == 0) return;
     const T* const source = tensor.host<const T>().data();
     if (input.role == Role::kFirstElements) {
-      for (Index slab = 0; slab < call_.slabs; ++slab) {
-        std::copy_n(source + slab * call_.run * (call_.columns + tensor.gap()), call_.columns,
-                    values + slab * call_.columns);
+      for (Index plane = 0; plane < call_.planes; ++plane) {
+        std::copy_n(source + plane * call_.run * (call_.columns + tensor.gap()), call_.columns,
+                    values + plane * call_.columns);
       }
       return;
     }
@@ -120,7 +120,7 @@ class ElementWalk {
     for (Index first = rows.first, last = 0; first < rows.last; first = last) {
       const Index piece = first / call_.run;
       last = std::min((piece + 1) * call_.run, rows.last);
-      RunSlab(piece % call_.slabs * call_.columns, {first, last});
+      RunPlane(piece % call_.planes * call_.columns, {first, last});
     }
   }
 
@@ -130,7 +130,7 @@ class ElementWalk {
  private:
   static constexpr Index kAlignment = 16;
 
-  void RunSlab(Index first_channel, IndexRange rows) {
+  void RunPlane(Index first_channel, IndexRange rows) {
     for (size_t i = 0; i < program_.patterns.size(); ++i) {
       const T* const values = by_channel_[program_.patterns[i].term] + first_channel;
       T* const pattern = patterns_ + i * pattern_size_;

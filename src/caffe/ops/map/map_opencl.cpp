@@ -69,12 +69,17 @@ class MapOperands {
   }
 
   void Bind(Arguments& arguments) const {
-    for (const auto& [tensor, layout, is_written] : operands_) {
-      arguments.AddBuffer(tensor.memory().get(), is_written);
-      arguments.AddIndex(tensor.offset());
-      arguments.AddPlain(layout);
+    for (const Operand& operand : operands_) {
+      arguments.AddBuffer(operand.tensor.memory().get(), operand.is_written);
     }
+    const size_t first = arguments.entries().size();
     for (const double constant : constants_) arguments.AddReal(constant);
+    arguments.AddReal(0);
+    for (const Operand& operand : operands_) {
+      arguments.AddIndex(operand.tensor.offset());
+      arguments.AddPlain(operand.layout);
+    }
+    arguments.JoinValues(first);
   }
 
  private:
@@ -95,7 +100,7 @@ class MapOperands {
 
   OperandLayout LayoutOf(Role role, const Tensor& tensor) const {
     const auto narrowed = [](Index value) { return static_cast<std::int32_t>(value); };
-    const auto slab_pitch = [&](Index count) {
+    const auto plane_pitch = [&](Index count) {
       return narrowed(count == call_.channels() ? call_.columns : count == 1 ? -1 : 0);
     };
     switch (role) {
@@ -104,15 +109,15 @@ class MapOperands {
       case Role::kMask:
         return {std::countr_zero(static_cast<size_t>(call_.count() / tensor.count()))};
       case Role::kChannels:
-        return {slab_pitch(tensor.count())};
+        return {plane_pitch(tensor.count())};
       case Role::kPartialSums: {
         const Shape& shape = tensor.shape();
-        return {slab_pitch(shape[1]), narrowed(shape[0]), narrowed(shape[1] + tensor.gap())};
+        return {plane_pitch(shape[1]), narrowed(shape[0]), narrowed(shape[1] + tensor.gap())};
       }
       case Role::kFirstElements:
         break;
     }
-    return {narrowed(call_.slabs == 1 ? 0 : call_.run * (call_.columns + tensor.gap()))};
+    return {narrowed(call_.planes == 1 ? 0 : call_.run * (call_.columns + tensor.gap()))};
   }
 
   const MapCall& call_;
@@ -243,7 +248,7 @@ void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   // Narrow tiles leave few parts, which lets the next pass stage them.
   const ChannelWalk::Extents extents{.rows = call.outer * call.run,
                                      .columns = call.columns,
-                                     .slabs = call.slabs,
+                                     .planes = call.planes,
                                      .run = call.run,
                                      .depth = depth,
                                      .tile = stages || sums ? StagingTile(call) : std::nullopt};
@@ -291,8 +296,8 @@ void LaunchInTwoSteps(const Context& ctx, const MapCall& call) {
     inputs.push_back({Role::kChannels, stored->tensor});
   }
   const auto with = [&](const Formula& formula, std::span<MapOutput> outputs) {
-    return MapCall{formula,    inputs,   outputs,      call.format, call.outer,
-                   call.slabs, call.run, call.columns, call.varies, call.channel_terms};
+    return MapCall{formula,     inputs,   outputs,      call.format, call.outer,
+                   call.planes, call.run, call.columns, call.varies, call.channel_terms};
   };
   LaunchOnChannels(ctx, with(call.formula, by_channel));
   LaunchOnElements(ctx, with(rest, by_element), false);

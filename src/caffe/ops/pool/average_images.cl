@@ -21,7 +21,7 @@ kernel GROUP_SIZE(GROUP, 1, 1) void average_images(walk_t walk, global const sto
   shares[get_local_id(0)] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  y += y_offset + place.slab * walk.columns + place.tile_start;
+  y += y_offset + place.plane * walk.columns + place.tile_start;
   for (index_t column = get_local_id(0); column < tile_columns(&walk, &place); column += GROUP) {
     store(y, column, sum_lines(&walk, shares, column) / walk.rows);
   }

@@ -39,7 +39,7 @@ struct Rows {
 };
 
 /// ops::Activation in float.
-struct Bend {
+struct Relu {
   float slope = 1;
   float ceiling = std::numeric_limits<float>::infinity();
 };
@@ -63,14 +63,14 @@ struct Gate {
   float high = 1;
 };
 
-/// Where sums go: result = gate(bend(sum * scale[column] + shift[column] + residual)). All but the
+/// Where sums go: result = gate(relu(sum * scale[column] + shift[column] + residual)). All but the
 /// result is optional.
 struct Output {
   Rows<float> result;
   Rows<const float> residual;
   const float* scale = nullptr;
   const float* shift = nullptr;
-  Bend bend;
+  Relu relu;
   std::optional<Gate> gate;
 
   Output From(Index row, Index column) const {
@@ -78,7 +78,7 @@ struct Output {
             residual.From(row, column),
             Advanced(scale, column),
             Advanced(shift, column),
-            bend,
+            relu,
             gate};
   }
 };

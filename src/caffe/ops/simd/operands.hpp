@@ -12,7 +12,7 @@ Rows<T> RowsOf(const Tensor& tensor, Index channels) {
   return {tensor.host<T>().data(), channels + tensor.gap()};
 }
 
-inline Bend BendOf(const Activation& activation) {
+inline Relu ReluOf(const Activation& activation) {
   return {static_cast<float>(activation.negative_slope), static_cast<float>(activation.ceiling)};
 }
 

@@ -122,10 +122,10 @@ class Finisher {
         residual_(output.residual),
         scale_(output.scale),
         shift_(output.shift),
-        bend_(output.bend),
-        rectifies_(bend_.slope == 0),
-        leaks_(bend_.slope != 0 && bend_.slope != 1),
-        has_ceiling_(bend_.ceiling < Bend{}.ceiling) {}
+        relu_(output.relu),
+        rectifies_(relu_.slope == 0),
+        leaks_(relu_.slope != 0 && relu_.slope != 1),
+        has_ceiling_(relu_.ceiling < Relu{}.ceiling) {}
 
   /// Fetches the memory of a tile that is about to be worked out.
   template <int kRows>
@@ -145,7 +145,7 @@ class Finisher {
         for (Index j = 0; j < kVectors; ++j) sums[i * kVectors + j] += lanes.Get(from + j * kLanes);
       });
     }
-    BendAll(sums);
+    ApplyRelu(sums);
     ForEachRow<kCount / kVectors>(result_, row, column, [&](Index i, float* to) {
       CAFFE_UNROLLED
       for (Index j = 0; j < kVectors; ++j) lanes.Put(to + j * kLanes, sums[i * kVectors + j]);
@@ -172,18 +172,18 @@ class Finisher {
   }
 
   template <int kCount>
-  void BendAll(Vector (&sums)[kCount]) const {
+  void ApplyRelu(Vector (&sums)[kCount]) const {
     if (rectifies_) {
       CAFFE_UNROLLED
       for (int i = 0; i < kCount; ++i) sums[i] = Max(Vector{}, sums[i]);
     } else if (leaks_) {
       CAFFE_UNROLLED
       for (int i = 0; i < kCount; ++i)
-        sums[i] = Max(Vector{}, sums[i]) + bend_.slope * Min(Vector{}, sums[i]);
+        sums[i] = Max(Vector{}, sums[i]) + relu_.slope * Min(Vector{}, sums[i]);
     }
     if (has_ceiling_) {
       CAFFE_UNROLLED
-      for (int i = 0; i < kCount; ++i) sums[i] = Min(Splat(bend_.ceiling), sums[i]);
+      for (int i = 0; i < kCount; ++i) sums[i] = Min(Splat(relu_.ceiling), sums[i]);
     }
   }
 
@@ -191,7 +191,7 @@ class Finisher {
   Rows<const float> residual_;
   const float* scale_;
   const float* shift_;
-  Bend bend_;
+  Relu relu_;
   bool rectifies_;
   bool leaks_;
   bool has_ceiling_;

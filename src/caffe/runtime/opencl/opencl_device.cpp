@@ -217,9 +217,9 @@ class OpenClDevice final : public Device {
           kernel_(KernelOf(built.program, name)),
           dispatch_{name_, built, kernel_, set_arguments_, {grid, built.max_group_size}, scope_} {}
 
-    void Launch(const Arguments& arguments) override {
+    void Launch(const Arguments& arguments, bool are_as_before) override {
       RefuseAfterFork();
-      device_.Enqueue(dispatch_, arguments);
+      device_.Enqueue(dispatch_, arguments, are_as_before);
     }
 
    private:
@@ -237,13 +237,13 @@ class OpenClDevice final : public Device {
     return built;
   }
 
-  void Enqueue(const Dispatch& dispatch, const Arguments& arguments) {
+  void Enqueue(const Dispatch& dispatch, const Arguments& arguments, bool are_set = false) {
     const std::string_view name = dispatch.name.name;
     const std::lock_guard lock(mutex_);  // A kernel object holds one set of arguments.
     // A kernel that fails mostly does so at once, so its first launch runs alone and is waited for.
     const bool blocks = !dispatch.built.is_proven || launches_block_;
     if (blocks) Drain(queue_);
-    dispatch.set_arguments.Update(*this, dispatch.name, dispatch.kernel, arguments);
+    if (!are_set) dispatch.set_arguments.Update(*this, dispatch.name, dispatch.kernel, arguments);
     cl::Event event;
     cl_int status = EnqueueWithRoom(queue_, [&] {
       return clEnqueueNDRangeKernel(queue_(), dispatch.kernel(), 3, nullptr,
@@ -350,6 +350,7 @@ class OpenClDevice final : public Device {
   void MakeRoom(const cl::CommandQueue& queue) {
     Drain(queue);
     pool_.Trim();
+    kernels_.Trim();
   }
 
   template <typename Enqueue>

@@ -99,7 +99,7 @@ kernel void depthwise_image(walk_t walk, axis_t rows, axis_t columns, index_t tr
   }
 }
 
-// A slab of the walk is a tap, and a row is a pixel of dy. Writes partials[part][channel][tap].
+// A plane of the walk is a tap, and a row is a pixel of dy. Writes partials[part][channel][tap].
 kernel void depthwise_weight_gradient(walk_t walk, axis_t rows, axis_t columns,
                                       divisor_t output_rows, divisor_t output_columns,
                                       global const store_t* x, index_t x_offset,
@@ -107,7 +107,7 @@ kernel void depthwise_weight_gradient(walk_t walk, axis_t rows, axis_t columns,
                                       global real* partials, index_t partials_offset) {
   local realv shares[GROUP];
   const place_t place = find_place(&walk);
-  const index_t i = place.slab / columns.filter, j = place.slab % columns.filter;
+  const index_t i = place.plane / columns.filter, j = place.plane % columns.filter;
   realv sum = 0;
   FOR_EACH_ROW(index, walk, place) {
     const pixel_t pixel = pixel_at(index, output_rows, output_columns);
@@ -117,8 +117,8 @@ kernel void depthwise_weight_gradient(walk_t walk, axis_t rows, axis_t columns,
   shares[get_local_id(0)] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  partials += partials_offset + (place.part * walk.columns + place.tile_start) * walk.slabs;
+  partials += partials_offset + (place.part * walk.columns + place.tile_start) * walk.planes;
   for (index_t column = get_local_id(0); column < tile_columns(&walk, &place); column += GROUP) {
-    partials[column * walk.slabs + place.slab] = sum_lines(&walk, shares, column);
+    partials[column * walk.planes + place.plane] = sum_lines(&walk, shares, column);
   }
 }

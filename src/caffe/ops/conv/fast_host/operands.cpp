@@ -29,7 +29,7 @@ simd::Output OutputOf(const ConvCall& call) {
           .residual = simd::RowsOf<const float>(epilogue.residual, call.result_channels()),
           .scale = FloatsOf(epilogue.scale),
           .shift = FloatsOf(epilogue.shift),
-          .bend = simd::BendOf(epilogue.activation),
+          .relu = simd::ReluOf(epilogue.activation),
           .gate = formula != nullptr ? simd::GateOf(*formula) : std::nullopt};
 }
 

@@ -27,7 +27,7 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
   local real* stages = (local real*)local_vectors;
   const geometry_t* g = &geometry;
   const uint item = get_local_id(0);
-  const seat_t seat = seat_of(item);
+  const item_place_t item_place = place_of_item(item);
 
   index_t split = get_group_id(0);
   const index_t column = peel(&split, column_tiles) * COLUMNS;
@@ -41,8 +41,8 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
 
 #if UNSTAGED
   totals_t totals;
-  multiply_unstaged(g, &product, image + image_offset, dense + dense_offset, seat, row, column,
-                    begin, end, totals);
+  multiply_unstaged(g, &product, image + image_offset, dense + dense_offset, item_place, row,
+                    column, begin, end, totals);
 #else
   loader_t loader;
   loader.image = image + image_offset;
@@ -56,16 +56,16 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
   index_t positions[ITEM_ROWS];
   UNROLL
   for (int i = 0; i < ITEM_ROWS; ++i) {
-    positions[i] = row_position(g, &product, row + TILE_ROW(seat, i));
+    positions[i] = row_position(g, &product, row + TILE_ROW(item_place, i));
   }
   const index_t channel = first_channel(g, &product);
   if (DIRECTION == FORWARD) barrier(CLK_LOCAL_MEM_FENCE);
   if (DIRECTION == WEIGHT_GRADIENT || output != OUTPUT_FINAL) {
-    write_sums(totals, positions, seat, column, column_count(g), output == OUTPUT_ADDED_SUMS,
+    write_sums(totals, positions, item_place, column, column_count(g), output == OUTPUT_ADDED_SUMS,
                sums + (sums_offset + split * result_count));
   } else {
     const epilogue_t epilogue = EPILOGUE;
-    write_results(totals, positions, seat, column, column_count(g), channel, &epilogue,
+    write_results(totals, positions, item_place, column, column_count(g), channel, &epilogue,
                   result + result_offset, result_channels, result_gap,
                   DIRECTION == FORWARD && with_moments, stages);
   }
