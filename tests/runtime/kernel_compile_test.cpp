@@ -100,7 +100,7 @@ void CompilePtx(std::string_view path, const WordList& line) {
   EXPECT_TRUE(Succeeds("grep -q mma program.ptx"));
   // Makes it look like the driver's, and gives OpenCL's built-in functions empty bodies.
   ASSERT_TRUE(Succeeds(
-      fmt::format("sed -i 's/^.target .*/.target {}/; s/^.version .*/.version 8.0/; s/^.extern //; "
+      fmt::format("sed -i 's/^.target .*/.target {}/; s/^.version .*/.version 8.4/; s/^.extern //; "
                   "s/^;$/{{ ret; }}/' program.ptx",
                   target.substr(0, 5))));
   if (target == "sm_90a") {

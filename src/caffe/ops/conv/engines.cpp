@@ -58,6 +58,7 @@ std::span<const ConvAlgorithm* const> AlgorithmsOfEngine(Engine engine) {
       &LibraryGemm(),
       &FftConvolution(),
       &Winograd(),
+      &TmaConvolution(),
       &HaloConvolution(),
       &TensorCoreConvolution(),
       &MatrixUnitConvolution(),

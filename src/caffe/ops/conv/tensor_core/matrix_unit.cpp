@@ -48,6 +48,8 @@ std::vector<Index> SignatureOf(const Context& ctx, const ConvCall& call) {
                                static_cast<Index>(call.direction),
                                call.first.offset() % ConvUse::kFullAlignment,
                                call.second.offset() % ConvUse::kFullAlignment,
+                               call.epilogue.residual ? 1 : 0,
+                               call.epilogue.moments != nullptr ? 1 : 0,
                                problem.batch,
                                problem.in_channels,
                                problem.out_channels,

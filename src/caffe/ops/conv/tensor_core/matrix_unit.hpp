@@ -1,6 +1,7 @@
 // What the algorithms for matrix units share.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -30,6 +31,9 @@ Index ResultWidth(const ConvCall& call, Index columns);
 
 /// For sizes that a refusal has bounded.
 inline int AsInt(Index value) { return static_cast<int>(value); }
+
+/// The time of two things that overlap, if not perfectly.
+inline double Overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
 
 /// All of a call that the ranking of kernels may depend on.
 std::vector<Index> SignatureOf(const Context& ctx, const ConvCall& call);

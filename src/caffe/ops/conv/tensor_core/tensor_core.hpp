@@ -18,4 +18,11 @@ double TensorCoreCycles(const Context& ctx, const ConvCall& call);
 const ConvAlgorithm& HaloConvolution();
 const ConvAlgorithm& EmulatedHaloConvolution();
 
+/// The same for halos, on Hopper and in 16 bits. Infinite for a call that they do not take.
+double HaloCycles(const Context& ctx, const ConvCall& call);
+
+/// Leaves all copies to Hopper's tensor memory accelerator: in 16 bits, on up to two axes.
+const ConvAlgorithm& TmaConvolution();
+const ConvAlgorithm& EmulatedTmaConvolution();
+
 }  // namespace caffe::ops

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/split_sum.hpp"
@@ -182,6 +183,7 @@ class HaloCall {
 struct HaloVerdict {
   /// The best choice that fits.
   std::optional<HaloChoice> choice;
+  double cycles = std::numeric_limits<double>::infinity();
   bool beats_gathering = false;
 };
 
@@ -191,7 +193,7 @@ const HaloVerdict& JudgeHalos(const Context& ctx, const ConvCall& call) {
     const std::vector<HaloChoice> choices = RankHaloChoices(ctx.device_info(), call);
     if (choices.empty()) return HaloVerdict{};
     const double cycles = HaloPlan(ctx.device_info(), call, choices[0]).EstimateCycles();
-    return HaloVerdict{choices[0], cycles < TensorCoreCycles(ctx, call)};
+    return HaloVerdict{choices[0], cycles, cycles < TensorCoreCycles(ctx, call)};
   });
 }
 
@@ -263,6 +265,11 @@ namespace caffe::ops {
 const ConvAlgorithm& HaloConvolution() {
   static const tensor_core::HaloAlgorithm algorithm(tensor_core::MatrixUnit::kWgmma);
   return algorithm;
+}
+
+double HaloCycles(const Context& ctx, const ConvCall& call) {
+  return call.problem.axes.empty() ? tensor_core::HaloVerdict().cycles
+                                   : tensor_core::JudgeHalos(ctx, call).cycles;
 }
 
 const ConvAlgorithm& EmulatedHaloConvolution() {

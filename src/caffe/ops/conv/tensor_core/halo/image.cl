@@ -14,9 +14,8 @@
 
 #define TRANSPOSED 0
 #include "ops/conv/epilogue.clh"
+#include "ops/conv/tensor_core/halo/burst.clh"
 #include "ops/conv/tensor_core/halo/columns.clh"
-#include "ops/conv/tensor_core/halo/team.clh"
-// It builds on the team.
 #include "ops/conv/tensor_core/halo/halo.clh"
 
 // The host's limits.

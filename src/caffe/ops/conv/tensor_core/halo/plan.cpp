@@ -71,9 +71,6 @@ WalkedAxis Walk(const ConvAxis& axis, bool is_backward) {
 
 double AsReal(Index value) { return static_cast<double>(value); }
 
-/// The time of two things that overlap, if not perfectly.
-double Overlapped(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
-
 /// Those that cut a line into a few equal strips, and the powers of two.
 std::vector<Index> StripWidths(Index line, Index positions) {
   std::vector<Index> widths;

@@ -8,10 +8,9 @@
 //! ptx: sm_90a bfloat16 UNIT=2 HIDES_PTX=1 WARPGROUPS=3 BLOCKS=3 TILE_N=64 BURST=1 RING_BYTES=223232 DIRECT=0 SOURCE_COPY=4 DY_COPY=16
 
 #define TRANSPOSED 1
-#include "ops/conv/tensor_core/halo/team.clh"
-#include "ops/conv/tensor_core/weight_map.clh"
-// It builds on the team.
+#include "ops/conv/tensor_core/halo/burst.clh"
 #include "ops/conv/tensor_core/halo/halo.clh"
+#include "ops/conv/tensor_core/weight_map.clh"
 
 // The host's limit.
 #define MOST_SLOTS 40
