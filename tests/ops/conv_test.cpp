@@ -7,6 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/config.hpp"
 #include "caffe/ops/conv/algorithm.hpp"
+#include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/fft/fft.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
@@ -167,6 +168,22 @@ TEST_P(ConvVariantTest, EveryVariantAgrees) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, ConvVariantTest, ::testing::Range(0, 3));
+
+// Several strips down and across, and more padding than the filter is wide.
+TEST(ConvVariantsTest, DepthwiseTilesSlide) {
+  REQUIRE_DEVICE();
+  Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
+  for (const char* problem :
+       {"n2 c6 k6 g6 17k4s1p1d1 9k3s1p5d1", "n1 c32 k32 g32 3k4s1p5d1 13k3s1p0d1"}) {
+    const ConvReference reference(ConvProblem::Parse(problem));
+    for (const ConvDirection direction : kConvDirections) {
+      for (const Ending ending : {Ending::kMoments, Ending::kEverything}) {
+        CheckEnding(ctx, ops::TiledDepthwiseConvolution(), reference, direction, {0, 4, 1, 4},
+                    ending);
+      }
+    }
+  }
+}
 
 // Operands of eight bits would not show an algorithm that rounds its own.
 TEST(ConvAccuracyTest, Fp32KeepsEveryBitOfItsOperands) {

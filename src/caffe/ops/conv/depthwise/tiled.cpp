@@ -19,17 +19,36 @@ constexpr Kernel<ChannelWalk, DepthwiseAxes, Divisor, Divisor, In, In, Out> kDep
 
 /// A ConvVariant holds these, in order.
 struct DepthwiseTiling {
-  Index rows;
+  Index rows;  ///< 0 for a tile of one row that slides (sliding.clh).
   Index columns;
   Index width;  ///< At most: the tensors' alignment may allow less.
   Index groups_per_unit;
+
+  bool slides() const { return rows == 0; }
 };
+
+bool CanSlide(const DepthwiseAxes& axes) {
+  return axes.columns.stride == 1 && axes.columns.dilation == 1 && axes.rows.kernel > 1;
+}
+
+/// A data gradient that slides is a convolution of dy with the reversed filter.
+DepthwiseAxes AxesOfTiling(const ConvCall& call, const DepthwiseTiling& tiling) {
+  DepthwiseAxes axes(call.problem);
+  if (!tiling.slides() || call.direction != ConvDirection::kDataGradient) return axes;
+  for (ConvAxis* axis : {&axes.rows, &axes.columns}) {
+    *axis = {.input = axis->output(), .kernel = axis->kernel, .pad = axis->kernel - 1 - axis->pad};
+  }
+  return axes;
+}
 
 /// For 16-bit images, and up to 255 registers a work-item. Measured on an H200 with 3x3 and 5x5.
 DepthwiseTiling RoomyDepthwiseTiling(const DepthwiseAxes& axes, ConvDirection direction) {
   const bool is_small = axes.taps() <= 9;
-  if (axes.columns.stride == 1)
-    return is_small ? DepthwiseTiling{4, 2, 4, 4} : DepthwiseTiling{2, 7, 2, 3};
+  if (axes.columns.stride == 1) {
+    const bool is_wide = is_small && axes.columns.input > 28;
+    if (is_wide && direction != ConvDirection::kWeightGradient) return {0, 4, 4, 8};
+    return {0, 7, 2, 4};
+  }
   if (direction == ConvDirection::kDataGradient) {
     return is_small ? DepthwiseTiling{4, 4, 4, 12} : DepthwiseTiling{8, 4, 2, 4};
   }
@@ -39,6 +58,9 @@ DepthwiseTiling RoomyDepthwiseTiling(const DepthwiseAxes& axes, ConvDirection di
 /// Measured on an H100 with 3x3 filters. The groups are as many as their registers let run at once.
 DepthwiseTiling DefaultDepthwiseTiling(const DeviceInfo& device, const ConvCall& call) {
   const DepthwiseAxes axes(call.problem);
+  if (device.is_gpu && CanSlide(axes) && axes.taps() > 25) {
+    return {0, device.vendor == Vendor::kNvidia ? 7 : 2, 1, 4};
+  }
   if (device.vendor == Vendor::kNvidia && SizeOf(call.first.type()) == 2 && axes.rows.input > 1 &&
       axes.taps() <= 25 && axes.columns.dilation == 1) {
     return RoomyDepthwiseTiling(axes, call.direction);
@@ -65,20 +87,26 @@ class DepthwiseTiledCall {
  public:
   DepthwiseTiledCall(const DeviceInfo& device, const ConvCall& call, const DepthwiseTiling& tiling)
       : call_(call),
-        axes_(call.problem),
-        tiles_down_(Tiles(axes_.rows, tiling.rows)),
+        tiling_(tiling),
+        axes_(AxesOfTiling(call, tiling)),
         tiles_across_(Tiles(axes_.columns, tiling.columns)),
+        tiles_down_(tiling.slides() ? StripsDown(device) : Tiles(axes_.rows, tiling.rows)),
         walk_(device, call.first.type(),
               {.rows = call.problem.batch * tiles_down_ * tiles_across_,
                .columns = call.problem.in_channels,
-               .largest_group = 128},
+               .largest_group = 128,
+               .tile = tiling.width == 1 && call.problem.in_channels % 32 == 0
+                           ? std::optional<Index>(32)
+                           : std::nullopt},
               std::min(tiling.width, AlignedWidth(call)), tiling.groups_per_unit),
         specialization_(walk_.specialization()) {
     specialization_.Define("FILTER_H", axes_.rows.kernel)
         .Define("FILTER_W", axes_.columns.kernel)
         .Define("STRIDE", axes_.columns.stride)
         .Define("DILATION", axes_.columns.dilation)
-        .Define("TILE_H", tiling.rows)
+        .Define("SLIDES", tiling.slides() ? 1 : 0)
+        .Define("FLIPS", tiling.slides() && is_backward() ? 1 : 0)
+        .Define("TILE_H", std::max<Index>(tiling.rows, 1))
         .Define("TILE_W", tiling.columns)
         .Define("TRANSPOSED", transposed() ? 1 : 0);
   }
@@ -116,16 +144,29 @@ class DepthwiseTiledCall {
                                   call.epilogue.shift, call.epilogue.residual});
   }
 
-  bool transposed() const { return call_.direction == ConvDirection::kDataGradient; }
+  bool is_backward() const { return call_.direction == ConvDirection::kDataGradient; }
+  bool transposed() const { return is_backward() && !tiling_.slides(); }
+
+  /// As few as give the device work, since each strip reads the rows around it again.
+  Index StripsDown(const DeviceInfo& device) const {
+    const Index items =
+        call_.problem.batch * call_.problem.in_channels * tiles_across_ / tiling_.width;
+    const Index wanted =
+        device.compute_units * tiling_.groups_per_unit * 96 / std::max<Index>(items, 1);
+    const Index rows = axes_.rows.output();
+    return CeilDiv(rows,
+                   CeilDiv(rows, std::clamp<Index>(wanted, 1, CeilDiv(rows, axes_.rows.kernel))));
+  }
 
   Index Tiles(const ConvAxis& axis, Index side) const {
     return CeilDiv(transposed() ? axis.pad % axis.stride + axis.input : axis.output(), side);
   }
 
   const ConvCall& call_;
+  DepthwiseTiling tiling_;
   DepthwiseAxes axes_;
-  Index tiles_down_;
   Index tiles_across_;
+  Index tiles_down_;
   ChannelWalk walk_;
   Specialization specialization_;
 };
@@ -159,6 +200,14 @@ class TiledDepthwise final : public ConvAlgorithm {
     const Index step =
         call.direction == ConvDirection::kDataGradient ? call.problem.axes.back().stride : 1;
     std::vector<ConvVariant> variants;
+    if (CanSlide(DepthwiseAxes(call.problem))) {
+      for (const Index columns : {7, 4}) {
+        for (const Index width : {1, 2, 4}) {
+          variants.push_back({0, columns, width, 4});
+          variants.push_back({0, columns, width, 8});
+        }
+      }
+    }
     constexpr std::pair<Index, Index> kTiles[] = {{1, 2}, {2, 2}, {4, 2}, {7, 2}, {2, 4}, {2, 7}};
     for (const auto& [rows, columns] : kTiles) {
       for (const Index width : {2, 4}) {
@@ -176,7 +225,8 @@ class TiledDepthwise final : public ConvAlgorithm {
         chosen.empty() ? DefaultDepthwiseTiling(ctx.device_info(), call)
                        : DepthwiseTiling{chosen[0], chosen[1], chosen[2], chosen[3]};
     if (ctx.notes != nullptr) {
-      ctx.Note(fmt::format("{} {}x{}", name(), tiling.rows, tiling.columns), call.problem.flops());
+      const std::string rows = tiling.slides() ? "sliding 1" : std::to_string(tiling.rows);
+      ctx.Note(fmt::format("{} {}x{}", name(), rows, tiling.columns), call.problem.flops());
     }
     DepthwiseTiledCall tiled(ctx.device_info(), call, tiling);
     if (call.direction == ConvDirection::kWeightGradient) {

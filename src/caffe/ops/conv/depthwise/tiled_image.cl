@@ -1,24 +1,27 @@
-// The result of a depthwise convolution or, if TRANSPOSED, its data gradient. With MOMENTS, also
-// the sums of the results and of their squares. The HAS_ macros say which parts the epilogue has,
-// since a branch for each pixel would keep the compiler from mixing their work.
+// The result of a depthwise convolution or, if TRANSPOSED or FLIPS, its data gradient. FLIPS
+// reverses the filter.
 //! types: float double half bfloat16
-//! variant: WIDTH=2 GROUP=64 FILTER_H=3 FILTER_W=3 STRIDE=2 DILATION=1 TILE_H=2 TILE_W=2 TRANSPOSED=1 MOMENTS=1 HAS_AFFINE=1 HAS_RESIDUAL=1 HAS_ACTIVATION=1
+//! variant: WIDTH=2 GROUP=64 FILTER_H=3 FILTER_W=3 STRIDE=2 DILATION=1 TILE_H=2 TILE_W=2 TRANSPOSED=1 SLIDES=0 MOMENTS=1 HAS_AFFINE=1 HAS_RESIDUAL=1 HAS_ACTIVATION=1
 
-#include "ops/conv/depthwise/tiled.clh"
-#include "ops/conv/epilogue.clh"
+#include "ops/conv/depthwise/image.clh"
 
-// The filters of WIDTH channels lie one after another; the kernel wants a vector for each tap.
-INLINE void load_filters(global const store_t* w, index_t channel, lanes_t* filter) {
+#if SLIDES
+#include "ops/conv/depthwise/sliding.clh"
+
+// `values` has the sums of the rows that the source's next row feeds, the highest first.
+INLINE void slide_down(strip_t* strip, global const store_t* source, const split_t* filter,
+                       realv* values) {
+  packed_t sources[PATCH_W];
+  const bool exists = take_row(strip, source, sources);
   UNROLL
-  for (int piece = 0; piece < TAPS; ++piece) {
-    const lanes_t weights = {loadv(w, channel * TAPS + piece * WIDTH)};
-    UNROLL
-    for (int l = 0; l < WIDTH; ++l) {
-      const int weight = piece * WIDTH + l;
-      filter[weight % TAPS].lane[weight / TAPS] = weights.lane[l];
-    }
+  for (int i = 0; i < FILTER_H * TILE_W; ++i) {
+    values[i] = i + TILE_W < FILTER_H * TILE_W ? values[i + TILE_W] : (realv)0;
   }
+  if (!exists) return;
+  FOR_EACH_ROW_PRODUCT(values[pixel] +=
+                       unpack(sources[from]) * filter[FLIPS ? TAPS - 1 - tap : tap].all)
 }
+#endif
 
 kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_tiles(
     walk_t walk, axis_t rows, axis_t columns, divisor_t tiles_down, divisor_t tiles_across,
@@ -28,18 +31,29 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_tiles(
   local realv shares[MOMENTS ? 2 * GROUP : 1];
   const place_t place = find_place(&walk);
   epilogue_t epilogue = EPILOGUE;
-  epilogue.parts = (epilogue.parts & (EPILOGUE_SCALE | EPILOGUE_SHIFT)) |
-                   HAS_RESIDUAL * EPILOGUE_RESIDUAL | HAS_ACTIVATION * EPILOGUE_ACTIVATION;
-  const realv scale = epilogue_scale_at(&epilogue, place.channel);
-  const realv shift = epilogue_shift_at(&epilogue, place.channel);
-  lanes_t filter[TAPS];
+  ending_t ending;
+  begin_ending(&ending, &epilogue, place.channel);
+  split_t filter[TAPS];
   load_filters(w + w_offset, place.channel, filter);
   source += source_offset;
   result += result_offset;
 
-  realv sums[2];
-  sums[0] = sums[1] = 0;
   FOR_EACH_ROW(index, walk, place) {
+#if SLIDES
+    strip_t strip;
+    begin_strip(&strip, &walk, &place, rows, columns, tiles_down, tiles_across, index, source);
+    realv values[FILTER_H * TILE_W];
+    UNROLL
+    for (int i = 0; i < FILTER_H * TILE_W; ++i) values[i] = 0;
+    _Pragma("unroll 1") for (int row = 1 - FILTER_H; row < strip.rows; ++row) {
+      packed_t residuals[TILE_W];
+      if (HAS_RESIDUAL) load_row(residuals, TILE_W, epilogue.residual, &strip.tile);
+      slide_down(&strip, source, filter, values);
+      if (row < 0) continue;
+      finish_tile(&ending, &epilogue, place.channel, &strip.tile, values, residuals, result);
+      move_down(&strip.tile);
+    }
+#else
     corner_t tile, patch;
     find_corners(&walk, &place, rows, columns, tiles_down, tiles_across, index, &tile, &patch);
     packed_t sources[PATCH_PIXELS];
@@ -48,19 +62,8 @@ kernel GROUP_SIZE(GROUP, 1, 1) void depthwise_tiles(
     UNROLL
     for (int pixel = 0; pixel < TILE_PIXELS; ++pixel) values[pixel] = 0;
     FOR_EACH_PRODUCT(values[pixel] += unpack(sources[from]) * filter[tap].all)
-    UNROLL
-    for (int pixel = 0; pixel < TILE_PIXELS; ++pixel) {
-      realv value = values[pixel];
-      const bool exists = has_pixel(&tile, pixel / TILE_W, pixel % TILE_W);
-      const index_t position = position_of(&tile, pixel / TILE_W, pixel % TILE_W);
-      if (HAS_AFFINE) value = value * scale + shift;
-      if (HAS_RESIDUAL && exists) value += epilogue_residual_at(&epilogue, position);
-      value = epilogue_activate(&epilogue, value, place.channel);
-      if (exists) storev(result, position, value);
-      value = exists ? value : (realv)0;
-      sums[0] += value;
-      sums[1] += value * value;
-    }
+    finish_tile(&ending, &epilogue, place.channel, &tile, values, 0, result);
+#endif
   }
-  if (MOMENTS) store_partial_sums(&walk, &place, sums, 2, shares, moments + moments_offset);
+  if (MOMENTS) store_partial_sums(&walk, &place, ending.sums, 2, shares, moments + moments_offset);
 }
