@@ -292,7 +292,7 @@ void ExpectReferenceElements(const Context& ctx, const RunConvert& convert, cons
   for (int i = 0; i < 40; ++i) {
     SCOPED_TRACE(i);
     PoolProblem problem{i % 2 == 0 ? PoolMethod::kMax : PoolMethod::kAverage, {}};
-    Shape inputs{2, draws.OneOf({1, 5, 36, 300})};
+    Shape inputs{2, draws.OneOf({1, 5, 36, 304})};
     Shape outputs = inputs;
     for (const Axis& axis : {draws.RandomAxis(), draws.RandomAxis()}) {
       problem.axes.push_back(
@@ -334,6 +334,20 @@ TEST(Int8Test, DeviceConversionsAndPoolingsEqualTheReference) {
       [&](const auto&... arguments) { Pool(ctx, arguments...); });
 }
 
+TEST(Int8Test, DeviceConvertsPlanesAsTheReferenceDoes) {
+  REQUIRE_DEVICE();
+  Context ctx(testing::TestDevice(), DataType::kFloat);
+  Draws draws(6);
+  for (const Shape& shape : {Shape{2, 3, 5, 6}, Shape{3, 3, 7}}) {
+    ASSERT_TRUE(ConvertsPlanes(ctx, shape));
+    const Tensor x = draws.RandomReals(shape, -3, 3);
+    ExpectReferenceBits(
+        ctx, draws.RandomOutput(shape),
+        [&](const Output& output) { Convert(ctx, InFormat(ctx, x, x.format()), {}, output); },
+        [&](const Output& output) { reference::Convert(x, {}, output); });
+  }
+}
+
 void ExpectReferenceOnDevice(const device::Variant& variant, std::vector<ProductCall> calls) {
   SCOPED_TRACE(variant.name());
   Context ctx(testing::TestDevice(), DataType::kFloat);
@@ -351,7 +365,7 @@ void ExpectReferenceOnDevice(const device::Variant& variant, std::vector<Product
 TEST(Int8Test, DeviceProductsEqualTheReference) {
   REQUIRE_DEVICE();
   const device::Variant portable = device::VariantOf(device::Unit::kPortable);
-  const device::Variant best = device::ChooseVariant(*testing::TestDevice(), {});
+  const device::Variant best = device::ChooseVariant({testing::TestDevice(), DataType::kFloat}, {});
   for (const device::Variant& variant : {portable, best}) {
     ExpectReferenceOnDevice(variant, ProductCalls(60));
     ExpectReferenceOnDevice(variant, ExtremeCalls());
@@ -369,6 +383,39 @@ TEST(Int8Test, EmulatedUnitsEqualTheReference) {
   }
   variants[0].tile_filters = 128;
   for (const device::Variant& variant : variants) ExpectReferenceOnDevice(variant, ProductCalls(4));
+}
+
+// On Hopper's unit, or where the device has no matrix unit on the emulated one.
+TEST(Int8Test, TmaProductsEqualTheReference) {
+  REQUIRE_DEVICE();
+  Context ctx(testing::TestDevice(), DataType::kFloat);
+  const DeviceInfo& info = ctx.device_info();
+  if (info.ptx_arch >= 80 && info.ptx_arch != 90) GTEST_SKIP() << "another matrix unit";
+  const Axis halving{15, 3, 2, 1, 1, 8};
+  const Axis overhanging{9, 2, 2, 0, 3, 4};
+  std::vector<Problem> problems = {{2, 144, 272, 1, SameAxis(13, 1), SameAxis(9, 1), 0},
+                                   {3, 112, 80, 1, halving, SameAxis(7, 3), 0},
+                                   {3, 128, 48, 1, overhanging, halving, 200},
+                                   {2, 7, 16, 1, {29, 7, 2, 3, 1, 15}, {31, 7, 2, 3, 1, 16}, 117}};
+  // Each team is a program, and a real unit's rings go round.
+  if (info.ptx_arch == 90) {
+    problems.push_back({50, 16, 64, 1, SameAxis(40, 1), SameAxis(41, 3), 0});
+    problems.push_back({20, 64, 272, 1, SameAxis(40, 1), SameAxis(41, 1), 0});
+    problems.push_back({9, 400, 144, 1, SameAxis(40, 1), SameAxis(41, 1), 9});
+  }
+  Draws draws(5);
+  std::vector<ProductCall> calls;
+  for (const Problem& problem : problems) {
+    for (int round = 0; round < 3; ++round) {
+      ProductCall call = draws.CallOf(problem);
+      call.output.epilogue.result = Rounding{{0.01F, round == 0 ? 131 : 0}};
+      call.output.y = draws.RandomBytes(call.output.y.shape());
+      calls.push_back(call);
+    }
+  }
+  ExpectReferenceProducts(ctx, calls, device::PackFilters, [&](const ProductCall& call) {
+    device::Multiply(ctx, device::TmaVariantFor(info, call).value(), call);
+  });
 }
 
 TEST(Int8Test, ProofFailsForAUnitThatComputesSomethingElse) {

@@ -104,9 +104,12 @@ std::string ConvertOp::name() const {
 }
 
 void ConvertOp::Run(Context& ctx, Operands& operands) const {
+  const bool reads_planes = operands.format(0).layout == Layout::kRowMajor &&
+                            ops::int8::ConvertsPlanes(ctx, operands.shape(0));
+  const Layout layout = reads_planes ? Layout::kRowMajor : Layout::kChannelsLast;
   const Tensor x = from_ ? operands.Read(0, kByteImages)
-                         : InFormat(ctx, operands.Read(0, ChannelsLast(ctx.real_type())),
-                                    ChannelsLast(DataType::kFloat));
+                         : InFormat(ctx, operands.Read(0, {layout, ctx.real_type()}),
+                                    {layout, DataType::kFloat});
   RunInto(ctx, operands, [&](const ops::int8::Output& output) {
     ops::int8::Convert(ctx, x, from_.value_or(Quantization()), output);
   });

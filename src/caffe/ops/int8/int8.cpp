@@ -14,6 +14,12 @@ void Convert(Context& ctx, const Tensor& x, const Quantization& from, const Outp
   device::Convert(ctx, x, from, output);
 }
 
+bool ConvertsPlanes(const Context& ctx, const Shape& shape) {
+  // With more, neighbouring items would read too many cache lines.
+  constexpr Index kMostPlanes = 4;
+  return !ctx.on_host() && shape.rank() > 2 && shape[1] <= kMostPlanes;
+}
+
 void Pool(Context& ctx, const PoolProblem& problem, const Tensor& x, const Quantization& from,
           const Output& output) {
   if (output.y.count() == 0) return;
@@ -48,7 +54,7 @@ void Convolve(Context& ctx, const ProductCall& call) {
     device::ConvolveDepthwise(ctx, call);
     algorithm = "depthwise";
   } else {
-    const device::Variant variant = device::ChooseVariant(*ctx.device(), problem);
+    const device::Variant variant = device::ChooseVariant(ctx, call);
     device::Multiply(ctx, variant, call);
     algorithm = variant.name();
   }
@@ -65,11 +71,12 @@ std::vector<std::byte> PackFilters(const Context& ctx, const Problem& problem,
 
 std::string PackingKey(const Context& ctx, const Problem& problem) {
   if (ctx.on_plain_host()) return "reference";
-  return fmt::format("{} c{} k{} g{} {}x{} d{} z{}",
+  return fmt::format("{} c{} k{} g{} {}x{} s{} d{}x{} z{}",
                      ctx.on_host() ? host::NameOfMethod(host::BestKernels(), problem)
                                    : fmt::format("{}", fmt::ptr(ctx.device())),
                      problem.in_channels, problem.out_channels, problem.groups, problem.rows.kernel,
-                     problem.columns.kernel, problem.columns.dilation, problem.zero_point);
+                     problem.columns.kernel, problem.rows.stride, problem.rows.dilation,
+                     problem.columns.dilation, problem.zero_point);
 }
 
 }  // namespace caffe::ops::int8

@@ -29,6 +29,9 @@ struct Output {
 /// By element. `x` holds floats, or bytes that `from` explains.
 void Convert(Context& ctx, const Tensor& x, const Quantization& from, const Output& output);
 
+/// Whether Convert also takes row-major floats of this shape, which saves their transposition.
+bool ConvertsPlanes(const Context& ctx, const Shape& shape);
+
 /// Has one or two axes. A maximum is a byte like those of `x`, and takes no epilogue. An average is
 /// the sum of x - zero_point, times the float nearest to scale * (1 / divisor).
 void Pool(Context& ctx, const PoolProblem& problem, const Tensor& x, const Quantization& from,

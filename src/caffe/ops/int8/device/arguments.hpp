@@ -38,7 +38,7 @@ struct OutputArgument {
   const Output& output;
 };
 
-/// Sets `folded` as fold_columns does.
-void FoldColumns(Context& ctx, const Problem& problem, const Tensor& x, const Tensor& folded);
+/// Sets `folded` as fold_windows does.
+void FoldWindows(Context& ctx, const Problem& problem, const Tensor& x, const Tensor& folded);
 
 }  // namespace caffe::ops::int8::device

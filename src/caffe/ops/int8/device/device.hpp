@@ -28,9 +28,11 @@ enum class Unit {
   kMfma,
   kDpas8,
   kDpas16,
+  /// Hopper's, which has a kernel of its own.
+  kWgmma,
 };
 
-/// One build of product.cl.
+/// One build of product.cl, or for kWgmma of tma_product.cl.
 struct Variant {
   Unit unit = Unit::kPortable;
   Index tile_pixels = 64;
@@ -38,6 +40,8 @@ struct Variant {
   Index tile_filters = 64;
   Index threads = 64;
   Index stages = 2;
+  /// For kWgmma: the bytes of a source pixel in one step.
+  Index step_bytes = 128;
   /// In plain OpenCL C, and slow: it lets any device test everything around the instruction.
   bool is_emulated = false;
 
@@ -48,9 +52,10 @@ struct Variant {
 
 /// The unit with its usual tile.
 Variant VariantOf(Unit unit);
-/// The fastest that has passed its proof on the device, or else the portable one. The first call
-/// for a variant builds it and waits for the device.
-Variant ChooseVariant(Device& device, const Problem& problem);
+/// The fastest tile of kWgmma, real or emulated, if that unit takes the call.
+std::optional<Variant> TmaVariantFor(const DeviceInfo& device, const ProductCall& call);
+/// The fastest that has passed its proof on the device, or else the portable one.
+Variant ChooseVariant(const Context& ctx, const ProductCall& call);
 /// Runs a small problem. Says how the result differs from the reference's, if it does.
 std::optional<std::string> Disprove(Device& device, const Variant& variant);
 
@@ -58,7 +63,9 @@ std::optional<std::string> Disprove(Device& device, const Variant& variant);
 std::vector<std::byte> PackFilters(const Problem& problem, std::span<const std::int8_t> bytes);
 /// For a problem that is not depthwise.
 void Multiply(Context& ctx, const Variant& variant, const ProductCall& call);
+void MultiplyByTma(Context& ctx, const Variant& variant, const ProductCall& call);
 /// Why the variant cannot be built or launched, if it cannot.
 std::optional<std::string> Refusal(Device& device, const Variant& variant);
+std::optional<std::string> TmaRefusal(Device& device, const Variant& variant);
 
 }  // namespace caffe::ops::int8::device

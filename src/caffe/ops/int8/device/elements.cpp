@@ -10,15 +10,19 @@ constexpr std::string_view kElementsFile = "ops/int8/device/elements.cl";
 using StepsArgument = Plain<Finish::Steps>;
 
 constexpr Kernel<Index, StepsArgument, In, In, OutputArgument> kConvert{kElementsFile, "convert"};
+constexpr Kernel<Index, Divisor, Divisor, In, OutputArgument> kConvertPlanes{kElementsFile,
+                                                                             "convert_planes"};
 constexpr Kernel<Index, Divisor, Index, Index, In, Out> kCopyChannels{kElementsFile,
                                                                       "copy_channels"};
-constexpr Kernel<Index, Divisor, DeviceAxis, DeviceAxis, Index, StepsArgument, In, OutputArgument>
-    kPool{kElementsFile, "pool"};
+using PoolKernel =
+    Kernel<Index, Divisor, DeviceAxis, DeviceAxis, StepsArgument, In, OutputArgument>;
+constexpr PoolKernel kMaxPool{kElementsFile, "max_pool"};
+constexpr PoolKernel kAveragePool{kElementsFile, "average_pool"};
 constexpr Kernel<Index, Divisor, Divisor, DeviceAxis, DeviceAxis, Index, In, In, In, In,
                  OutputArgument>
     kDepthwise{kElementsFile, "depthwise"};
-constexpr Kernel<Index, Divisor, Divisor, DeviceAxis, Index, In, Out> kFoldColumns{kElementsFile,
-                                                                                   "fold_columns"};
+constexpr Kernel<Index, Divisor, Divisor, DeviceAxis, DeviceAxis, Index, In, Out> kFoldWindows{
+    kElementsFile, "fold_windows"};
 
 /// The kernel's STRIP.
 constexpr Index kStrip = 4;
@@ -42,6 +46,10 @@ void Convert(Context& ctx, const Tensor& x, const Quantization& from, const Outp
   const Index width = WidthFor(x.count(), x);
   const Index vectors = x.count() / width;
   const bool has_bytes = x.type() == DataType::kUint8;
+  if (!has_bytes && x.layout() == Layout::kRowMajor && x.shape().rank() > 2) {
+    return ctx.Launch(kConvertPlanes, OfWidth(width), Grid::Items(vectors), vectors, x.shape()[1],
+                      x.shape().count(2), x, output);
+  }
   ctx.Launch(kConvert, OfWidth(width), Grid::Items(vectors), vectors,
              has_bytes ? Finish::StepsOf(Rounding{from}) : Finish::Steps(),
              has_bytes ? x : Tensor(), has_bytes ? Tensor() : x, output);
@@ -50,12 +58,13 @@ void Convert(Context& ctx, const Tensor& x, const Quantization& from, const Outp
 void Pool(Context& ctx, const PoolProblem& problem, const Tensor& x, const Quantization& from,
           const Output& output) {
   const Index channels = x.shape()[1];
-  const Index width = WidthFor(channels, x);
+  const bool is_max = problem.method == PoolMethod::kMax;
+  const Index width =
+      is_max && std::gcd(channels, x.offset()) % 16 == 0 ? 16 : WidthFor(channels, x);
   const Index vectors = output.y.count() / width;
-  ctx.Launch(kPool, OfWidth(width), Grid::Items(vectors), vectors, channels / width,
-             AxisOfPooling(problem.axes[0]), AxisOfPooling(problem.axes[1]),
-             problem.method == PoolMethod::kMax ? 1 : 0, Finish::StepsOf(Rounding{from}), x,
-             output);
+  ctx.Launch(is_max ? kMaxPool : kAveragePool, OfWidth(width), Grid::Items(vectors), vectors,
+             channels / width, AxisOfPooling(problem.axes[0]), AxisOfPooling(problem.axes[1]),
+             Finish::StepsOf(Rounding{from}), x, output);
 }
 
 void CopyChannels(Context& ctx, const Tensor& part, const Tensor& whole, Index first) {
@@ -78,10 +87,11 @@ void ConvolveDepthwise(Context& ctx, const ProductCall& call) {
              call.packed, call.factors, call.offsets, call.output);
 }
 
-void FoldColumns(Context& ctx, const Problem& problem, const Tensor& x, const Tensor& folded) {
-  const Index words = folded.count() / 4;
-  ctx.Launch(kFoldColumns, OfWidth(4), Grid::Items(words), words, folded.shape()[1] / 4,
-             problem.in_channels, DeviceAxis(problem.columns), problem.zero_point, x, folded);
+void FoldWindows(Context& ctx, const Problem& problem, const Tensor& x, const Tensor& folded) {
+  const Index chunks = folded.count() / 16;
+  ctx.Launch(kFoldWindows, OfWidth(4), Grid::Items(chunks), chunks,
+             folded.shape()[1] / 16 / problem.rows.kernel, problem.in_channels,
+             DeviceAxis(problem.rows), DeviceAxis(problem.columns), problem.zero_point, x, folded);
 }
 
 }  // namespace caffe::ops::int8::device

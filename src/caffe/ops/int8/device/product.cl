@@ -89,7 +89,7 @@ INLINE void copy_step(const sources_t* sources, shape_t shape, int step, local c
   }
   UNROLL
   for (int pass = 0; pass < FILTER_PASSES; ++pass) {
-    const uint filter = filter_at(pass * PASS_ROWS + copied_row());
+    const uint filter = place_of(filter_at(pass * PASS_ROWS + copied_row()));
     copy_chunk(to + PIXEL_BYTES + pass * PASS_ROWS * STEP_BYTES,
                sources->filters + (filter * shape.steps + step) * STEP_BYTES);
   }

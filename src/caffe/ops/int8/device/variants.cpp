@@ -1,18 +1,15 @@
 // Which unit multiplies. The ways to most of them are covered by no standard, so none is trusted on
 // a device until it has given the reference's very bytes there.
 #include <fmt/format.h>
-#include <glog/logging.h>
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <random>
 
-#include "caffe/base/error.hpp"
 #include "caffe/core/transfer.hpp"
+#include "caffe/ops/conv/tuning/proof.hpp"
 #include "caffe/ops/int8/device/device.hpp"
-#include "caffe/runtime/recorder.hpp"
 #include "caffe/runtime/vendor_features.hpp"
+#include "caffe/tuning/store.hpp"
 
 namespace caffe::ops::int8::device {
 namespace {
@@ -50,25 +47,15 @@ bool SuitsWideTile(const DeviceInfo& device, const Problem& problem) {
          tiles >= 2 * device.compute_units;
 }
 
-bool IsTrusted(Device& device, const Variant& variant) {
-  static std::mutex mutex;
-  static std::map<std::pair<const Device*, std::string>, bool> verdicts;
-  if (device.info().is_rehearsal) return true;
-  const std::scoped_lock lock(mutex);
-  const std::pair<const Device*, std::string> key(&device, variant.name());
-  if (const auto known = verdicts.find(key); known != verdicts.end()) return known->second;
-
-  const Recorder::Pause pause;
-  if (const std::optional<std::string> refusal = Refusal(device, variant)) {
-    VLOG(1) << "int8 " << variant.name() << " does not build: " << *refusal;
-    return verdicts[key] = false;
-  }
-  device.Finish();  // What earlier work throws is not the variant's fault.
-  const std::optional<std::string> failure = Disprove(device, variant);
-  LOG_IF(WARNING, failure) << fmt::format(
-      "On {} with driver {}, \"int8 {}\" has failed its proof: {}. Slower kernels take its place.",
-      device.info().name, device.info().driver, variant.name(), *failure);
-  return verdicts[key] = !failure;
+bool IsTrusted(const Context& ctx, const Variant& variant) {
+  static const std::string kKernels =
+      tuning::ChecksumOfKernels("ops/int8/") + tuning::ChecksumOfKernels("ops/conv/tensor_core/");
+  // A unit that the chip lacks is no news.
+  if (Refusal(*ctx.device(), variant)) return false;
+  return !UnitProofs::Shared().Failure(
+      ctx,
+      {kKernels, "int8 " + variant.name(), fmt::format("steps of {} bytes", variant.step_bytes),
+       [=](Device& device) { return Disprove(device, variant); }});
 }
 
 Tensor HostBytesOf(std::span<const std::byte> bytes) {
@@ -92,7 +79,9 @@ Tensor WithChannelsLast(const Tensor& images) {
 
 /// On the plain host. It has more steps than any ring has stages, two tiles of pixels or more, and
 /// every part of an epilogue.
-ProductCall ProofCall(Index filters) {
+ProductCall ProofCall(const Variant& variant) {
+  const Index filters = variant.tile_filters;
+  const Index channels = variant.unit == Unit::kWgmma ? variant.step_bytes - 16 : 48;
   const Context host = Context::Host(DataType::kFloat);
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): every proof is the same.
   const auto bytes = [&](const Shape& shape) {
@@ -106,11 +95,15 @@ ProductCall ProofCall(Index filters) {
     std::ranges::generate(tensor.host<float>(), [&] { return draw(random); });
     return tensor;
   };
-  const Problem problem{2, 48, filters, 1, {7, 3, 1, 1, 1, 7}, {11, 3, 1, 1, 1, 11}, 119};
+  const Problem problem{2, channels, filters, 1, {7, 3, 1, 1, 1, 7}, {11, 3, 1, 1, 1, 11}, 119};
   const Shape results{2, filters, 7, 11};
   const Epilogue epilogue{Rounding{{0.03F, 131}}, Quantization{0.01F, 90}, Rounding{{0.04F, 120}}};
-  return {problem,      bytes({2, 48, 7, 11}), bytes({filters * problem.depth()}),
-          reals(1e-5F), reals(0.1F),           {epilogue, bytes(results), bytes(results)}};
+  return {problem,
+          bytes({2, channels, 7, 11}),
+          bytes({filters * problem.depth()}),
+          reals(1e-5F),
+          reals(0.1F),
+          {epilogue, bytes(results), bytes(results)}};
 }
 
 }  // namespace
@@ -118,7 +111,7 @@ ProductCall ProofCall(Index filters) {
 std::string Variant::name() const {
   constexpr std::string_view kNames[] = {"portable", "dp4a",  "khr_dot", "arm_dot",
                                          "amd_dot",  "mma",   "wmma11",  "wmma12",
-                                         "mfma",     "dpas8", "dpas16"};
+                                         "mfma",     "dpas8", "dpas16",  "wgmma"};
   return fmt::format("{}{} {}x{}", is_emulated ? "emulated " : "", kNames[static_cast<int>(unit)],
                      tile_pixels, tile_filters);
 }
@@ -144,22 +137,26 @@ Variant VariantOf(Unit unit) {
           .stages = unit == Unit::kMmaSync ? 3 : 2};
 }
 
-Variant ChooseVariant(Device& device, const Problem& problem) {
-  for (const Unit unit : LikelyUnits(device.info())) {
+Variant ChooseVariant(const Context& ctx, const ProductCall& call) {
+  const DeviceInfo& device = ctx.device_info();
+  if (device.ptx_arch == 90) {
+    const std::optional<Variant> variant = TmaVariantFor(device, call);
+    if (variant && IsTrusted(ctx, *variant)) return *variant;
+  }
+  for (const Unit unit : LikelyUnits(device)) {
     const Variant usual = VariantOf(unit);
     Variant wide = usual;
     wide.tile_filters = kWideTile;
-    if (unit == Unit::kMmaSync && SuitsWideTile(device.info(), problem) &&
-        IsTrusted(device, wide)) {
+    if (unit == Unit::kMmaSync && SuitsWideTile(device, call.problem) && IsTrusted(ctx, wide)) {
       return wide;
     }
-    if (IsTrusted(device, usual)) return usual;
+    if (IsTrusted(ctx, usual)) return usual;
   }
   return VariantOf(Unit::kPortable);
 }
 
-std::optional<std::string> Disprove(Device& device, const Variant& variant) try {
-  const ProductCall truth = ProofCall(variant.tile_filters);
+std::optional<std::string> Disprove(Device& device, const Variant& variant) {
+  const ProductCall truth = ProofCall(variant);
   reference::Convolve(truth);
   const Tensor expected = WithChannelsLast(truth.output.y);
 
@@ -179,8 +176,6 @@ std::optional<std::string> Disprove(Device& device, const Variant& variant) try 
     return std::nullopt;
   }
   return "its result is not the reference's";
-} catch (const Error& error) {
-  return error.what();
 }
 
 }  // namespace caffe::ops::int8::device
