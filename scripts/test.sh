@@ -13,6 +13,7 @@ device=0
 one_case_in=8
 # PoCL's optimiser takes most of the time of these tests: up to half a minute for one program.
 slow_to_optimise=$(printf '%s/LayerTest.Device/*:' Attention GridSample BN BatchNorm GroupNorm Centred)
+slow_to_optimise+='WarpUnitTest.GradientsOfValues*'
 for argument in "$@"; do
   if [[ $argument == --full ]]; then
     one_case_in=1

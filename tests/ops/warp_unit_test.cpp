@@ -1,6 +1,7 @@
 // Attention and batched products on a warp's matrix unit: the device's, or else the emulated one.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <limits>
 
 #include "caffe/core/transfer.hpp"
@@ -119,6 +120,52 @@ TEST(WarpUnitTest, AttentionOfTwoBlocksIsTheHosts) {
 TEST(WarpUnitTest, TheDevicesOwnChoiceTakesPackedHeads) {
   REQUIRE_DEVICE();
   ExpectAttentionOfHost(DataType::kBFloat16, {37, 41, 16, 8, true, true}, nullptr);
+}
+
+// The gradients of the scores are then small differences of large numbers, which a delta from the
+// rounded y would drown.
+TEST(WarpUnitTest, GradientsOfValuesWithALargeCommonPartAreRight) {
+  REQUIRE_DEVICE();
+  const Shape shape{1, 20, 1, 16};
+  Values values = RandomValues(shape.count(), 3);
+  for (double& value : values) value = 24 + std::round(8 * value) / 8;
+  const auto gradients_of = [&](Context ctx, DataType type, const ops::FlashAttention* flash) {
+    const auto random = [&](std::uint64_t seed) {
+      return MakeTensor(ctx, shape, RowMajor(type), RandomValues(shape.count(), seed));
+    };
+    const ops::HeadSteps steps{shape.count(1), shape.count(2), shape[3]};
+    const ops::AttentionCall call{
+        1,
+        false,
+        random(1),
+        random(2),
+        MakeTensor(ctx, shape, RowMajor(type), values),
+        {},
+        PoisonedTensor(ctx, {1, shape[1], 1, 2}, RowMajor(DataType::kFloat)),
+        {steps, steps, steps}};
+    const ops::AttentionGradients gradients{.y = random(4),
+                                            .dy = random(5),
+                                            .dq = random(6),
+                                            .dk = random(7),
+                                            .dv = random(8),
+                                            .steps = call.steps};
+    flash != nullptr ? flash->Attend(ctx, call, gradients.y) : ops::Attend(ctx, call, gradients.y);
+    flash != nullptr ? flash->AttendGradient(ctx, call, gradients)
+                     : ops::AttendGradient(ctx, call, gradients);
+    return std::vector{ValuesOf(gradients.dq), ValuesOf(gradients.dk)};
+  };
+  const std::vector expected =
+      gradients_of(Context::Host(DataType::kFloat), DataType::kFloat, nullptr);
+  const ops::FlashTiling tiling{1, 2, 32, 32};
+  const ops::FlashAttention flash{WarpUnitOfTestDevice(), 16, false, tiling, tiling, tiling};
+  for (const ops::FlashAttention* kernels :
+       {&flash, static_cast<const ops::FlashAttention*>(nullptr)}) {
+    const std::vector found =
+        gradients_of({TestDevice(), DataType::kFloat}, DataType::kBFloat16, kernels);
+    for (size_t i = 0; i < found.size(); ++i) {
+      EXPECT_TRUE(AllClose(found[i], expected[i], 2 * ToleranceFor(DataType::kBFloat16))) << i;
+    }
+  }
 }
 
 TEST(WarpUnitTest, AWrongResultFailsTheProof) {

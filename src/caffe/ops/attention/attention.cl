@@ -187,51 +187,78 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void attend(ATTENTION_PARAMETERS, global real* no
   store_results(&head, results, 1, sizes.queries, sizes.value_width, y + y_offset, sizes.y);
 }
 
-// An item takes a row.
-kernel void attention_deltas(index_t rows, index_t width, global const store_t* y, index_t y_offset,
-                             global const store_t* dy, index_t dy_offset, global real* deltas,
-                             index_t deltas_offset) {
-  const index_t row = get_global_id(0);
-  if (row >= rows) return;
-  real sum = 0;
-  for (index_t i = row * width; i < (row + 1) * width; ++i) {
-    sum += load(y, y_offset + i) * load(dy, dy_offset + i);
-  }
-  deltas[deltas_offset + row] = sum;
-}
-
 #define GRADIENT_PARAMETERS                                                         \
   ATTENTION_PARAMETERS, global const real *normalizers, index_t normalizers_offset, \
-      global const store_t *dy, index_t dy_offset, global const real *deltas,       \
-      index_t deltas_offset
+      global const store_t *dy, index_t dy_offset, global real *deltas, index_t deltas_offset
 
-// Works out a tile's weights again, and the gradients of its scores.
+INLINE index_t row_of_query(const head_t* head, index_t query) {
+  return row_of(head, head->sizes.queries, min(query, head->sizes.queries - 1));
+}
+
+// Works out a tile's weights again, and the gradients of its scores. `deltas` are of the item's
+// rows.
 INLINE void score_gradient(const head_t* head, index_t first_query, index_t first_key,
-                           global const real* normalizers, factor_t dy, global const real* deltas,
+                           global const real* normalizers, factor_t dy, const real deltas[SHARE],
                            local real* scratch, real weights[SHARE][SHARE],
                            real slopes[SHARE][SHARE]) {
-  const index_t queries = head->sizes.queries;
   score(head, first_query, first_key, scratch, weights);
   multiply_tiles(dy, values_from(head, first_key), head->sizes.value_width, scratch, slopes);
   FOR_MY_SUMS (i, j) {
-    const index_t row = row_of(head, queries, min(first_query + my_row(i), queries - 1));
+    const index_t row = row_of_query(head, first_query + my_row(i));
     weights[i][j] = exp(weights[i][j] - normalizers[2 * row]) * normalizers[2 * row + 1];
-    slopes[i][j] = weights[i][j] * (slopes[i][j] - deltas[row]);
+    slopes[i][j] = weights[i][j] * (slopes[i][j] - deltas[i]);
   }
 }
 
-kernel GROUP_SIZE(ITEMS, 1, 1) void query_gradient(GRADIENT_PARAMETERS, global store_t* dq,
+// For each of the item's queries, the mean gradient of its weights, under those weights. That is
+// the sum of dy * y, but a y of 16 bits is too coarse: where one weight is near 1, nearly all
+// cancels.
+INLINE void find_deltas(const head_t* head, global const real* normalizers, factor_t y, factor_t dy,
+                        local real* scratch, local real* square, real deltas[SHARE]) {
+  UNROLL
+  for (int i = 0; i < SHARE; ++i) deltas[i] = 0;
+#if STORE_BYTES == 2
+  const real zeros[SHARE] = {0};
+  for (index_t key = 0; key < keys_seen(head); key += TILE) {
+    real weights[SHARE][SHARE], slopes[SHARE][SHARE];
+    score_gradient(head, head->first, key, normalizers, dy, zeros, scratch, weights, slopes);
+    FOR_MY_SUMS (i, j) deltas[i] += slopes[i][j];
+  }
+#else
+  for (index_t column = my_column(0); column < head->sizes.value_width; column += SIDE) {
+    UNROLL
+    for (int i = 0; i < SHARE; ++i) {
+      const index_t at = min(my_row(i), y.lines - 1) * y.line_step + column;
+      deltas[i] += load(y.data, at) * load(dy.data, at);
+    }
+  }
+#endif
+  combine_rows(deltas, true, square);
+}
+
+// It leaves the `deltas` for key_value_gradient.
+kernel GROUP_SIZE(ITEMS, 1, 1) void query_gradient(GRADIENT_PARAMETERS, global const store_t* y,
+                                                   index_t y_offset, global store_t* dq,
                                                    index_t dq_offset, global real* dscores,
                                                    index_t dscores_offset) {
   local real scratch[PRODUCT_SCRATCH], square[TILE * PITCH];
   const head_t head = MY_HEAD;
   const factor_t my_dy = tile_of(&head, dy + dy_offset, sizes.y, sizes.queries, head.first);
   const index_t first_row = (head.entry * sizes.heads + head.number) * sizes.queries + head.first;
+  real own_deltas[SHARE];
+  find_deltas(&head, normalizers + normalizers_offset,
+              tile_of(&head, y + y_offset, sizes.y, sizes.queries, head.first), my_dy, scratch,
+              square, own_deltas);
+  UNROLL
+  for (int i = 0; i < SHARE; ++i) {
+    if (head.column + my_column(0) > 0 || my_row(i) >= my_dy.lines) continue;
+    deltas[deltas_offset + row_of_query(&head, head.first + my_row(i))] = own_deltas[i];
+  }
   real results[SHARE][STRIP_SHARE] = {{0}};
   for (index_t key = 0; key < (dscores ? sizes.keys : keys_seen(&head)); key += TILE) {
     real weights[SHARE][SHARE], slopes[SHARE][SHARE];
-    score_gradient(&head, head.first, key, normalizers + normalizers_offset, my_dy,
-                   deltas + deltas_offset, scratch, weights, slopes);
+    score_gradient(&head, head.first, key, normalizers + normalizers_offset, my_dy, own_deltas,
+                   scratch, weights, slopes);
     FOR_MY_SUMS (i, j) {
       const index_t column = key + my_column(j);
       if (dscores && head.column == 0 && my_row(i) < my_dy.lines && column < sizes.keys) {
@@ -253,8 +280,12 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void key_value_gradient(GRADIENT_PARAMETERS, glob
   for (index_t query = sizes.is_causal ? head.first : 0; query < sizes.queries; query += TILE) {
     const factor_t its_dy = tile_of(&head, dy + dy_offset, sizes.y, sizes.queries, query);
     real weights[SHARE][SHARE], slopes[SHARE][SHARE];
-    score_gradient(&head, query, head.first, normalizers + normalizers_offset, its_dy,
-                   deltas + deltas_offset, scratch, weights, slopes);
+    real its_deltas[SHARE];
+    UNROLL
+    for (int i = 0; i < SHARE; ++i)
+      its_deltas[i] = deltas[deltas_offset + row_of_query(&head, query + my_row(i))];
+    score_gradient(&head, query, head.first, normalizers + normalizers_offset, its_dy, its_deltas,
+                   scratch, weights, slopes);
     add_weighted(&head, weights, true, its_dy, sizes.value_width, square, scratch, of_values);
     add_weighted(&head, slopes, true, queries_from(&head, query), sizes.width, square, scratch,
                  of_keys);

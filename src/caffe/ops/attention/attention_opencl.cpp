@@ -22,9 +22,8 @@ struct AttentionSizes {
 
 constexpr std::string_view kAttentionFile = "ops/attention/attention.cl";
 constexpr Kernel<AttentionLaunch, Out, Out> kAttend{kAttentionFile, "attend"};
-constexpr Kernel<Index, Index, In, In, Out> kAttentionDeltas{kAttentionFile, "attention_deltas"};
-constexpr Kernel<AttentionLaunch, In, In, In, Out, Out> kQueryGradient{kAttentionFile,
-                                                                       "query_gradient"};
+constexpr Kernel<AttentionLaunch, In, In, Out, In, Out, Out> kQueryGradient{kAttentionFile,
+                                                                            "query_gradient"};
 constexpr Kernel<AttentionLaunch, In, In, In, Out, Out> kKeyValueGradient{kAttentionFile,
                                                                           "key_value_gradient"};
 
@@ -82,12 +81,10 @@ void AttendGradientByTiles(const Context& ctx, const AttentionCall& call,
                            const AttentionGradients& gradients) {
   const Specialization specialization = SpecializeTiles(call);
   const Tensor deltas = ctx.Allocate(call.q.shape().Axes(0, 3), call.normalizers.type());
-  ctx.Launch(kAttentionDeltas, specialization, Grid::Items(deltas.count()), deltas.count(),
-             call.value_width(), gradients.y, gradients.dy, deltas);
   const AttentionLaunch by_query =
       LaunchOfTiles(call, call.queries(), call.width(), gradients.steps);
   ctx.Launch(kQueryGradient, specialization, by_query.GridOf(kAttentionItems), by_query,
-             call.normalizers, gradients.dy, deltas, gradients.dq, gradients.dscores);
+             call.normalizers, gradients.dy, deltas, gradients.y, gradients.dq, gradients.dscores);
   const AttentionLaunch by_key =
       LaunchOfTiles(call, call.keys(), std::max(call.width(), call.value_width()), gradients.steps);
   ctx.Launch(kKeyValueGradient, specialization, by_key.GridOf(kAttentionItems), by_key,

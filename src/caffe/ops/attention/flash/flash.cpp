@@ -78,7 +78,7 @@ FlashAttention FlashAttention::For(tensor_core::MatrixUnit unit, const Attention
           head,
           static_cast<bool>(call.mask),
           {4, doubles_rows ? 2 : 1, stride, 32},
-          {4, 1, stride, is_narrow ? 32 : 16},
+          {4, 1, stride, 16},
           {4, 1, stride, 16}};
 }
 

@@ -1,5 +1,9 @@
 // The gradient of the queries, and if asked that of the scores. It leaves keys.cl the `terms` of
-// each query: its two normalizers, and the sum of dy * y.
+// each query: its two normalizers, and its *delta*, the mean gradient of its weights.
+//
+// A delta is the sum of dy * y, but y is rounded, and where one weight is near 1 nearly all
+// cancels. The gradients of a query's scores add up to what its delta is off by, which is put right
+// at the end.
 //! types: half bfloat16
 //! variant: UNIT=0 WARPS=2 BLOCKS=1 STRIDE=32 PART=16 HEAD=16 MASKED=1
 //! ptx: sm_80 half UNIT=1 WARPS=4 BLOCKS=1 STRIDE=64 PART=32 HEAD=64 MASKED=1
@@ -44,15 +48,11 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void flash_query_gradient(
   load_factor(gradients, HEAD, warp_tile(&w, 1), false, w.board);
   load_factor(outputs, HEAD, warp_tile(&w, 2), false, w.board);
   multiply_rows(deltas, gradients, outputs, HEAD, w.board);
-  FOR_EACH (slot, LANE_ROWS) {
-    const index_t query = w.warp_first + row_of_slot(slot);
-    if (query >= sizes.queries || !leads_its_rows()) continue;
-    ((global float4*)(terms + terms_offset))[query_by_head(&w, query)] =
-        (float4)(shifts[slot], factors[slot], deltas[slot], 0);
-  }
 
-  float results[SUMS_OF(HEAD)];
+  float results[SUMS_OF(HEAD)], mean_keys[SUMS_OF(HEAD)], errors[LANE_ROWS];
   clear_sums(results, HEAD);
+  clear_sums(mean_keys, HEAD);
+  FOR_EACH (slot, LANE_ROWS) errors[slot] = 0;
   FOR_EACH_STAGE (first, walk) {
     await_tiles();
     if (first + STRIDE < walk.y) fetch_walked(&w, walk, first + STRIDE, keys, values);
@@ -63,15 +63,24 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void flash_query_gradient(
       score(&w, scores, queries, walked_tile(&w, walk, 0, part), part);
       FOR_EACH (i, SUMS_OF(PART)) {
         const int slot = slot_of(i);
-        slopes[i] =
-            rough_exp(scores[i] - shifts[slot]) * factors[slot] * (slopes[i] - deltas[slot]);
+        scores[i] = rough_exp(scores[i] - shifts[slot]) * factors[slot];
+        slopes[i] = scores[i] * (slopes[i] - deltas[slot]);
+        errors[slot] += slopes[i];
       }
       if (stores_slopes) store_slopes(&w, slopes, part, dscores + dscores_offset);
       add_weighted(&w, results, slopes, walked_tile(&w, walk, 0, part));
+      add_weighted(&w, mean_keys, scores, walked_tile(&w, walk, 0, part));
     }
   }
 
-  FOR_EACH (i, SUMS_OF(HEAD)) results[i] *= scale;
+  combine_rows(errors, true, w.board);
+  FOR_EACH (slot, LANE_ROWS) {
+    const index_t query = w.warp_first + row_of_slot(slot);
+    if (query >= sizes.queries || !leads_its_rows()) continue;
+    ((global float4*)(terms + terms_offset))[query_by_head(&w, query)] =
+        (float4)(shifts[slot], factors[slot], deltas[slot] + errors[slot], 0);
+  }
+  FOR_EACH (i, SUMS_OF(HEAD)) results[i] = (results[i] - errors[slot_of(i)] * mean_keys[i]) * scale;
   await_tiles();
   stage_sums(warp_tile(&w, 0), results, HEAD);
   barrier(CLK_LOCAL_MEM_FENCE);
