@@ -121,6 +121,8 @@ def test_reports_what_the_small_model_gives_for_other_pictures(inputs):
     ]  # fmt: skip
     best = command("predict", "-weights", "int8.caffemodel", "-top", 1, "pictures/0/1.png").stdout
     assert best.split()[-1] == str(found[0].argmax())
+    timed = command("time", "-weights", "int8.caffemodel", "-phase", "TEST", "-iterations", 1)
+    assert "int8" in timed.stdout
 
 
 def test_leaves_out_the_layer_that_suffers_most(inputs):

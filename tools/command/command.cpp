@@ -7,6 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/layers/memory_data_layer.hpp"
 #include "caffe/layers/settings/check.hpp"
+#include "caffe/model/trained_model.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/net/trained_weights.hpp"
@@ -99,6 +100,13 @@ bool HasLossToTrainOn(const NetParameter& net) {
   return false;
 }
 
+NetParameter InNamedState(NetParameter model, Phase phase) {
+  RequireOutputsSpareDataOf(model);
+  model.mutable_state()->set_phase(phase);
+  SetLevelAndStages(*model.mutable_state());
+  return model;
+}
+
 }  // namespace
 
 std::vector<std::string>& Operands() {
@@ -166,11 +174,7 @@ int NamedIterations() {
 }
 
 NetParameter ReadModel(Phase phase) {
-  NetParameter model = onnx::ReadNetOrModel(RequiredFlag("model", FLAGS_model));
-  RequireOutputsSpareDataOf(model);
-  model.mutable_state()->set_phase(phase);
-  SetLevelAndStages(*model.mutable_state());
-  return model;
+  return InNamedState(onnx::ReadNetOrModel(RequiredFlag("model", FLAGS_model)), phase);
 }
 
 std::optional<Phase> NamedPhase() {
@@ -183,7 +187,9 @@ std::optional<Phase> NamedPhase() {
 }
 
 NetParameter ReadResizedModel(Phase phase) {
-  NetParameter model = ReadModel(phase);
+  NetParameter model = FLAGS_model.empty() && !FLAGS_weights.empty()
+                           ? InNamedState(ReadTrainedModel("", SplitList(FLAGS_weights)).net, phase)
+                           : ReadModel(phase);
   ReplaceMemoryData(model);
   if (FLAGS_batch != 0) SetBatch(FLAGS_batch, model);
   return model;

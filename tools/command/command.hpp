@@ -79,7 +79,8 @@ int NamedIterations();
 NetParameter ReadModel(Phase phase);
 /// What -phase says, if anything.
 std::optional<Phase> NamedPhase();
-/// ReadModel, with Inputs in place of MemoryData layers, and the batch size of -batch.
+/// ReadModel, or without -model the net that -weights hold. It has Inputs in place of MemoryData
+/// layers, and the batch size of -batch.
 NetParameter ReadResizedModel(Phase phase);
 /// The same in the phase of -phase. By default that is TRAIN if the net has a loss or forces
 /// backward, and TEST otherwise.
