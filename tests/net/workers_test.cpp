@@ -44,8 +44,9 @@ RUN_IN_BOTH_MODES(WorkersTest);
 
 TEST_P(WorkersTest, FurtherOnesHoldNoCopyOfThePackedWeights) {
   const auto owner = Worker();
+  // The image is tiny, since on a large GPU each worker also holds split sums of it.
   const auto warm_up = [](Net<float>& net) {
-    for (int pass = 0; pass < 3; ++pass) Answer(net, 3);
+    for (int pass = 0; pass < 3; ++pass) Answer(net, 2);
   };
   warm_up(*owner);
   const Index before = ReservedBytes();
