@@ -76,6 +76,8 @@ class _Export:
         self._inputs: dict[str, caffe_pb2.InputParameter] = {}
         self._outputs = list(net.outputs)
         self._constants: set[str] = set()
+        # The constants that come from a PriorBox.
+        self._priors: set[str] = set()
         # Lists of detections, whose length depends on the data.
         self._lists: set[str] = set()
 
@@ -108,6 +110,7 @@ class _Export:
         elif layer.type == "PriorBox":
             net._forward(index, index)
             self._constants.update(layer.top)
+            self._priors.update(layer.top)
             results = [self._graph.constant(top, net.blobs[top].data.copy()) for top in layer.top]
         else:
             results = self._convert(index, layer)
@@ -120,12 +123,16 @@ class _Export:
             raise Inexpressible("this type has no translation" + _advice(layer))
         if not self._lists.isdisjoint(layer.bottom):
             raise Inexpressible("it reads detections, whose number is not known" + _advice(layer))
+        reads_priors = not self._priors.isdisjoint(layer.bottom)
         if layer.type == "DetectionOutput":
             self._lists.update(layer.top)
         elif self._constants.issuperset(layer.bottom):
             self._constants.update(layer.top)
-        elif not self._constants.isdisjoint(layer.bottom):
-            self._graph.holds_batch_size = True
+            if reads_priors:
+                self._priors.update(layer.top)
+        else:
+            self._graph.holds_batch_size |= reads_priors
+            self._graph.mixes_first_axis |= not self._constants.isdisjoint(layer.bottom)
         blobs = self._net.blobs
         step = Step(
             graph=self._graph,

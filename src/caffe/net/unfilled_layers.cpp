@@ -73,6 +73,8 @@ void FilledParams::Judge(std::string_view origin, Unfilled response) const {
         "fixed, write out a constant or bilinear filler.",
         graph_->source, graph_->source.empty() ? "" : ": ", origin, QuoteSome(undetermined));
   }
+  // Without a file, as for an ONNX model, the net's own values are the ones that are meant.
+  if (origin.empty() && undetermined.empty()) return;
   const std::vector<std::string> unfilled = UnfilledLayers();
   LOG_IF(WARNING, !unfilled.empty()) << "No weights in " << origin << " for " << QuoteSome(unfilled)
                                      << "; their values stay as they are.";

@@ -68,5 +68,6 @@ def test_a_vit_is_tuned_and_exported():
         save(f"photos/{number % 2}/{number}.png", photo(24, 32, number))
     pathlib.Path("build").symlink_to(BUILD)
     script = EXAMPLES / "finetune_pictures.py"
-    output = run(sys.executable, script, "model.onnx", "photos", "tuned", "-epochs", 2).stdout
-    assert printed("ONNX Runtime", output) < 1e-4
+    result = run(sys.executable, script, "model.onnx", "photos", "tuned", "-epochs", 2)
+    assert printed("ONNX Runtime", result.stdout) < 1e-4
+    assert re.findall("No weights in .* for (.*);", result.stderr) == ['"new_scores"']
