@@ -97,7 +97,7 @@ TEST(RunTest, ShapeArithmeticFollowsEachSizeOnSeveralThreads) {
 TEST(RunTest, APassAfterSteadyOnesSeesWhatWasChanged) {
   Net<float> net(NetOfText(kTailNet));
   const auto steady_result = [&](const std::vector<float>& x) {
-    const std::vector<float> first = ValuesIn<float>(net.Run({{"x", ListOf(x)}}).at("y"));
+    std::vector<float> first = ValuesIn<float>(net.Run({{"x", ListOf(x)}}).at("y"));
     for (int pass = 0; pass < 2; ++pass) {
       EXPECT_EQ(ValuesIn<float>(net.Run({{"x", ListOf(x)}}).at("y")), first);
     }
