@@ -23,31 +23,24 @@ CallsSnapshot::CallsSnapshot(LayerCalls calls) {
 }
 
 CallsSnapshot::ArrayState CallsSnapshot::StateOf(const Array& array, bool values_matter) {
-  const ArrayState state{&array, array.identity(), values_matter ? array.version() : 0,
-                         std::ssize(extents_), array.shape().rank()};
-  extents_.insert(extents_.end(), array.shape().begin(), array.shape().end());
-  return state;
+  return {&array, array.identity(), values_matter ? array.version() : 0, array.shape()};
 }
 
-bool CallsSnapshot::IsUnchanged(const ArrayState& state) const {
+bool CallsSnapshot::IsUnchanged(const ArrayState& state) {
   const Array& array = *state.array;
-  return array.identity() == state.identity &&
-         std::ranges::equal(array.shape(),
-                            std::span(extents_).subspan(state.first_extent, state.rank)) &&
+  return array.identity() == state.identity && array.shape() == state.shape &&
          (state.version == 0 || array.version() == state.version);
 }
 
 bool CallsSnapshot::IsCurrent() const {
   // A parameter's blob may be gone, so its array is looked at only if it is still the layer's.
-  const auto is_same_param = [this](const ParamState& param) {
+  const auto is_same_param = [](const ParamState& param) {
     const BuiltinLayer& layer = *param.layer;
     return param.index < layer.num_params() &&
            &layer.param(param.index).data() == param.values.array &&
            layer.learns(param.index) == param.learns && IsUnchanged(param.values);
   };
-  return std::ranges::all_of(blobs_,
-                             [this](const ArrayState& blob) { return IsUnchanged(blob); }) &&
-         std::ranges::all_of(params_, is_same_param);
+  return std::ranges::all_of(blobs_, IsUnchanged) && std::ranges::all_of(params_, is_same_param);
 }
 
 }  // namespace caffe

@@ -24,9 +24,7 @@ class CallsSnapshot {
     const void* identity;
     /// 0 if the values do not matter.
     std::uint64_t version;
-    /// Where its shape is in `extents_`.
-    Index first_extent;
-    int rank;
+    Shape shape;
   };
   struct ParamState {
     const BuiltinLayer* layer;
@@ -35,12 +33,11 @@ class CallsSnapshot {
     ArrayState values;
   };
 
-  ArrayState StateOf(const Array& array, bool values_matter);
-  bool IsUnchanged(const ArrayState& state) const;
+  static ArrayState StateOf(const Array& array, bool values_matter);
+  static bool IsUnchanged(const ArrayState& state);
 
   std::vector<ArrayState> blobs_;
   std::vector<ParamState> params_;
-  std::vector<Index> extents_;
 };
 
 }  // namespace caffe
