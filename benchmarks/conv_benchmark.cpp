@@ -74,8 +74,8 @@ MeasuredWork MeasureWork(const Context& ctx, const ConvWork& work) {
 
 void PrintEntry(std::string_view title, const MeasuredWork& measured, const Entry& entry) {
   std::string rest = entry.label;
-  const std::vector<Index>& variant = entry.choice.variant;
-  if (!variant.empty()) rest += fmt::format(" [{}]", fmt::join(variant, ","));
+  const tuning::Variant& variant = entry.choice.variant;
+  if (!variant.empty()) rest += fmt::format(" [{}]", FormatVariant(variant));
   if (FLAGS_check) rest += fmt::format(" error {:.0e}", entry.error);
   for (const auto& [kernel, seconds] : entry.kernels) {
     if (FLAGS_kernels) rest += fmt::format(" {}={:.0f}", kernel, seconds * 1e6);
@@ -112,8 +112,8 @@ void WriteJson(const Context& ctx, std::span<const MeasuredWork> all) {
     std::vector<std::string> candidates;
     for (const Entry& entry : measured.entries) {
       if (!entry.counts()) continue;
-      candidates.push_back(fmt::format(R"({{"algorithm": "{}", "variant": [{}], "us": {:.2f}}})",
-                                       entry.label, fmt::join(entry.choice.variant, ", "),
+      candidates.push_back(fmt::format(R"({{"algorithm": "{}", "variant": "{}", "us": {:.2f}}})",
+                                       entry.label, FormatVariant(entry.choice.variant),
                                        entry.seconds * 1e6));
     }
     const auto& [problem, direction, uses] = measured.work;

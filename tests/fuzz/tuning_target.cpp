@@ -12,7 +12,8 @@ void TuningResults(Choices& choices) {
                          .searched = choices.Below(10),
                          .candidates = 9};
   for (int count = choices.Below(7); count > 0; --count) {
-    written.choice.variant.push_back(choices.Below(600) - 300);
+    written.choice.variant.push_back(
+        {std::string(choices.Below(3), 'm'), choices.Below(600) - 300});
   }
   const std::string intact = tuning::FormatResult(written);
   std::optional<tuning::Result> read = tuning::ParseResult(intact);

@@ -177,7 +177,7 @@ TEST_P(SubGroupMappingTest, RunsDirectAndGemmLikeKernels) {
   for (const ConvDirection direction : kConvDirections) {
     for (const auto& [direct, splits] : {std::pair{true, 1}, {false, 1}, {false, 3}}) {
       CheckAlgorithm(ctx, ops::SpatialConvolution(), reference, direction,
-                     ops::SpatialPlan{GetParam(), direct, tile, splits}.ToVariant());
+                     ops::ToVariant(ops::SpatialPlan{GetParam(), direct, tile, splits}));
     }
   }
 }
@@ -193,7 +193,7 @@ TEST_P(SubGroupMappingTest, ReadsBlocksOfSixteenBits) {
   const ConvReference reference(ConvProblem::Parse("n2 c38 k34 g1 7k2s1p1d2 19k3s2p1d1"));
   Context ctx(TestDevice(), DataType::kFloat, Precision::kBf16);
   for (const auto direction : {ConvDirection::kForward, ConvDirection::kWeightGradient}) {
-    CheckAlgorithm(ctx, ops::SpatialConvolution(), reference, direction, plan.ToVariant());
+    CheckAlgorithm(ctx, ops::SpatialConvolution(), reference, direction, ops::ToVariant(plan));
   }
 }
 

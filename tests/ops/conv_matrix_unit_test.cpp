@@ -134,7 +134,7 @@ TEST_P(MatrixUnitTest, Halos) {
       const HaloPlan plan(ctx.device_info(), trial.call(), choice);
       if (!plan.fits() || !IsWorthBuilding(plan)) continue;
       for (const Ending ending : {Ending::kMoments, Ending::kGapped}) {
-        CheckEnding(ctx, HaloAlgorithm(), reference_, direction, choice.ToVariant(), ending);
+        CheckEnding(ctx, HaloAlgorithm(), reference_, direction, ops::ToVariant(choice), ending);
       }
       if (&choice == &choices.back()) {
         CheckAlgorithm(ctx, HaloAlgorithm(), reference_, direction, {});
@@ -180,7 +180,7 @@ TEST(MatrixUnitRandomTest, HalosTakeAnyGeometry) {
       for (const HaloChoice& choice : OddHaloChoices(ctx, trial.call())) {
         const HaloPlan plan(ctx.device_info(), trial.call(), choice);
         if (!plan.fits() || !IsWorthBuilding(plan)) continue;
-        CheckEnding(ctx, HaloAlgorithm(), reference, direction, choice.ToVariant(),
+        CheckEnding(ctx, HaloAlgorithm(), reference, direction, ops::ToVariant(choice),
                     Ending::kGapped);
         ++checked;
       }
@@ -212,7 +212,7 @@ TEST(MatrixUnitJoinTest, AddsUpASplitSumInOneLaunch) {
   Context ctx = Bf16Context();
   for (const ConvDirection direction : kConvDirections) {
     for (const Index splits : {2, 4}) {
-      const ops::ConvVariant variant = ops::tensor_core::Tiling{tile, splits, true}.ToVariant();
+      const ops::ConvVariant variant = ops::ToVariant(ops::tensor_core::Tiling{tile, splits, true});
       CheckAlgorithm(ctx, GatheringAlgorithm(), reference, direction, variant);
       const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
       const Index before = TestDevice()->statistics().launches;
@@ -229,7 +229,7 @@ TEST(MatrixUnitJoinTest, RepeatsBitForBit) {
       SmallestTile(DeviceHas(MatrixUnit::kEmulated) ? MatrixUnit::kEmulated : MatrixUnit::kMmaSync);
   const ConvReference reference(ConvProblem::Parse("n2 c16 k16 g1 23k3s1p1d1 21k3s1p1d1"), true);
   Context ctx = Bf16Context();
-  const ops::ConvVariant variant = ops::tensor_core::Tiling{tile, 8, true}.ToVariant();
+  const ops::ConvVariant variant = ops::ToVariant(ops::tensor_core::Tiling{tile, 8, true});
   const auto run = [&] {
     const ConvTrial trial(ctx, reference, ConvDirection::kWeightGradient, Ending::kPlain);
     GatheringAlgorithm().Run(ctx, trial.call(variant));

@@ -10,6 +10,7 @@
 #include "caffe/ops/conv/depthwise/depthwise.hpp"
 #include "caffe/ops/conv/fft/fft.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
+#include "caffe/ops/conv/implicit_gemm/tiles.hpp"
 #include "caffe/ops/conv/tensor_core/tensor_core.hpp"
 #include "caffe/ops/conv/winograd/winograd.hpp"
 #include "ops/conv_trial.hpp"
@@ -104,9 +105,12 @@ TEST_P(ConvTest, EveryAlgorithm) {
       // On a CPU device the GPUs' kernel keeps to one tile, and splits the sums of odd batches.
       ops::ConvVariant variant;
       if (algorithm == &ops::TiledImplicitGemm() && !ctx.device_info().is_gpu) {
-        variant = {32, 32, 8, 4, 4, 1 + reference_.problem.batch % 2};
+        variant =
+            ops::ToVariant(ops::GemmPlan{{32, 32, 8, 4, 4}, 1 + reference_.problem.batch % 2});
       }
-      if (algorithm == &ops::FftConvolution() && !ctx.device_info().is_gpu) variant = {16, 1};
+      if (algorithm == &ops::FftConvolution() && !ctx.device_info().is_gpu) {
+        variant = {{"side", 16}, {"scratch_mib", 1}};
+      }
       for (const ConvDirection direction : kConvDirections) {
         if (TakesAnything(ctx, algorithm) || Accepts(ctx, *algorithm, reference_, direction)) {
           CheckAlgorithm(ctx, *algorithm, reference_, direction, variant);
@@ -178,8 +182,8 @@ TEST(ConvVariantsTest, DepthwiseTilesSlide) {
     const ConvReference reference(ConvProblem::Parse(problem));
     for (const ConvDirection direction : kConvDirections) {
       for (const Ending ending : {Ending::kMoments, Ending::kEverything}) {
-        CheckEnding(ctx, ops::TiledDepthwiseConvolution(), reference, direction, {0, 4, 1, 4},
-                    ending);
+        CheckEnding(ctx, ops::TiledDepthwiseConvolution(), reference, direction,
+                    {{"rows", 0}, {"columns", 4}, {"width", 1}, {"groups_per_unit", 4}}, ending);
       }
     }
   }

@@ -34,8 +34,8 @@ class TmaTest : public ::testing::Test {
       const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
       std::vector<ops::ConvVariant> variants = Algorithm().Variants(ctx, trial.call());
       if (direction == ConvDirection::kWeightGradient) {
-        const auto best = ops::tensor_core::TmaChoice::FromVariant(variants.at(0));
-        variants.push_back(ops::tensor_core::TmaChoice{best.team, 3}.ToVariant());
+        const auto best = ops::FromVariant<ops::tensor_core::TmaChoice>(variants.at(0));
+        variants.push_back(ops::ToVariant(ops::tensor_core::TmaChoice{best.team, 3}));
       }
       for (const ops::ConvVariant& variant : variants) {
         CheckAlgorithm(ctx, Algorithm(), reference, direction, variant);

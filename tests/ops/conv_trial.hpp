@@ -124,7 +124,7 @@ class ConvTrial {
     }
   }
 
-  ops::ConvCall call(std::span<const Index> variant = {}) const {
+  ops::ConvCall call(tuning::VariantView variant = {}) const {
     return {problem_, direction_, first_, second_, result_, epilogue_, variant};
   }
 
@@ -245,7 +245,7 @@ inline void CheckEnding(Context& ctx, const ops::ConvAlgorithm& algorithm,
                         const ConvReference& reference, ConvDirection direction,
                         const ops::ConvVariant& variant, Ending ending) {
   SCOPED_TRACE(fmt::format("{} [{}] in {} ({}), direction {}, ending {}", algorithm.name(),
-                           fmt::join(variant, ","), NameOf(ctx.activation_type()),
+                           FormatVariant(variant), NameOf(ctx.activation_type()),
                            PrecisionName(ctx.precision()), static_cast<int>(direction),
                            static_cast<int>(ending)));
   const ConvTrial trial(ctx, reference, direction, ending);

@@ -8,6 +8,7 @@
 
 #include "caffe/config.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
+#include "caffe/ops/conv/implicit_gemm/tiles.hpp"
 #include "caffe/ops/conv/matrix_unit/plan.hpp"
 #include "caffe/ops/conv/short_launches.hpp"
 #include "caffe/ops/conv/tuning/task.hpp"
@@ -216,12 +217,13 @@ TEST(DescribedDeviceTest, MaliMultipliesWithoutLocalMemory) {
     for (const ConvDirection direction : kConvDirections) {
       if (!IsDirectionToTest(direction, usual)) continue;
       const ConvTrial trial(ctx, reference, direction, Ending::kPlain);
-      ops::ConvVariant variant = ops::TiledImplicitGemm().Variants(ctx, trial.call()).front();
+      auto plan = ops::FromVariant<ops::GemmPlan>(
+          ops::TiledImplicitGemm().Variants(ctx, trial.call()).front());
       EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unstaged",
                           DispatchAndCheck(ctx, reference, direction, Ending::kMoments));
       for (const Index splits : {1, 3}) {
-        variant.back() = splits;
-        CheckAlgorithm(ctx, ops::TiledImplicitGemm(), reference, direction, variant);
+        plan.splits = splits;
+        CheckAlgorithm(ctx, ops::TiledImplicitGemm(), reference, direction, ops::ToVariant(plan));
       }
     }
   }

@@ -67,5 +67,11 @@ TEST_F(StoredCacheTest, ATuningResultIsRead) {
   EXPECT_EQ(result->tuned_microseconds, 12.5);
 }
 
+TEST_F(StoredCacheTest, ATuningResultWithNamedFieldsIsRead) {
+  const auto result = tuning::ParseResult(io::ReadFile(kStoredFiles / "tuning_result_named.txt"));
+  ASSERT_TRUE(result);
+  EXPECT_EQ(result->choice, (tuning::Choice{"fft", {{"side", 32}, {"scratch_mib", 16}}}));
+}
+
 }  // namespace
 }  // namespace caffe::testing

@@ -1,4 +1,5 @@
 #include "caffe/core/transfer.hpp"
+#include "caffe/ops/conv/implicit_gemm/tiles.hpp"
 #include "caffe/ops/conv/tuning/trial.hpp"
 #include "caffe/ops/conv/tuning/tuner.hpp"
 #include "support/devices.hpp"
@@ -58,6 +59,10 @@ TEST(ConvTaskTest, NamesAllThatMatters) {
             "n2 c3 k4 g1 5k3s1p1d1 data fp16 DEFAULT gapped aligned8/2");
 }
 
+tuning::Choice SmallGemmTile(Index splits = 1) {
+  return {"implicit_gemm", ToVariant(GemmPlan{{32, 32, 8, 4, 4}, splits})};
+}
+
 /// A forward call on the test device that adds to its result.
 class ConvTunerTest : public testing::TuningFolderTest {
  protected:
@@ -107,8 +112,7 @@ TEST_F(ConvTunerTest, AnExportedResultServesTheFamilyUntilADeviceHasItsOwn) {
   other.name = "another model";
   other.driver = "another driver";
   const auto export_from = [&](const DeviceInfo& device) {
-    tuning::ExportResult(
-        device, {KeyOfTask(device, task()), {"implicit_gemm", {32, 32, 8, 4, 4, 1}}}, "results");
+    tuning::ExportResult(device, {KeyOfTask(device, task()), SmallGemmTile()}, "results");
     tuning::ReloadResults();
   };
   DeviceInfo stranger = other;
@@ -124,13 +128,17 @@ TEST_F(ConvTunerTest, AnExportedResultServesTheFamilyUntilADeviceHasItsOwn) {
 TEST_F(ConvTunerTest, ACallRunsItsStoredChoiceIfTheAlgorithmOffersIt) {
   const std::string untuned = Run();
   const Values expected = ValuesOf(y_);
-  Store({"implicit_gemm", {32, 32, 8, 4, 4, 1}});
+  Store(SmallGemmTile());
   EXPECT_EQ(Run(), "implicit_gemm 32x32x8");
   EXPECT_TRUE(testing::AllClose(ValuesOf(y_), expected, 1e-6));
 
-  for (const tuning::Choice& choice : {tuning::Choice{"implicit_gemm", {32, 32, 8, 4, 4, 0}},
-                                       {"implicit_gemm", {32, 32, 8, 4, 4, 1 << 30}},
-                                       {"implicit_gemm", {32}},
+  // Release 0.1 stored numbers without names.
+  tuning::Choice unnamed = SmallGemmTile();
+  for (tuning::VariantField& field : unnamed.variant) field.name.clear();
+  for (const tuning::Choice& choice : {SmallGemmTile(0),
+                                       SmallGemmTile(1 << 30),
+                                       unnamed,
+                                       {"implicit_gemm", {{"rows", 32}}},
                                        {"depthwise_tiled", {}},
                                        {"unheard_of", {}}}) {
     Store(choice);
@@ -140,14 +148,14 @@ TEST_F(ConvTunerTest, ACallRunsItsStoredChoiceIfTheAlgorithmOffersIt) {
 }
 
 TEST_F(ConvTunerTest, AStoredChoiceStaysWithItsEngine) {
-  Store({"implicit_gemm", {32, 32, 8, 4, 4, 1}});
+  Store(SmallGemmTile());
   ctx_.engine = Engine::kCaffe;
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "im2col", Run());
 }
 
 TEST_F(ConvTunerTest, RecordsEachDistinctTaskAndRunsItUntuned) {
   const std::string untuned = Run();
-  Store({"implicit_gemm", {32, 32, 8, 4, 4, 1}});
+  Store(SmallGemmTile());
   const ConvRecorder recorder;
   EXPECT_EQ(Run(), untuned);
   Run();

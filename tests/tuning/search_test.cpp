@@ -49,7 +49,9 @@ class ScriptedDevice final : public Device {
   std::vector<TracedLaunch> trace_;
 };
 
-/// A candidate's variant is its time, and its name says what goes wrong.
+/// A candidate whose variant is its time, and whose name says what goes wrong.
+Choice Taking(const char* name, Index milliseconds) { return {name, {{"ms", milliseconds}}}; }
+
 class TuningSearchTest : public testing::TuningFolderTest {
  protected:
   std::optional<Result> SearchAmong(const std::vector<Choice>& candidates,
@@ -58,10 +60,10 @@ class TuningSearchTest : public testing::TuningFolderTest {
     const auto run = [](Context& ctx, const Choice& choice) {
       if (choice.algorithm == "fails_later") throw DeviceError("out of resources");
       ctx.Launch(Kernel<>("", ""), Specialization(DataType::kFloat),
-                 Grid::Items(choice.variant[0]));
+                 Grid::Items(FieldOf(choice.variant, "ms")));
     };
     const auto error = [&](Context& /*ctx*/, const Choice& choice) {
-      checked_.push_back(choice.variant[0]);
+      checked_.push_back(FieldOf(choice.variant, "ms"));
       if (choice.algorithm == "unbuildable") throw DeviceError("the build failed");
       if (choice.algorithm == "nan") return std::numeric_limits<double>::quiet_NaN();
       return choice.algorithm == "wrong" ? 2e-5 : 1e-6;
@@ -79,51 +81,49 @@ class TuningSearchTest : public testing::TuningFolderTest {
 };
 
 TEST_F(TuningSearchTest, TheFastestRightCandidateWins) {
-  const Result result = SearchAmong({{"a", {100}},
-                                     {"wrong", {1}},
-                                     {"nan", {2}},
-                                     {"unbuildable", {3}},
-                                     {"fails_later", {4}},
-                                     {"b", {70}},
-                                     {"a", {80}}})
-                            .value_or(Result{});
-  EXPECT_EQ(result.choice.ToString(), "b 70");
+  const Result result =
+      SearchAmong({Taking("a", 100), Taking("wrong", 1), Taking("nan", 2), Taking("unbuildable", 3),
+                   Taking("fails_later", 4), Taking("b", 70), Taking("a", 80)})
+          .value_or(Result{});
+  EXPECT_EQ(result.choice.ToString(), "b ms=70");
   EXPECT_DOUBLE_EQ(result.untuned_microseconds, 100e3);
   EXPECT_DOUBLE_EQ(result.tuned_microseconds, 70e3);
   EXPECT_TRUE(result.is_complete());
 }
 
 TEST_F(TuningSearchTest, NoiseDoesNotDisplaceTheUntunedChoice) {
-  EXPECT_EQ(WinnerAmong({{"a", {100}}, {"b", {99}}}), "a 100");
+  EXPECT_EQ(WinnerAmong({Taking("a", 100), Taking("b", 99)}), "a ms=100");
 }
 
 TEST_F(TuningSearchTest, AWrongUntunedChoiceLoses) {
-  EXPECT_EQ(WinnerAmong({{"wrong", {1}}, {"b", {99}}}), "b 99");
+  EXPECT_EQ(WinnerAmong({Taking("wrong", 1), Taking("b", 99)}), "b ms=99");
 }
 
 TEST_F(TuningSearchTest, StoresNothingIfNothingIsRight) {
-  EXPECT_FALSE(SearchAmong({{"wrong", {1}}, {"unbuildable", {2}}}));
+  EXPECT_FALSE(SearchAmong({Taking("wrong", 1), Taking("unbuildable", 2)}));
   EXPECT_FALSE(FindResult(key_));
 }
 
 TEST_F(TuningSearchTest, GivesUpOnAnAlgorithmThatIsFarBehind) {
-  SearchAmong({{"a", {10}}, {"slow", {60}}, {"near", {30}}, {"slow", {61}}, {"near", {9}}});
+  SearchAmong({Taking("a", 10), Taking("slow", 60), Taking("near", 30), Taking("slow", 61),
+               Taking("near", 9)});
   EXPECT_EQ(checked_, (std::vector<Index>{10, 60, 30, 9}));
 }
 
 TEST_F(TuningSearchTest, GoesOnWhereItStopped) {
-  const std::vector<Choice> candidates = {{"a", {100}}, {"a", {90}}, {"a", {95}}, {"a", {80}}};
+  const std::vector<Choice> candidates = {Taking("a", 100), Taking("a", 90), Taking("a", 95),
+                                          Taking("a", 80)};
   EXPECT_FALSE(SearchAmong(candidates, {.deadline = Clock::now()}));
-  EXPECT_EQ(WinnerAmong(candidates, {.depth = 3}), "a 90");
-  EXPECT_EQ(WinnerAmong(candidates), "a 80");
+  EXPECT_EQ(WinnerAmong(candidates, {.depth = 3}), "a ms=90");
+  EXPECT_EQ(WinnerAmong(candidates), "a ms=80");
   EXPECT_EQ(checked_, (std::vector<Index>{100, 90, 80}));
-  EXPECT_EQ(WinnerAmong(candidates), "a 80");
+  EXPECT_EQ(WinnerAmong(candidates), "a ms=80");
   EXPECT_TRUE(checked_.empty());
 }
 
 TEST_F(TuningSearchTest, StartsAfreshIfTheStoredChoiceIsNoCandidate) {
-  StoreResult({.key = key_, .choice = {"a", {-5}}, .searched = 2, .candidates = 2});
-  EXPECT_EQ(WinnerAmong({{"a", {100}}, {"a", {90}}}), "a 90");
+  StoreResult({.key = key_, .choice = Taking("a", -5), .searched = 2, .candidates = 2});
+  EXPECT_EQ(WinnerAmong({Taking("a", 100), Taking("a", 90)}), "a ms=90");
 }
 
 }  // namespace

@@ -41,10 +41,20 @@ TEST(TuningResultTest, ReadsAndWritesVersionOne) {
   const Result result = SomeResult();
   EXPECT_EQ(result.key, (Key{"A GPU, 4 compute units", "A platform, 1.0", "0123abcd",
                              "n2 c3 k4 g1 forward fp32 DEFAULT shift"}));
-  EXPECT_EQ(result.choice, (Choice{"implicit_gemm", {64, 32, 16, 4, 4, 1}}));
+  EXPECT_EQ(result.choice,
+            (Choice{"implicit_gemm", {{"", 64}, {"", 32}, {"", 16}, {"", 4}, {"", 4}, {"", 1}}}));
   EXPECT_EQ(result.untuned_microseconds, 12.5);
   EXPECT_FALSE(result.is_complete());
   EXPECT_EQ(FormatResult(result), kResultText);
+}
+
+TEST(TuningResultTest, AVariantsFieldsHaveNames) {
+  const std::string text = EditedResultText("64 32 16 4 4 1", "rows=64 item_rows=-4");
+  const Result result = ParseResult(text).value_or(Result{});
+  EXPECT_EQ(result.choice.variant, (Variant{{"rows", 64}, {"item_rows", -4}}));
+  EXPECT_EQ(FormatResult(result), text);
+  EXPECT_EQ(FieldOf(result.choice.variant, "item_rows"), -4);
+  EXPECT_ERROR(FieldOf(result.choice.variant, "splits"), "has no splits");
 }
 
 TEST(TuningResultTest, SkipsLinesThatItDoesNotKnow) {
@@ -64,6 +74,9 @@ TEST(TuningResultTest, RefusesNonsenseUnderARightChecksum) {
   for (const auto& [from, to] : {std::pair{"result 1", "result 2"},
                                  {"kernels: 0123abcd\n", ""},
                                  {"64 32", "64 x"},
+                                 {"64 32", "rows= columns=32"},
+                                 {"4 4 1", "splits="},
+                                 {"64 32", "=64"},
                                  {"64 32", "99999999999999999999 32"},
                                  {"12.5", "nan"},
                                  {"searched: 7", "searched: -1"},
@@ -179,7 +192,7 @@ TEST_F(TuningStoreTest, AReaderNeverSeesHalfOfAWrite) {
   StoreResult(result_);
   const auto store_and_find = [this](Index splits) {
     Result own = result_;
-    own.choice.variant.assign(splits * 100, splits);
+    own.choice.variant.assign(splits * 100, {"splits", splits});
     for (int round = 0; round < 10; ++round) {
       StoreResult(own);
       EXPECT_TRUE(FindResult(own.key));

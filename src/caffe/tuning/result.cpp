@@ -1,9 +1,9 @@
 #include "caffe/tuning/result.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <zlib.h>
 
+#include <cctype>
 #include <locale>
 #include <map>
 #include <sstream>
@@ -47,7 +47,11 @@ class ResultFields {
     std::istringstream words = Words(name);
     Choice choice;
     words >> choice.algorithm;
-    while (words.good()) words >> choice.variant.emplace_back();
+    while (words.good()) {
+      VariantField& field = choice.variant.emplace_back();
+      if (std::isalpha((words >> std::ws).peek()) != 0) std::getline(words, field.name, '=');
+      words >> field.value;
+    }
     are_sound_ = are_sound_ && !words.fail();
     return choice;
   }
@@ -66,7 +70,7 @@ class ResultFields {
 }  // namespace
 
 std::string Choice::ToString() const {
-  return variant.empty() ? algorithm : fmt::format("{} {}", algorithm, fmt::join(variant, " "));
+  return variant.empty() ? algorithm : algorithm + " " + FormatVariant(variant);
 }
 
 std::string Checksum(std::string_view text) {

@@ -1,22 +1,20 @@
-// What tuning has found for one problem, and its text. docs/engines.md defines the format.
+// What tuning has found for one problem, and its text. docs/formats.md defines the format.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "caffe/base/shape.hpp"
+#include "caffe/tuning/variant.hpp"
 
 namespace caffe::tuning {
 
 /// One way to run a problem.
 struct Choice {
   std::string algorithm;
-  /// Numbers that mean something to the algorithm alone. None leaves them to it.
-  std::vector<Index> variant;
+  Variant variant;
 
-  /// "implicit_gemm 64 128 16 8 8 1".
+  /// "fft side=32 scratch_mib=16".
   std::string ToString() const;
   bool operator==(const Choice&) const = default;
 };

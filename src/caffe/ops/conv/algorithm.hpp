@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "caffe/ops/conv/conv.hpp"
+#include "caffe/tuning/variant.hpp"
 
 namespace caffe::ops {
 
@@ -15,9 +16,10 @@ class ConvCache;
 
 enum class ConvDirection { kForward, kDataGradient, kWeightGradient };
 
-/// One way in which an algorithm can run a call, such as a tile and a number of splits. What the
-/// numbers mean is the algorithm's own business.
-using ConvVariant = std::vector<Index>;
+/// One way in which an algorithm can run a call, such as a tile and a number of splits.
+using ConvVariant = tuning::Variant;
+using tuning::FromVariant;
+using tuning::ToVariant;
 
 /// One direction of one problem, with its operands.
 ///
@@ -37,7 +39,7 @@ struct ConvCall {
   const Tensor& result;
   const Epilogue& epilogue;
   /// One of the algorithm's Variants() for this call. Empty leaves the choice to the algorithm.
-  std::span<const Index> variant = {};
+  tuning::VariantView variant = {};
   /// What the caller keeps between calls for the fast host; may be null.
   ConvCache* cache = nullptr;
 

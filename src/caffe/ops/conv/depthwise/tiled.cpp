@@ -17,7 +17,6 @@ constexpr Kernel<ChannelWalk, DepthwiseAxes, Divisor, Divisor, In, In, Out, Out,
 constexpr Kernel<ChannelWalk, DepthwiseAxes, Divisor, Divisor, In, In, Out> kDepthwiseWeightTiles{
     "ops/conv/depthwise/tiled_weights.cl", "depthwise_weight_tiles"};
 
-/// A ConvVariant holds these, in order.
 struct DepthwiseTiling {
   Index rows;  ///< 0 for a tile of one row that slides (sliding.clh).
   Index columns;
@@ -25,6 +24,12 @@ struct DepthwiseTiling {
   Index groups_per_unit;
 
   bool slides() const { return rows == 0; }
+  void ForEachField(auto field) {
+    field("rows", rows);
+    field("columns", columns);
+    field("width", width);
+    field("groups_per_unit", groups_per_unit);
+  }
 };
 
 bool CanSlide(const DepthwiseAxes& axes) {
@@ -203,8 +208,8 @@ class TiledDepthwise final : public ConvAlgorithm {
     if (CanSlide(DepthwiseAxes(call.problem))) {
       for (const Index columns : {7, 4}) {
         for (const Index width : {1, 2, 4}) {
-          variants.push_back({0, columns, width, 4});
-          variants.push_back({0, columns, width, 8});
+          variants.push_back(ToVariant(DepthwiseTiling{0, columns, width, 4}));
+          variants.push_back(ToVariant(DepthwiseTiling{0, columns, width, 8}));
         }
       }
     }
@@ -212,7 +217,8 @@ class TiledDepthwise final : public ConvAlgorithm {
     for (const auto& [rows, columns] : kTiles) {
       for (const Index width : {2, 4}) {
         for (const Index groups_per_unit : {3, 4, 6, 12}) {
-          variants.push_back({rows * step, columns * step, width, groups_per_unit});
+          variants.push_back(
+              ToVariant(DepthwiseTiling{rows * step, columns * step, width, groups_per_unit}));
         }
       }
     }
@@ -220,10 +226,9 @@ class TiledDepthwise final : public ConvAlgorithm {
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
-    const auto& chosen = call.variant;
-    const DepthwiseTiling tiling =
-        chosen.empty() ? DefaultDepthwiseTiling(ctx.device_info(), call)
-                       : DepthwiseTiling{chosen[0], chosen[1], chosen[2], chosen[3]};
+    const DepthwiseTiling tiling = call.variant.empty()
+                                       ? DefaultDepthwiseTiling(ctx.device_info(), call)
+                                       : FromVariant<DepthwiseTiling>(call.variant);
     if (ctx.notes != nullptr) {
       const std::string rows = tiling.slides() ? "sliding 1" : std::to_string(tiling.rows);
       ctx.Note(fmt::format("{} {}x{}", name(), rows, tiling.columns), call.problem.flops());

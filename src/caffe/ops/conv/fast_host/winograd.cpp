@@ -46,7 +46,8 @@ double CostByPoints(const ConvCall& call, const ConvProblem& problem,
 const simd::WinogradForm* CheapestForm(const ConvCall& call, const ConvProblem& problem) {
   const simd::WinogradForm* best = nullptr;
   for (const simd::WinogradForm& form : simd::ActiveKernels().winograd) {
-    if (!FormFits(form, problem) || (!call.variant.empty() && call.variant[0] != form.tile)) {
+    if (!FormFits(form, problem) ||
+        (!call.variant.empty() && FieldOf(call.variant, "tile") != form.tile)) {
       continue;
     }
     if (best == nullptr || CostByPoints(call, problem, form) < CostByPoints(call, problem, *best)) {
@@ -77,11 +78,10 @@ class HostWinogradAlgorithm final : public ConvAlgorithm {
            kWorthwhileShare * problem.flops() / 2;
   }
 
-  /// The side of a tile.
   std::vector<ConvVariant> Variants(const Context& /*ctx*/, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
     for (const simd::WinogradForm& form : simd::ActiveKernels().winograd) {
-      if (FormFits(form, call.problem)) variants.push_back({form.tile});
+      if (FormFits(form, call.problem)) variants.push_back({{"tile", form.tile}});
     }
     return variants;
   }

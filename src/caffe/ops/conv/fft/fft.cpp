@@ -26,6 +26,16 @@ std::int32_t FftInt(Index value) { return static_cast<std::int32_t>(value); }
 
 enum class FftOperand { kX, kW, kY };
 
+struct FftChoice {
+  Index side;                          ///< Of a tile.
+  Index scratch_mib = kFftScratchMib;  ///< For the tiles that are taken at once.
+
+  void ForEachField(auto field) {
+    field("side", side);
+    field("scratch_mib", scratch_mib);
+  }
+};
+
 /// One call. It takes the tiles in chunks, which bounds its scratch memory.
 class FftRun {
  public:
@@ -212,14 +222,17 @@ class FftAlgorithm final : public ConvAlgorithm {
     sides.resize(std::min(sides.size(), kMostSides));
     std::vector<ConvVariant> variants;
     for (const Index side : sides) {
-      for (const Index mib : {kFftScratchMib, kCachedMib}) variants.push_back({side, mib});
+      for (const Index mib : {kFftScratchMib, kCachedMib})
+        variants.push_back(ToVariant(FftChoice{side, mib}));
     }
     return variants;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
-    const Index side = call.variant.empty() ? CheapestFftSides(ctx, call).front() : call.variant[0];
-    FftRun(ctx, call, side, call.variant.empty() ? kFftScratchMib : call.variant[1]).Run();
+    const auto [side, scratch_mib] = call.variant.empty()
+                                         ? FftChoice{CheapestFftSides(ctx, call).front()}
+                                         : FromVariant<FftChoice>(call.variant);
+    FftRun(ctx, call, side, scratch_mib).Run();
     ctx.Note(fmt::format("{} {}", name(), side), call.problem.flops());
   }
 };

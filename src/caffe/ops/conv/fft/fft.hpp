@@ -5,8 +5,7 @@
 
 namespace caffe::ops {
 
-/// A variant is the side of a tile, and the MiB of the tiles taken at once. Refusal also speaks
-/// for the host.
+/// Its Refusal also speaks for the host.
 const ConvAlgorithm& FftConvolution();
 
 /// On the host: adds the sums to the row-major result, and ignores the epilogue.

@@ -102,7 +102,8 @@ class Im2colGemmRun {
     // Bands that start on a multiple of this many pixels are as well aligned as their images.
     constexpr Index kAlignment = 8;
     const DeviceInfo& device = ctx_.device_info();
-    const Index mib = call_.variant.empty() ? kIm2colScratchMib : call_.variant[0];
+    const Index mib =
+        call_.variant.empty() ? kIm2colScratchMib : FieldOf(call_.variant, "scratch_mib");
     const Index bytes =
         std::min({mib << 20, device.max_allocation_bytes, device.global_bytes / 32});
     const Index most = std::max<Index>(bytes / (row_size_ * SizeOf(column_type)) / kAlignment, 1);

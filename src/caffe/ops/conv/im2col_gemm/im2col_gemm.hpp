@@ -6,7 +6,7 @@
 
 namespace caffe::ops {
 
-/// A variant is the most scratch memory for a band, in MiB.
+/// A variant's `scratch_mib` bounds the memory of a band.
 const ConvAlgorithm& Im2colGemm();
 
 }  // namespace caffe::ops

@@ -7,7 +7,7 @@
 namespace caffe::ops {
 
 /// For GPUs: work-groups share tiles through local memory.
-/// A variant is a GemmTile's five numbers, then the number of splits.
+/// A variant is a GemmPlan.
 const ConvAlgorithm& TiledImplicitGemm();
 
 /// For CPU devices: work-items work alone, on wide vectors. One program for each direction and

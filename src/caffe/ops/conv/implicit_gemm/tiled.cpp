@@ -66,8 +66,9 @@ TiledGemm CheapestTiledGemm(const Context& ctx, const ConvCall& call, const Impl
 
 /// The call's variant, or else the cheapest, which is remembered: ranking costs more than a launch.
 TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
-  if (const std::span v = call.variant; !v.empty()) {
-    return {ctx.device_info(), call, gemm, {v[0], v[1], v[2], v[3], v[4]}, v[5]};
+  if (!call.variant.empty()) {
+    const auto plan = FromVariant<GemmPlan>(call.variant);
+    return {ctx.device_info(), call, gemm, plan.tile, plan.splits};
   }
   constexpr size_t kMostChoices = 4096;
   const std::tuple key{
@@ -96,10 +97,9 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
 
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
-    for (const auto& [tile, splits, cost] :
+    for (const GemmPlan& plan :
          RankGemmPlans(ctx.device_info(), call.first.type(), ImplicitGemm(call))) {
-      variants.push_back(
-          {tile.rows, tile.columns, tile.depth, tile.item_rows, tile.item_columns, splits});
+      variants.push_back(ToVariant(plan));
     }
     return variants;
   }

@@ -25,7 +25,16 @@ struct GemmTile {
 struct GemmPlan {
   GemmTile tile;
   Index splits;
-  double cost;  ///< An estimate of its time, which means something only beside another plan's.
+  double cost = 0;  ///< An estimate of its time, which means something only beside another plan's.
+
+  void ForEachField(auto field) {
+    field("rows", tile.rows);
+    field("columns", tile.columns);
+    field("depth", tile.depth);
+    field("item_rows", tile.item_rows);
+    field("item_columns", tile.item_columns);
+    field("splits", splits);
+  }
 };
 
 /// The sensible plans whose tiles are within the device's stated limits and its family's

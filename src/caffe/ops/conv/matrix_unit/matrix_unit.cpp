@@ -17,7 +17,7 @@ std::optional<std::string> FailureOfProof(const Context& ctx, ConvDirection dire
   plan.splits = 1;
   return UnitProofs::Shared().Failure(
       ctx, {.direction = direction, .type = type},
-      {MatrixUnitConvolution(), std::string(plan.unit->name), plan.ToVariant()});
+      {MatrixUnitConvolution(), std::string(plan.unit->name), ToVariant(plan)});
 }
 
 Products ProductsOfCall(const ConvCall& call) {
@@ -79,7 +79,7 @@ class MatrixUnitAlgorithm final : public ConvAlgorithm {
     std::vector<ConvVariant> variants;
     for (const UnitPlan& plan : RankPlansOfCall(ctx, call)) {
       if (FailureOfProof(ctx, call.direction, call.first.type(), plan)) continue;
-      variants.push_back(plan.ToVariant());
+      variants.push_back(ToVariant(plan));
     }
     return variants;
   }
@@ -88,7 +88,7 @@ class MatrixUnitAlgorithm final : public ConvAlgorithm {
     const Unit& unit = *UnitOf(ctx.device_info(), call.first.type());
     const auto [plan, refusal] =
         call.variant.empty() ? ChooseUnitPlan(ctx, call)
-                             : ChosenUnitPlan{UnitPlan::FromVariant(unit, call.variant), {}};
+                             : ChosenUnitPlan{FromVariant(call.variant, UnitPlan{&unit}), {}};
     if (refusal) throw DeviceError("{} cannot use {}: {}", name(), unit.name, *refusal);
     LaunchConvolution(ctx, call, plan);
     if (ctx.notes == nullptr) return;

@@ -7,7 +7,7 @@
 
 namespace caffe::ops {
 
-/// An implicit GEMM for any geometry. A variant is a UnitTile's four numbers, then the splits.
+/// An implicit GEMM for any geometry. A variant is a UnitPlan.
 const ConvAlgorithm& MatrixUnitConvolution();
 
 /// Does BatchedGemm, on tensors that are not empty, if the device has a unit that is worth using

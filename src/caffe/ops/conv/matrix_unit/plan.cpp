@@ -44,14 +44,6 @@ double CyclesOfUnitPlan(const DeviceInfo& device, const UnitPlan& plan, const Pr
 
 }  // namespace
 
-UnitPlan UnitPlan::FromVariant(const Unit& unit, std::span<const Index> variant) {
-  return {&unit, {variant[0], variant[1], variant[2], variant[3]}, variant[4]};
-}
-
-ConvVariant UnitPlan::ToVariant() const {
-  return {tile.rows, tile.columns, tile.waves_down, tile.waves_across, splits};
-}
-
 std::string UnitPlan::ToString() const {
   return fmt::format("{} {}x{}{}", unit->name, tile.rows, tile.columns,
                      splits > 1 ? fmt::format(" split {}", splits) : "");

@@ -28,8 +28,13 @@ struct UnitPlan {
   /// Whether plain OpenCL C stands for the unit's instructions, so that any device can test it.
   bool is_emulated = false;
 
-  static UnitPlan FromVariant(const Unit& unit, std::span<const Index> variant);
-  ConvVariant ToVariant() const;
+  void ForEachField(auto field) {
+    field("rows", tile.rows);
+    field("columns", tile.columns);
+    field("waves_down", tile.waves_down);
+    field("waves_across", tile.waves_across);
+    field("splits", splits);
+  }
   /// "rdna3_wmma 128x64 split 4".
   std::string ToString() const;
   Index items() const { return unit->wave * tile.waves_down * tile.waves_across; }

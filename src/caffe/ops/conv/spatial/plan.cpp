@@ -120,18 +120,6 @@ Index MostSpatialSplits(const ImplicitGemm& gemm, const SpatialTile& tile) {
   return std::max<Index>(std::min(gemm.depth / kLeastDepth, parts), 1);
 }
 
-SpatialPlan SpatialPlan::FromVariant(std::span<const Index> variant) {
-  return {.mapping = static_cast<SubGroupMapping>(variant[0]),
-          .direct = variant[1] != 0,
-          .tile = {variant[2], variant[3], variant[4], variant[5], variant[6]},
-          .splits = variant[7]};
-}
-
-ConvVariant SpatialPlan::ToVariant() const {
-  return {static_cast<Index>(mapping), direct ? 1 : 0,  tile.lanes, tile.rows,
-          tile.lane_columns,           tile.sub_groups, tile.chunk, splits};
-}
-
 SpatialTiling::SpatialTiling(const ImplicitGemm& gemm, const SpatialPlan& plan)
     : to_weights(IsWeightGradient(gemm)),
       line(plan.direct && !to_weights ? gemm.geometry.axes[0].pixels.value : gemm.rows),

@@ -19,9 +19,6 @@ struct SpatialTile {
 };
 
 struct SpatialPlan {
-  static SpatialPlan FromVariant(std::span<const Index> variant);
-  ConvVariant ToVariant() const;
-
   SubGroupMapping mapping;
   /// Whether it takes the taps of the innermost axis together. If not, it is GEMM-like.
   bool direct;
@@ -29,6 +26,17 @@ struct SpatialPlan {
   Index splits = 1;
   /// An estimate, in which the device's best tile, full and GEMM-like, has 1.
   double speed = 0;
+
+  void ForEachField(auto field) {
+    field("mapping", mapping);
+    field("direct", direct);
+    field("lanes", tile.lanes);
+    field("rows", tile.rows);
+    field("lane_columns", tile.lane_columns);
+    field("sub_groups", tile.sub_groups);
+    field("chunk", tile.chunk);
+    field("splits", splits);
+  }
 };
 
 /// How a plan cuts one of a call's products into tiles.

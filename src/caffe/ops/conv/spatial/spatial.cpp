@@ -130,7 +130,7 @@ class SpatialRun {
 
 /// The call's variant, or else the most promising plan, with the best mapping that really builds.
 SpatialPlan ChooseSpatialPlan(const Context& ctx, const ConvCall& call, const ImplicitGemm& gemm) {
-  if (!call.variant.empty()) return SpatialPlan::FromVariant(call.variant);
+  if (!call.variant.empty()) return FromVariant<SpatialPlan>(call.variant);
   const DeviceInfo& device = ctx.device_info();
   std::optional<std::string> refusal = "its work-groups are too small";
   for (SpatialPlan plan : RankSpatialPlans(device, call.first.type(), gemm)) {
@@ -174,7 +174,7 @@ class SpatialAlgorithm final : public ConvAlgorithm {
       for (const Index splits : {planned, planned / 2, planned * 2}) {
         if (splits < 1 || splits > MostSpatialSplits(gemm, plan.tile)) continue;
         plan.splits = splits;
-        variants.push_back(plan.ToVariant());
+        variants.push_back(ToVariant(plan));
       }
     }
     return variants;

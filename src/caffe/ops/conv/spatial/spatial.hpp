@@ -6,7 +6,7 @@
 
 namespace caffe::ops {
 
-/// A variant is a SpatialPlan's.
+/// A variant is a SpatialPlan.
 const ConvAlgorithm& SpatialConvolution();
 
 }  // namespace caffe::ops

@@ -111,7 +111,7 @@ class MatrixCall {
     if (unit == MatrixUnit::kEmulated) return std::nullopt;
     const Tiling sample{SmallestTile(unit), product_.may_join() ? 2 : 1, product_.may_join()};
     return UnitProofs::Shared().Failure(
-        ctx_, call_, {TensorCoreConvolution(), std::string(NameOf(unit)), sample.ToVariant()});
+        ctx_, call_, {TensorCoreConvolution(), std::string(NameOf(unit)), ToVariant(sample)});
   }
 
   BuiltTiling Build(const Tiling& tiling) const {
@@ -322,7 +322,7 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
     const MatrixCall matrix(ctx, call);
     std::vector<ConvVariant> variants;
     for (const Tiling& tiling : matrix.ranking()) {
-      if (!matrix.ProofFailure(tiling.tile.unit)) variants.push_back(tiling.ToVariant());
+      if (!matrix.ProofFailure(tiling.tile.unit)) variants.push_back(ToVariant(tiling));
     }
     return variants;
   }
@@ -330,7 +330,7 @@ class TensorCoreAlgorithm final : public ConvAlgorithm {
   void Run(Context& ctx, const ConvCall& call) const override {
     const MatrixCall matrix(ctx, call);
     const BuiltTiling built =
-        call.variant.empty() ? matrix.Choose() : matrix.Build(Tiling::FromVariant(call.variant));
+        call.variant.empty() ? matrix.Choose() : matrix.Build(FromVariant<Tiling>(call.variant));
     matrix.Launch(built);
     if (ctx.notes != nullptr) {
       ctx.Note(fmt::format("{} {}", name(), built.tiling.ToString()), call.problem.flops());

@@ -134,19 +134,6 @@ Tile SmallestTile(MatrixUnit unit) {
   return unit == kWgmma ? Tile{unit, 64, 64, 4, 1, 2} : Tile{unit, 64, 64, 2, 2, 2};
 }
 
-Tiling Tiling::FromVariant(std::span<const Index> variant) {
-  return {{static_cast<MatrixUnit>(variant[0]), variant[1], variant[2], variant[3], variant[4],
-           variant[5], variant[6]},
-          variant[7],
-          variant[8] != 0};
-}
-
-ConvVariant Tiling::ToVariant() const {
-  return {
-      static_cast<Index>(tile.unit), tile.m, tile.n,       tile.warps_m, tile.warps_n, tile.stages,
-      tile.steps_in_flight,          splits, joins ? 1 : 0};
-}
-
 std::string Tiling::ToString() const {
   return fmt::format("{} {}x{}x{}{}{}", NameOf(tile.unit), tile.m, tile.n, tile.stages,
                      splits > 1 ? fmt::format(" split {}", splits) : "", joins ? " joined" : "");

@@ -1,7 +1,6 @@
 // The tiles that the tensor-core kernels can be built with, and which suits a product best.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -55,8 +54,17 @@ struct Tiling {
 
   /// More than one take a second launch.
   Index partials() const { return joins ? 1 : splits; }
-  static Tiling FromVariant(std::span<const Index> variant);
-  ConvVariant ToVariant() const;
+  void ForEachField(auto field) {
+    field("unit", tile.unit);
+    field("m", tile.m);
+    field("n", tile.n);
+    field("warps_m", tile.warps_m);
+    field("warps_n", tile.warps_n);
+    field("stages", tile.stages);
+    field("steps_in_flight", tile.steps_in_flight);
+    field("splits", splits);
+    field("joins", joins);
+  }
   std::string ToString() const;
   /// wgmma takes float weights only after a pass that rounds them.
   bool rounds_weights(const Product& product) const {

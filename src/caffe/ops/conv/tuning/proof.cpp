@@ -71,7 +71,7 @@ std::optional<std::string> UnitProofs::Failure(const Context& ctx, const ConvUse
   const ConvTask task{ConvProblem::Parse(kProofProblem),
                       {.direction = use.direction, .type = use.type, .is_tf32 = use.is_tf32}};
   return Failure(ctx, {kKernels, fmt::format("{} {}", path.algorithm.name(), path.name),
-                       fmt::format("{}, variant {}", task.ToString(), fmt::join(path.variant, " ")),
+                       fmt::format("{}, variant {}", task.ToString(), FormatVariant(path.variant)),
                        [=](Device& device) { return TryConvPath(device, task, path); }});
 }
 

@@ -155,7 +155,7 @@ Tensor TuningTrial::AllocateResult() const {
   return ctx_.Allocate(wider, ChannelsLast(type)).Channels(use.result_alignment, result_shape_[1]);
 }
 
-ConvCall TuningTrial::call(const Epilogue& epilogue, std::span<const Index> variant) const {
+ConvCall TuningTrial::call(const Epilogue& epilogue, tuning::VariantView variant) const {
   return {task_.problem, task_.use.direction, first_, second_, result_, epilogue, variant};
 }
 
@@ -231,8 +231,8 @@ double TuningTrial::Expected(Index position) const {
   return value > 0 ? value : value * epilogue_.activation.negative_slope;
 }
 
-Tensor TuningTrial::Run(Context& ctx, const ConvAlgorithm& algorithm,
-                        std::span<const Index> variant, Epilogue epilogue) const {
+Tensor TuningTrial::Run(Context& ctx, const ConvAlgorithm& algorithm, tuning::VariantView variant,
+                        Epilogue epilogue) const {
   Tensor moments;
   if (task_.use.sums_moments) epilogue.moments = &moments;
   RunConvAlgorithm(ctx, algorithm, call(epilogue, variant));
@@ -252,7 +252,7 @@ void TuningTrial::RunForTime(Context& ctx, const tuning::Choice& choice) const {
 }
 
 double TuningTrial::ErrorOf(Context& ctx, const ConvAlgorithm& algorithm,
-                            std::span<const Index> variant) {
+                            tuning::VariantView variant) {
   if (expected_samples_.empty()) Prepare();
   Epilogue epilogue = epilogue_;
   if (is_for_weights()) {

@@ -29,20 +29,20 @@ class TuningTrial {
   /// The untuned algorithm, which is the likeliest to win, gets three turns to another's one.
   std::vector<tuning::Choice> Candidates() const;
   /// Runs a candidate. The error is relative to the largest sum that is to be expected.
-  double ErrorOf(Context& ctx, const ConvAlgorithm& algorithm, std::span<const Index> variant);
+  double ErrorOf(Context& ctx, const ConvAlgorithm& algorithm, tuning::VariantView variant);
   /// They refer to this trial.
   tuning::Rules rules();
 
  private:
   /// A weight gradient is checked as it adds to an earlier one, and timed as it does not.
   bool is_for_weights() const { return task_.use.direction == ConvDirection::kWeightGradient; }
-  ConvCall call(const Epilogue& epilogue, std::span<const Index> variant = {}) const;
+  ConvCall call(const Epilogue& epilogue, tuning::VariantView variant = {}) const;
   Tensor AllocateResult() const;
   void Prepare();
   double Expected(Index position) const;
 
   /// Returns the moments, if the task wants them and the algorithm made them.
-  Tensor Run(Context& ctx, const ConvAlgorithm& algorithm, std::span<const Index> variant,
+  Tensor Run(Context& ctx, const ConvAlgorithm& algorithm, tuning::VariantView variant,
              Epilogue epilogue) const;
   const ConvAlgorithm& AlgorithmOf(const tuning::Choice& choice) const;
   void RunForTime(Context& ctx, const tuning::Choice& choice) const;

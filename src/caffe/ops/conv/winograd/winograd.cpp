@@ -120,7 +120,8 @@ class WinogradRun {
 
   Index ChunkTiles() const {
     const DeviceInfo& device = ctx_.device_info();
-    const Index mib = call_.variant.empty() ? kWinogradScratchMib : call_.variant[0];
+    const Index mib =
+        call_.variant.empty() ? kWinogradScratchMib : FieldOf(call_.variant, "scratch_mib");
     const Index bytes =
         std::min({mib << 20, device.max_allocation_bytes, device.global_bytes / 32});
     const Index tile_bytes =
@@ -241,7 +242,8 @@ class WinogradAlgorithm final : public ConvAlgorithm {
 
   std::vector<ConvVariant> Variants(const Context& /*ctx*/,
                                     const ConvCall& /*call*/) const override {
-    return {{kWinogradScratchMib}, {kWinogradScratchMib / 4}};
+    return {ConvVariant{{"scratch_mib", kWinogradScratchMib}},
+            ConvVariant{{"scratch_mib", kWinogradScratchMib / 4}}};
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {

@@ -69,7 +69,7 @@ class HaloCall {
     const HaloChoice sample = plan_.is_weight_gradient()
                                   ? HaloChoice{{team_.unit, 3, 3, 64, false}, 4, 64, 8}
                                   : HaloChoice{{team_.unit, 2, 2, 128, team_.is_direct}, 4, 256, 8};
-    return UnitProofs::Shared().Failure(ctx_, call_, {HaloConvolution(), name, sample.ToVariant()});
+    return UnitProofs::Shared().Failure(ctx_, call_, {HaloConvolution(), name, ToVariant(sample)});
   }
 
   void Launch() const {
@@ -223,7 +223,7 @@ class HaloAlgorithm final : public ConvAlgorithm {
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
     for (const HaloChoice& choice : RankHaloChoices(ctx.device_info(), call)) {
-      if (!HaloCall(ctx, call, choice).ProofFailure()) variants.push_back(choice.ToVariant());
+      if (!HaloCall(ctx, call, choice).ProofFailure()) variants.push_back(ToVariant(choice));
     }
     return variants;
   }
@@ -231,7 +231,7 @@ class HaloAlgorithm final : public ConvAlgorithm {
   void Run(Context& ctx, const ConvCall& call) const override {
     const HaloCall halo(ctx, call,
                         call.variant.empty() ? JudgeHalos(ctx, call).choice.value()
-                                             : HaloChoice::FromVariant(call.variant));
+                                             : FromVariant<HaloChoice>(call.variant));
     halo.Launch();
     if (ctx.notes != nullptr) {
       ctx.Note(fmt::format("{} {}", name(), halo.plan().ToString()), call.problem.flops());

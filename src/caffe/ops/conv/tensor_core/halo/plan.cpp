@@ -108,19 +108,6 @@ void AddHaloChoices(const DeviceInfo& device, const ConvCall& call, const HaloTe
 // A kernel may declare 227 KiB in all.
 Index HaloTeam::ring_bytes() const { return (unit == MatrixUnit::kEmulated ? 48 : 218) << 10; }
 
-HaloChoice HaloChoice::FromVariant(std::span<const Index> variant) {
-  return {
-      {static_cast<MatrixUnit>(variant[0]), variant[1], variant[2], variant[3], variant[4] != 0},
-      variant[5],
-      variant[6],
-      variant[7]};
-}
-
-ConvVariant HaloChoice::ToVariant() const {
-  return {static_cast<Index>(team.unit), team.warpgroups, team.blocks, team.n,
-          team.is_direct ? 1 : 0,        block_chunks,    positions,   strip_width};
-}
-
 HaloPlan::HaloPlan(const DeviceInfo& device, const ConvCall& call, const HaloChoice& choice)
     : compute_units_(device.compute_units),
       direction_(call.direction),

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -35,8 +34,16 @@ struct HaloChoice {
   Index positions;
   Index strip_width;
 
-  static HaloChoice FromVariant(std::span<const Index> variant);
-  ConvVariant ToVariant() const;
+  void ForEachField(auto field) {
+    field("unit", team.unit);
+    field("warpgroups", team.warpgroups);
+    field("blocks", team.blocks);
+    field("n", team.n);
+    field("is_direct", team.is_direct);
+    field("block_chunks", block_chunks);
+    field("positions", positions);
+    field("strip_width", strip_width);
+  }
 };
 
 /// The structs of halo.clh, which says what the fields mean.

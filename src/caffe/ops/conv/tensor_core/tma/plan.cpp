@@ -79,14 +79,6 @@ Specialization TmaTeam::Specialize(DataType type, Index used_slices) const {
       .Define("USED_SLICES", used_slices);
 }
 
-TmaChoice TmaChoice::FromVariant(std::span<const Index> variant) {
-  return {{static_cast<MatrixUnit>(variant[0]), variant[1], variant[2]}, variant[3]};
-}
-
-ConvVariant TmaChoice::ToVariant() const {
-  return {static_cast<Index>(team.unit), team.warpgroups, team.n, splits};
-}
-
 std::string TmaChoice::ToString() const {
   return fmt::format("{}x{}{}", team.m(), team.n,
                      splits > 1 ? fmt::format(" split {}", splits) : "");

@@ -81,8 +81,12 @@ struct TmaChoice {
   /// Of a weight gradient's depth.
   Index splits = 1;
 
-  static TmaChoice FromVariant(std::span<const Index> variant);
-  ConvVariant ToVariant() const;
+  void ForEachField(auto field) {
+    field("unit", team.unit);
+    field("warpgroups", team.warpgroups);
+    field("n", team.n);
+    field("splits", splits);
+  }
   std::string ToString() const;
 };
 

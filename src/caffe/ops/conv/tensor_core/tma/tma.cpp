@@ -62,7 +62,7 @@ class TmaCall {
     if (unit == MatrixUnit::kEmulated) return std::nullopt;
     const TmaChoice sample{{unit, 2, 128}};
     return UnitProofs::Shared().Failure(
-        ctx_, call_, {TmaConvolution(), std::string(NameOf(unit)), sample.ToVariant()});
+        ctx_, call_, {TmaConvolution(), std::string(NameOf(unit)), ToVariant(sample)});
   }
 
   void Launch() const { is_for_weights() ? LaunchWeights() : LaunchImage(); }
@@ -155,14 +155,14 @@ class TmaAlgorithm final : public ConvAlgorithm {
   std::vector<ConvVariant> Variants(const Context& ctx, const ConvCall& call) const override {
     std::vector<ConvVariant> variants;
     for (const TmaChoice& choice : RankTmaChoices(ctx.device_info(), TmaProblemOf(call))) {
-      variants.push_back(choice.ToVariant());
+      variants.push_back(ToVariant(choice));
     }
     return variants;
   }
 
   void Run(Context& ctx, const ConvCall& call) const override {
     const TmaChoice choice =
-        call.variant.empty() ? JudgeTma(ctx, call).choice : TmaChoice::FromVariant(call.variant);
+        call.variant.empty() ? JudgeTma(ctx, call).choice : FromVariant<TmaChoice>(call.variant);
     TmaCall(ctx, call, choice).Launch();
     if (ctx.notes != nullptr) {
       ctx.Note(fmt::format("{} {}", name(), choice.ToString()), call.problem.flops());
