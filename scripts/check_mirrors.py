@@ -4,7 +4,8 @@
 The host's side is the C++ of the kernel's family of ops, and of the floors below ops.
 
 - A struct that a kernel takes by value, or whose comment says "The host's", needs a twin there:
-  fields of the same names and types, in the same order.
+  fields of the same names and types, in the same order. Reals that come first, and that the host
+  adds one by one, may instead be counted by the twin's kLeadingReals.
 - Constants whose names end in those of an enum's enumerators need their values. Those whose comment
   says "The host's" need such an enum, or such constants.
 """
@@ -17,11 +18,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent / "src" / "caffe"
 SCALARS = {"index_t": "int", "std::int32_t": "int", "std::uint32_t": "uint", "T": "real"}
-# The host packs these as lists of numbers.
-UNCHECKED = {
-    ("ops/conv/depthwise/geometry.clh", "axis_t"),
-    ("ops/conv/epilogue.clh", "epilogue_values_t"),
-}
 COMMENT = r"^((?://.*\n)*)"
 
 Files = tuple[Path, ...]  # A name means its first definition in them.
@@ -101,13 +97,25 @@ def layout_of(name: str, files: Files) -> Layout:
     return [("", "int" if search(rf"enum class {name} : std::int32_t", files) else name)]
 
 
+def leading_reals_of(body: str) -> int:
+    stated = re.search(r"kLeadingReals = (\d+)", body)
+    return int(stated[1]) if stated else 0
+
+
+def is_twin(name: str, body: str, layout: Layout, files: Files) -> bool:
+    reals = leading_reals_of(body)
+    if reals >= len(layout) or any(kind != "real" for _, kind in layout[:reals]):
+        return False
+    first_field = re.split(r"\W", layout[reals][0])[1]
+    has_it = any(field == first_field for _, field, _ in fields_of(body))
+    return has_it and layout_of(name, files) == layout[reals:]
+
+
 def has_twin(layout: Layout, host: Files) -> bool:
-    first_field = re.split(r"\W", layout[0][0])[1]
     return any(
-        layout_of(name, (path, *host)) == layout
+        is_twin(name, body, layout, (path, *host))
         for path in host
         for name, body in structs_in(path).items()
-        if any(field == first_field for _, field, _ in fields_of(body))
     )
 
 
@@ -164,8 +172,7 @@ def wrong_constants(path: Path, host: Files) -> Iterator[str]:
 def wrong_structs(path: Path, passed: set[tuple[Path, str]], host: Files) -> Iterator[str]:
     definitions = COMMENT + r"typedef struct \{[^}]*\} (\w+);"
     for comment, name in re.findall(definitions, path.read_text(), re.MULTILINE):
-        is_mirror = (path, name) in passed or "The host's" in comment
-        if not is_mirror or (str(path.relative_to(ROOT)), name) in UNCHECKED:
+        if (path, name) not in passed and "The host's" not in comment:
             continue
         layout = layout_of(name, (*with_includes(path), ROOT / "runtime/prelude.clh"))
         if not has_twin(layout, host):

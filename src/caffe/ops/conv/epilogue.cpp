@@ -1,19 +1,49 @@
 #include "caffe/ops/conv/epilogue.hpp"
 
-#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "caffe/base/error.hpp"
 #include "caffe/ops/map/map.hpp"
 #include "caffe/ops/simd/gate.hpp"
 
 namespace caffe::ops {
 namespace {
 
-/// As many as `epilogue_t` has room for.
-constexpr size_t kEpilogueConstants = 4;
+enum class EpiloguePart { kScale = 1, kShift = 2, kResidual = 4, kActivation = 8 };
+
+/// epilogue.clh's epilogue_values_t.
+struct EpilogueValues {
+  /// The activation's constants come first, in the kernel's type.
+  static constexpr size_t kLeadingReals = 4;
+  std::int32_t scale_offset, shift_offset, residual_offset, operand_offset;
+  std::int32_t parts;
+  std::int32_t unused = 0;
+};
+
+EpilogueValues ValuesOfEpilogue(const Epilogue& epilogue) {
+  const auto offset = [](const Tensor& tensor) {
+    if (!std::in_range<std::int32_t>(tensor.offset())) {
+      throw DeviceError("an offset of {} exceeds what kernels can index. Use a smaller batch.",
+                        tensor.offset());
+    }
+    return static_cast<std::int32_t>(tensor.offset());
+  };
+  const auto bit = [](const auto& is_present, EpiloguePart part) {
+    return is_present ? static_cast<std::int32_t>(part) : 0;
+  };
+  return {.scale_offset = offset(epilogue.scale),
+          .shift_offset = offset(epilogue.shift),
+          .residual_offset = offset(epilogue.residual),
+          .operand_offset = offset(epilogue.activation.operand),
+          .parts = bit(epilogue.scale, EpiloguePart::kScale) |
+                   bit(epilogue.shift, EpiloguePart::kShift) |
+                   bit(epilogue.residual, EpiloguePart::kResidual) |
+                   bit(!epilogue.activation.is_identity(), EpiloguePart::kActivation)};
+}
 
 /// Matches a formula, from its last term, against min(x > 0 ? x : slope * x, ceiling).
 class ClampMatcher {
@@ -117,24 +147,20 @@ bool Activation::runs_in_kernels(const Context& ctx) const {
   if (ctx.on_host()) return ctx.fast_host && simd::GateOf(*formula).has_value();
   // Kernels read the operand in vectors of any width.
   constexpr Index kWidestVector = 16;
-  return operand.offset() % kWidestVector == 0 && ConstantsOf(*this).size() <= kEpilogueConstants;
+  return operand.offset() % kWidestVector == 0 &&
+         ConstantsOf(*this).size() <= EpilogueValues::kLeadingReals;
 }
 
 void Epilogue::Bind(Arguments& arguments) const {
-  const std::array tensors{&scale, &shift, &residual, &activation.operand};
-  for (const Tensor* tensor : tensors) {
+  for (const Tensor* tensor : {&scale, &shift, &residual, &activation.operand}) {
     tensor->RequireDense();
     arguments.AddBuffer(tensor->memory().get(), false);
   }
   const size_t first = arguments.entries().size();
   std::vector<double> constants = ConstantsOf(activation);
-  constants.resize(kEpilogueConstants);
+  constants.resize(EpilogueValues::kLeadingReals);
   for (const double constant : constants) arguments.AddReal(constant);
-  for (const Tensor* tensor : tensors) arguments.AddIndex(tensor->offset());
-  // The EPILOGUE_ bits of epilogue.clh.
-  arguments.AddIndex((scale ? 1 : 0) | (shift ? 2 : 0) | (residual ? 4 : 0) |
-                     (activation.is_identity() ? 0 : 8));
-  arguments.AddIndex(0);
+  arguments.AddPlain(ValuesOfEpilogue(*this));
   arguments.JoinValues(first);
   if (activation.formula == nullptr) return;
   constants.clear();
