@@ -2,45 +2,19 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "caffe/core/variable.hpp"
+#include "caffe/layers/lent_memory.hpp"
 #include "turns.hpp"
 
 namespace caffe::python {
 namespace {
 
-/// The live views, by the identity of the array behind each.
-struct ViewedArrays {
-  std::mutex mutex;
-  std::unordered_multimap<const void*, const LiveView*> views;
-};
-
-ViewedArrays& Viewed() {
-  static ViewedArrays viewed;
-  return viewed;
-}
-
-bool AnyViewLives() {
-  const std::scoped_lock lock(Viewed().mutex);
-  return !Viewed().views.empty();
-}
-
-template <typename Predicate>
-bool HasView(const Array& array, const Predicate& matches) {
-  const std::scoped_lock lock(Viewed().mutex);
-  const auto [first, last] = Viewed().views.equal_range(array.identity());
-  return std::any_of(first, last, [&](const auto& entry) { return matches(*entry.second); });
-}
-
-bool IsViewed(const Array& array) {
-  return HasView(array, [](const LiveView& /*view*/) { return true; });
-}
-
-bool IsResultOfAnotherThread(const LiveView& view) {
-  return view.receiver() != 0 && view.receiver() != ThreadNumber();
+bool IsResultOfAnotherThread(const Array& array) {
+  return array.loans()->Any(Borrower::kView, [](const Loan& view) {
+    return view.receiver != 0 && view.receiver != ThreadNumber();
+  });
 }
 
 /// Gives arrays that share their values a copy of them to share, and their views no more updates.
@@ -51,51 +25,41 @@ void MoveToNewMemory(const std::vector<Array*>& sharing) {
   Array copy(old.type());
   copy.Reshape(old.shape());
   copy.CopyFrom(Context::Host(old.type()), old);
-  {
-    const std::scoped_lock lock(Viewed().mutex);
-    Viewed().views.erase(old.identity());
-  }
+  old.loans()->CloseAll(Borrower::kView);
   for (Array* array : sharing) array->Share(copy);
 }
 
 }  // namespace
 
 LiveView::LiveView(Array& array, int receiver)
-    : tensor_(array.ModifyHost()), identity_(array.identity()), receiver_(receiver) {
-  const std::scoped_lock lock(Viewed().mutex);
-  Viewed().views.emplace(identity_, this);
+    : tensor_(array.ModifyHost()),
+      loan_{.borrower = Borrower::kView, .may_write = true, .receiver = receiver},
+      loans_(array.loans()) {
+  array.loans()->Open(loan_);
 }
 
 LiveView::~LiveView() {
-  const std::scoped_lock lock(Viewed().mutex);
-  const auto [first, last] = Viewed().views.equal_range(identity_);
-  const auto own =
-      std::find_if(first, last, [&](const auto& entry) { return entry.second == this; });
-  if (own != last) Viewed().views.erase(own);
+  if (const std::shared_ptr<Loans> loans = loans_.lock()) loans->Close(loan_);
 }
 
-void RefreshLiveViews(const BlobBase& blob) {
-  for (Array* array : {&blob.variable().data(), &blob.variable().diff()}) {
-    if (IsViewed(*array) && !array->is_discarded()) array->ModifyHost();
-  }
-}
+void RefreshLiveViews(const BlobBase& blob) { RefreshLentMemory(blob.variable(), Borrower::kView); }
 
 void RefreshLiveViews(const Net<float>& net) {
-  if (!AnyViewLives()) return;
+  if (!Loans::AnyInProcess(Borrower::kView)) return;
   for (const auto& blob : net.blobs()) RefreshLiveViews(*blob);
   for (const auto& param : net.params()) RefreshLiveViews(*param);
 }
 
 bool MustStayInPlace(const Array& array) {
-  return HasView(array, [](const LiveView& view) { return view.receiver() == 0; });
+  return array.loans()->Any(Borrower::kView, [](const Loan& view) { return view.receiver == 0; });
 }
 
 void LeaveResultsToOtherThreads(const Net<float>& net) {
-  if (!AnyViewLives()) return;
+  if (!Loans::AnyInProcess(Borrower::kView)) return;
   std::map<const void*, std::vector<Array*>> results;
   for (const auto& blob : net.blobs()) {
     for (Array* array : {&blob->variable().data(), &blob->variable().diff()}) {
-      if (HasView(*array, IsResultOfAnotherThread) && !MustStayInPlace(*array)) {
+      if (IsResultOfAnotherThread(*array) && !MustStayInPlace(*array)) {
         results[array->identity()].push_back(array);
       }
     }

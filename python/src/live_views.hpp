@@ -1,12 +1,15 @@
-// What keeps numpy views true while a device holds the same values.
+// Numpy views, as loans of an array's home (core/loans.hpp).
 //
 // Python reads and writes a view without telling anyone. So whenever Python code is about to run,
 // each array that has a live view is brought to the host and marked as changed there: the view then
 // shows the latest results, and whatever is written through it is uploaded by the next pass.
 #pragma once
 
+#include <memory>
+
 #include "caffe/blob.hpp"
 #include "caffe/core/array.hpp"
+#include "caffe/core/loans.hpp"
 #include "caffe/core/tensor.hpp"
 #include "caffe/net.hpp"
 
@@ -22,12 +25,12 @@ class LiveView {
   ~LiveView();
 
   const Tensor& tensor() const { return tensor_; }
-  int receiver() const { return receiver_; }
 
  private:
   Tensor tensor_;
-  const void* identity_;
-  int receiver_;
+  Loan loan_;
+  /// A view holds the host memory alone, and none of a device.
+  std::weak_ptr<Loans> loans_;
 };
 
 /// Makes the live views of a blob's data and diff true, whichever blob they were taken through.

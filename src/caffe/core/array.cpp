@@ -81,7 +81,8 @@ Tensor Array::LendForReading() const {
   return storage_->Lend(ExtentOf(*this), Storage::Access::kRead);
 }
 Tensor Array::LendForWriting() { return storage_->Lend(ExtentOf(*this), Storage::Access::kModify); }
-void Array::RefreshLent() { storage_->RefreshLent(); }
+std::shared_ptr<Loans> Array::loans() const { return {storage_, &storage_->loans()}; }
+void Array::RefreshLent(Borrower borrower) { storage_->RefreshLent(borrower); }
 
 void Array::CopyFrom(const Context& ctx, const Array& source) {
   RequireSameCount(*this, source);

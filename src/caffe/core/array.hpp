@@ -10,6 +10,8 @@
 
 namespace caffe {
 
+enum class Borrower;
+class Loans;
 class Storage;
 
 /// A blob's data or its diff: logical values that can be had as a Tensor in any place and format.
@@ -67,9 +69,11 @@ class Array {
   /// ReadHost and ModifyHost, for a program that may keep the address.
   Tensor LendForReading() const;
   Tensor LendForWriting();
-  /// Brings the values to a home that was lent. One that was lent for writing then counts as
-  /// written, as its holder may change it at any time.
-  void RefreshLent();
+  /// Those of the present storage, where any other borrower opens its own.
+  std::shared_ptr<Loans> loans() const;
+  /// Brings the values to a home that is lent to that borrower. One that was lent for writing then
+  /// counts as written, as its holder may change it at any time.
+  void RefreshLent(Borrower borrower);
 
   /// Takes the values of an array of the same count. The two share a replica, if there is one,
   /// until either is written.

@@ -13,7 +13,8 @@
 namespace caffe {
 namespace {
 
-std::atomic<Index> lent_storages = 0;
+constexpr Loan kLoanToReader{.borrower = Borrower::kPointer, .may_write = false};
+constexpr Loan kLoanToWriter{.borrower = Borrower::kPointer, .may_write = true};
 
 std::uint64_t NextStorageVersion() {
   static std::atomic<std::uint64_t> next = 1;
@@ -35,10 +36,6 @@ Tensor CopyOf(const Context& ctx, const Tensor& tensor) {
 
 Storage::Storage(DataType type, Index capacity)
     : type_(type), capacity_(capacity), version_(NextStorageVersion()) {}
-
-Storage::~Storage() {
-  if (loan_ != Loan::kNone) --lent_storages;
-}
 
 std::unique_lock<std::mutex> Storage::Lock(bool overwrites) {
   Journal* const journal = Journal::Current();
@@ -94,24 +91,14 @@ Tensor Storage::Acquire(const Context& ctx, const Shape& shape, Format format, A
 
 Tensor Storage::Lend(const Shape& shape, Access access) {
   Tensor home = Acquire(Context::Host(type_), shape, RowMajor(type_), access);
-  const auto lock = Lock();
-  RaiseLoan(access == Access::kRead ? Loan::kForReading : Loan::kForWriting);
+  loans_.Open(access == Access::kRead ? kLoanToReader : kLoanToWriter);
   return home;
 }
 
-void Storage::RaiseLoan(Loan loan) {
-  if (loan_ == Loan::kNone) ++lent_storages;
-  loan_ = std::max(loan_.load(), loan);
-}
-
-bool Storage::AnyIsLent() { return lent_storages > 0; }
-
-void Storage::RefreshLent() {
-  if (loan_ == Loan::kNone) return;
-  const auto lock = Lock();
-  if (state_ == State::kDiscarded) return;
-  AcquireHome(Context::Host(type_), {capacity_},
-              loan_ == Loan::kForWriting ? Access::kModify : Access::kRead);
+void Storage::RefreshLent(Borrower borrower) {
+  if (!loans_.Any(borrower) || is_discarded()) return;
+  const Access access = loans_.Any(borrower, &Loan::may_write) ? Access::kModify : Access::kRead;
+  Acquire(Context::Host(type_), {capacity_}, RowMajor(type_), access);
 }
 
 Tensor Storage::AcquireHome(const Context& ctx, const Shape& shape, Access access) {
@@ -250,7 +237,7 @@ void Storage::NoteDeparture() {
 void Storage::SetZero() {
   const auto lock = Lock(true);
   // Whoever holds a pointer to current host values sees them change, as in Caffe.
-  const bool host_in_use = host_current_ && loan_ != Loan::kNone;
+  const bool host_in_use = host_current_ && loans_.Any(Borrower::kPointer);
   Invalidate(State::kZero);
   if (host_in_use) RefreshHost(Context::Host(type_));
 }
@@ -266,7 +253,7 @@ void Storage::Borrow(void* elements) {
   host_ = std::make_shared<Memory>(nullptr, elements, capacity_ * SizeOf(type_));
   host_->Pin();
   host_current_ = host_is_source_ = true;
-  RaiseLoan(Loan::kForWriting);
+  loans_.Open(kLoanToWriter);
 }
 
 void Storage::Place(const Context& ctx, const Tensor& place) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "caffe/core/context.hpp"
+#include "caffe/core/loans.hpp"
 #include "caffe/core/tensor.hpp"
 
 namespace caffe {
@@ -25,7 +26,6 @@ class Storage : public std::enable_shared_from_this<Storage> {
   enum class Access { kRead, kSnapshot, kWrite, kModify };
 
   Storage(DataType type, Index capacity);
-  ~Storage();
 
   Index capacity() const { return capacity_; }
   std::uint64_t version() const { return version_; }
@@ -37,9 +37,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Acquires the home, for a program that may keep its address. `access` is kRead or kModify.
   Tensor Lend(const Shape& shape, Access access);
-  void RefreshLent();
-  /// Whether RefreshLent has work to do for any storage of the process.
-  static bool AnyIsLent();
+  Loans& loans() { return loans_; }
+  void RefreshLent(Borrower borrower);
 
   /// Takes the values of `source` by sharing its replica, if that is possible.
   bool TryShareBuffer(const Context& ctx, Storage& source, Index count);
@@ -65,7 +64,6 @@ class Storage : public std::enable_shared_from_this<Storage> {
   friend class Journal;
 
   enum class State { kZero, kWritten, kDiscarded };
-  enum class Loan { kNone, kForReading, kForWriting };
 
   struct Replica {
     /// Holds its memory. While another does too, the buffer is not written again.
@@ -80,7 +78,6 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::unique_lock<std::mutex> Lock(bool overwrites = false);
   Tensor AcquireHome(const Context& ctx, const Shape& shape, Access access);
   Tensor AcquireReplica(const Context& ctx, const Shape& shape, Format format, Access access);
-  void RaiseLoan(Loan loan);
   Tensor HostView(const Shape& shape);
   /// Whether a recorded read would go through the host.
   bool NeedsDownload(const Context& ctx, const Shape& shape);
@@ -96,7 +93,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   Index capacity_;
   State state_ = State::kZero;
   std::atomic<std::uint64_t> version_;
-  std::atomic<Loan> loan_ = Loan::kNone;
+  Loans loans_;
   std::shared_ptr<Memory> host_;
   bool host_current_ = false;
   /// Whether the values were last written on the host, so that replicas may be roundings of them.

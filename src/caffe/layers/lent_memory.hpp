@@ -2,14 +2,15 @@
 // Caffe. The fast host works on replicas, and so meets those pointers before and after each pass.
 #pragma once
 
+#include "caffe/core/loans.hpp"
 #include "caffe/core/variable.hpp"
 #include "caffe/layers/blob_span.hpp"
 
 namespace caffe {
 
-inline void RefreshLentMemory(Variable& variable) {
-  variable.data().RefreshLent();
-  variable.diff().RefreshLent();
+inline void RefreshLentMemory(Variable& variable, Borrower borrower = Borrower::kPointer) {
+  variable.data().RefreshLent(borrower);
+  variable.diff().RefreshLent(borrower);
 }
 
 inline void RefreshLentMemory(const Context& ctx, LayerBase::BlobSpan bottom,

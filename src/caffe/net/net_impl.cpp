@@ -5,7 +5,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
-#include "caffe/core/storage.hpp"
+#include "caffe/core/loans.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/layers/lent_memory.hpp"
 #include "caffe/net/executor.hpp"
@@ -25,7 +25,7 @@ double SumOnHost(const Array& values) {
 }
 
 void RefreshLentBlobs(const Context& ctx, const NetGraph& graph) {
-  if (!ctx.fast_host || !Storage::AnyIsLent()) return;
+  if (!ctx.fast_host || !Loans::AnyInProcess(Borrower::kPointer)) return;
   for (int blob = 0; blob < graph.num_blobs(); ++blob) RefreshLentMemory(graph.blob(blob));
   for (Variable* param : graph.params.learnable) RefreshLentMemory(*param);
 }
