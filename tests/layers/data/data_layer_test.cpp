@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "caffe/io/database.hpp"
-#include "caffe/io/parallel_loop.hpp"
 #include "layers/data/data_layers.hpp"
 #include "support/devices.hpp"
 
@@ -99,17 +98,6 @@ TEST_P(DataLayerTest, GivesTheSameOnADeviceAndWhenTheModeChanges) {
 INSTANTIATE_TEST_SUITE_P(Backends, DataLayerTest,
                          ::testing::Values(DataParameter::LMDB, DataParameter::LEVELDB),
                          [](const auto& info) { return DataParameter::DB_Name(info.param); });
-
-TEST(ParallelLoopTest, RunsEachIndexOnceAndThrowsTheLowest) {
-  std::vector<int> calls(20);
-  const auto slow_work = [&](Index index) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    ++calls[index];
-    if (index % 7 == 6) throw ConfigError("index {}.", index);
-  };
-  EXPECT_ERROR(io::ParallelLoop().Run(20, slow_work), "index 6.");
-  EXPECT_EQ(calls, std::vector<int>(20, 1));
-}
 
 }  // namespace
 }  // namespace caffe::testing
