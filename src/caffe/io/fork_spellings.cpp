@@ -93,11 +93,6 @@ constexpr std::pair<std::string_view, void (*)(LayerParameter&)> kTranslatedType
     {"Unpooling", TranslateUnpooling},
 };
 
-[[maybe_unused]] const bool kTranslatedTypesDeclared = [] {
-  for (const auto& [type, translate] : kTranslatedTypes) DeclareLayerAlias(std::string(type));
-  return true;
-}();
-
 /// A Normalize without settings is SSD's, unless the net shows that it is for NormFace's fork.
 bool MarkUnitNorms(NetParameter& net) {
   const auto is_of_fork = [](const LayerParameter& layer) {
@@ -216,6 +211,12 @@ bool ShowBatchesToEvaluators(NetParameter& net) {
 
 }  // namespace
 
+std::set<std::string> ForkTypes() {
+  std::set<std::string> types;
+  for (const auto& [type, translate] : kTranslatedTypes) types.emplace(type);
+  return types;
+}
+
 bool TranslateForkType(LayerParameter& layer) {
   for (const auto& [type, translate] : kTranslatedTypes) {
     if (layer.type() != type) continue;
@@ -232,7 +233,8 @@ bool TranslateForkSpellings(NetParameter& net) {
   changed = MarkUnitNorms(net) || changed;
   changed = TranslateIntelQuantization(net) || changed;
   for (LayerParameter& layer : *net.mutable_layer()) {
-    changed = (IsLayerAlias(layer.type()) && TranslateForkType(layer)) || changed;
+    // A plug-in may bring the fork's own layer of that name.
+    changed = (!IsDeclaredLayerType(layer.type()) && TranslateForkType(layer)) || changed;
     changed = TranslateHoles(layer) || changed;
     changed = TranslateSampledDropout(layer) || changed;
   }

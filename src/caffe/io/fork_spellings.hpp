@@ -1,6 +1,7 @@
 // What forks of Caffe spell differently, put in the terms that the layers know.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 
@@ -19,7 +20,9 @@ namespace caffe::io {
 /// Returns whether anything changed. Throws ConfigError if two spellings of a setting meet.
 bool TranslateForkSpellings(NetParameter& net);
 
-/// Rewrites a layer whose type is another name for a built-in one. Returns whether it is such.
+/// The types that are other names for built-in ones.
+std::set<std::string> ForkTypes();
+/// Rewrites a layer of such a type. Returns whether it is one.
 bool TranslateForkType(LayerParameter& layer);
 
 /// Divides the five blobs of each of NVCaffe's BatchNorm layers in `weights` between the two layers

@@ -1,142 +1,47 @@
 #include "caffe/io/layer_types.hpp"
 
-#include <google/protobuf/io/tokenizer.h>
-
-#include <algorithm>
-#include <cctype>
-#include <climits>
-#include <map>
 #include <mutex>
 #include <set>
-#include <utility>
-#include <vector>
 
-#include "caffe/base/error.hpp"
-#include "caffe/base/suggest.hpp"
-#include "caffe/io/prototxt_scanner.hpp"
+#include "caffe/io/fork_spellings.hpp"
 
 namespace caffe::io {
 namespace {
 
-constexpr std::string_view kTypesLeftOutOfOpenCLCaffe[] = {"MOE", "Noise", "Quantizer"};
-
-struct LayerTypeRecords {
-  static LayerTypeRecords& Instance() {
-    static LayerTypeRecords instance;
+struct DeclaredLayerTypes {
+  static DeclaredLayerTypes& Instance() {
+    static DeclaredLayerTypes instance;
     return instance;
   }
 
   std::mutex mutex;
-  std::set<std::string> declared;
-  std::set<std::string> aliases;
-  /// By a layer's name and type.
-  std::map<std::pair<std::string, std::string>, std::string> places;
+  std::set<std::string> names;
 };
-
-/// A message in a prototxt.
-struct TextBlock {
-  std::string_view field;
-  bool is_v0_layer = false;
-  TextPlace start;
-  TextPlace end = {INT_MAX, 0};
-  std::string name;
-  std::string type;
-  int type_line = 0;  ///< From 1.
-};
-
-void TakeQuotedValue(std::string_view field, std::string_view quoted, int line, TextBlock& block) {
-  if (field != "name" && field != "type") return;
-  google::protobuf::io::Tokenizer::ParseStringAppend(std::string(quoted),
-                                                     field == "name" ? &block.name : &block.type);
-  if (field == "type") block.type_line = line + 1;
-}
-
-/// The `layer` blocks that state a type.
-std::vector<TextBlock> FindLayerBlocks(std::string_view text) {
-  PrototxtScanner scanner(text);
-  std::vector<TextBlock> layers;
-  std::vector<TextBlock> open;
-  const auto close = [&] {
-    if (open.back().field == "layer" && open.back().type_line > 0) layers.push_back(open.back());
-    open.pop_back();
-  };
-  for (std::string_view field; !scanner.Peek().empty() && open.size() <= kMaxTextNesting;) {
-    const std::string_view token = scanner.Next();
-    if (std::isalpha(static_cast<unsigned char>(token[0])) != 0) {
-      field = token;
-    } else if (token == "{" || token == "<") {
-      const bool is_v0_layer = !open.empty() && open.back().field == "layers";
-      open.push_back({.field = field, .is_v0_layer = is_v0_layer, .start = scanner.place()});
-    } else if (!open.empty() && (token == "}" || token == ">")) {
-      open.back().end = scanner.place();
-      field = open.back().field;  // In a list, the next block is of the same field.
-      close();
-    } else if (!open.empty() && (token[0] == '"' || token[0] == '\'')) {
-      TakeQuotedValue(field, token, scanner.place().first, open.back());
-    }
-  }
-  while (!open.empty()) close();
-  return layers;
-}
 
 }  // namespace
 
 void DeclareLayerType(const std::string& type) {
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  records.declared.insert(type);
-  records.aliases.erase(type);
+  DeclaredLayerTypes& declared = DeclaredLayerTypes::Instance();
+  const std::scoped_lock lock(declared.mutex);
+  declared.names.insert(type);
 }
 
-void DeclareLayerAlias(const std::string& type) {
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  if (records.declared.insert(type).second) records.aliases.insert(type);
+bool IsDeclaredLayerType(const std::string& type) {
+  DeclaredLayerTypes& declared = DeclaredLayerTypes::Instance();
+  const std::scoped_lock lock(declared.mutex);
+  return declared.names.contains(type);
 }
 
-bool IsLayerAlias(const std::string& type) {
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  return records.aliases.contains(type);
+std::vector<std::string> KnownLayerTypes() {
+  std::set<std::string> known = ForkTypes();
+  DeclaredLayerTypes& declared = DeclaredLayerTypes::Instance();
+  const std::scoped_lock lock(declared.mutex);
+  known.insert(declared.names.begin(), declared.names.end());
+  return {known.begin(), known.end()};
 }
 
-void NoteUnknownLayers(const std::string& path, std::string_view text) {
-  const std::vector<TextBlock> layers = FindLayerBlocks(text);
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  for (const TextBlock& layer : layers) {
-    if (records.declared.contains(layer.type)) continue;
-    records.places[{layer.name, layer.type}] = fmt::format(" ({}:{})", path, layer.type_line);
-  }
-}
-
-void RejectUnknownLayerAt(const std::string& path, std::string_view text, int line, int column) {
-  const std::vector<TextBlock> layers = FindLayerBlocks(text);
-  const TextPlace position{line, column};
-  const auto layer = std::ranges::find_if(layers, [&](const TextBlock& block) {
-    return !block.is_v0_layer && block.start < position && position <= block.end;
-  });
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  if (layer == layers.end() || records.declared.contains(layer->type)) return;
-  const std::vector<std::string> known(records.declared.begin(), records.declared.end());
-  throw FileError(R"({}:{}: layer "{:.100}": unknown layer type "{:.100}".{})", path,
-                  layer->type_line, layer->name, layer->type,
-                  AdviceOnLayerType(layer->type, known));
-}
-
-std::string PlaceOfUnknownLayer(const std::string& name, const std::string& type) {
-  LayerTypeRecords& records = LayerTypeRecords::Instance();
-  const std::lock_guard lock(records.mutex);
-  const auto found = records.places.find({name, type});
-  return found == records.places.end() ? "" : found->second;
-}
-
-std::string AdviceOnLayerType(std::string_view type, std::span<const std::string> known) {
-  if (std::ranges::count(kTypesLeftOutOfOpenCLCaffe, type) > 0) {
-    return " It is a layer of OpenCL Caffe that Doppio does not have.";
-  }
-  return SuggestNearest(type, known) + " A layer of your own loads with -plugin.";
+bool IsKnownLayerType(const std::string& type) {
+  return IsDeclaredLayerType(type) || ForkTypes().contains(type);
 }
 
 }  // namespace caffe::io

@@ -9,10 +9,10 @@
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
 #include "caffe/io/file_contents.hpp"
-#include "caffe/io/layer_types.hpp"
 #include "caffe/io/parse_error.hpp"
 #include "caffe/io/plugin_fields.hpp"
 #include "caffe/io/pooling_lists.hpp"
+#include "caffe/io/unknown_layers.hpp"
 #include "caffe/io/upgrade.hpp"
 #include "caffe/io/wire_format.hpp"
 

@@ -9,7 +9,7 @@
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
-#include "caffe/io/layer_types.hpp"
+#include "caffe/io/unknown_layers.hpp"
 
 namespace caffe::io {
 namespace {

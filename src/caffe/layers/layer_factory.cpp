@@ -6,6 +6,7 @@
 #include <typeinfo>
 
 #include "caffe/io/layer_types.hpp"
+#include "caffe/io/unknown_layers.hpp"
 #include "caffe/layers/builtin_adapter.hpp"
 
 namespace caffe {
