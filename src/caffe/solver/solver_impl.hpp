@@ -95,38 +95,42 @@ class SolverImpl {
   /// Whether something that happens every `interval` iterations, or never for 0, happens now.
   bool IsDue(int interval) const { return interval > 0 && iteration_ % interval == 0; }
 
+  // The loop: solver_impl.cpp.
+  /// Calls `work` as the whole of a Step or a Solve, which has the prefix if it `writes` there.
+  void Train(bool writes, const std::function<void()>& work);
+  void RunIterations(int iterations);
+  void RunIteration(Context& ctx);
+  void ApplyUpdate(const Context& ctx);
+  void Conclude();
+  /// Has a kernel's fault thrown now.
+  static void AwaitFaults(const Context& ctx);
+  /// Collects the losses, and brings to rank 0 what a snapshot needs of the others.
+  void GatherAtRoot();
+  void RequireSameRate();
+  /// Leaves the replicas identical and ready for a snapshot, as callers find them between calls.
+  void Settle();
+
+  // solver_impl_reports.cpp.
+  void Display(const Context& ctx);
+  void TestAll(const Context& ctx);
+  void Test(const Context& ctx, int index);
+  void RewindTestNets();
+  /// Acts on a test of the first test net.
+  void Judge(const TrainingReport& test);
+  void Report(const TrainingReport& report) const;
+  void ReportProgress() const;
+
+  // solver_impl_snapshots.cpp.
   /// Only rank 0 claims anything.
   PrefixClaim::Turn ClaimPrefix();
   /// A run that has reached `max_iter` is over, though its solver may live on.
   void ReleasePrefixIfDone();
-  /// Calls `work` as the whole of a Step or a Solve, which has the prefix if it `writes` there.
-  void Train(bool writes, const std::function<void()>& work);
-  /// After `error`: goes back to the end of the last good iteration, and snapshots that. Returns
-  /// the first error, which may be a kernel's that had not been seen yet.
-  std::exception_ptr SaveLastWholeIteration(std::exception_ptr error);
-  /// Has a kernel's fault thrown now.
-  static void AwaitFaults(const Context& ctx);
-  void RewindTestNets();
-
-  void RunIterations(int iterations);
-  void RunIteration(Context& ctx);
-  void ApplyUpdate(const Context& ctx);
-  /// Collects the losses, and brings to rank 0 what a snapshot needs of the others.
-  void Regroup();
-  /// Leaves the replicas identical and ready for a snapshot, as callers find them between calls.
-  void Settle();
   void SnapshotTogether();
   /// Snapshots, unless the last Step or Solve has done so at this iteration.
   void SnapshotUnlessSaved();
-  void Conclude();
-  void Display(const Context& ctx);
-  void TestAll(const Context& ctx);
-  void Test(const Context& ctx, int index);
-  /// Acts on a test of the first test net.
-  void Judge(const TrainingReport& test);
-  void RequireSameRate();
-  void Report(const TrainingReport& report) const;
-  void ReportProgress() const;
+  /// After `error`: goes back to the end of the last good iteration, and snapshots that. Returns
+  /// the first error, which may be a kernel's that had not been seen yet.
+  std::exception_ptr SaveLastWholeIteration(std::exception_ptr error);
 
   const SolverParameter& settings_;
   const DataType real_type_;
@@ -156,7 +160,7 @@ class SolverImpl {
   /// The iteration of the start, or of the last Restore or try at a snapshot.
   int unsaved_from_ = 0;
   /// How far the present iteration has come.
-  enum class Stage { kNotBegun, kPasses, kUpdate } stage_ = Stage::kNotBegun;
+  enum class Reached { kNothing, kPasses, kUpdate } reached_ = Reached::kNothing;
   IterationUndo undo_{training_net().graph()};
   /// Where the test nets were, if the present iteration has begun with a test.
   std::vector<NetPosition> before_tests_;
