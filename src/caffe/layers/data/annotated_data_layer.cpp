@@ -39,25 +39,25 @@ class AnnotatedSource final : public BatchSource {
   std::optional<Index> CountSamples() override { return records_.Count(); }
   bool HasRowPerSample(int top) const override { return top == 0 || !has_boxes_; }
 
-  std::vector<Shape> Select(const BatchPlan& plan) override {
-    records_.Locate(plan);
-    batch_.resize(plan.size);
-    ForEachSample(preparing_, [&](Index sample) { batch_[sample] = Prepare(plan, sample); });
+  std::vector<Shape> Select(const BatchRequest& request) override {
+    records_.Locate(request);
+    batch_.resize(request.size);
+    ForEachSample(preparing_, [&](Index sample) { batch_[sample] = Prepare(request, sample); });
     boxes_.clear();
     for (const io::Scene& scene : batch_) {
       boxes_.insert(boxes_.end(), scene.objects.begin(), scene.objects.end());
     }
-    const Shape batch{plan.size};
+    const Shape batch{request.size};
     const Shape rows{1, 1, std::max<Index>(1, std::ssize(boxes_)), ops::kTrueBoxColumns};
     return {batch.Append(transformer_.ResultShape(io::ShapeOf(batch_[0].image))),
             has_boxes_ ? rows : batch};
   }
 
-  void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
+  void Load(const BatchRequest& request, std::span<const Tensor> tops) override {
     if (has_boxes_) ops::WriteTrueBoxes(boxes_, tops[1]);
     ForEachSample(loading_, [&](Index sample) {
       const Datum& image = batch_[sample].image;
-      transformer_.Apply(image, plan.KeyOf(sample), tops[0].Slice(sample, 1));
+      transformer_.Apply(image, request.KeyOf(sample), tops[0].Slice(sample, 1));
       if (!has_boxes_) SetLabel(tops[1], sample, image.label());
     });
   }
@@ -80,7 +80,7 @@ class AnnotatedSource final : public BatchSource {
     return record;
   }
 
-  io::Scene Prepare(const BatchPlan& plan, Index sample) const {
+  io::Scene Prepare(const BatchRequest& request, Index sample) const {
     AnnotatedDatum record = Parse(sample);
     if (!given_.has_anno_type() && record.has_type() != has_boxes_) {
       throw FileError("has another type of annotation than the first record. Set anno_type: BBOX.");
@@ -88,7 +88,7 @@ class AnnotatedSource final : public BatchSource {
     io::Scene scene{std::move(*record.mutable_datum()), ObjectsOf(record, sample)};
     const int label = scene.image.label();
     io::DecodeDatum(scene.image, transformer_.colour());
-    const RandomKey key = plan.KeyOf(sample);
+    const RandomKey key = request.KeyOf(sample);
     augmenter_.Apply(key, scene);
     augmenter_.FollowView(transformer_.ChooseView(io::ShapeOf(scene.image), key), scene);
     scene.image.set_label(label);

@@ -16,7 +16,7 @@
 namespace caffe {
 
 /// Which samples make up a batch. The ranks of a parallel run take turns along the stream.
-struct BatchPlan {
+struct BatchRequest {
   Index PositionOf(Index sample) const { return start + sample * ranks + rank; }
   std::vector<Index> Positions() const {
     std::vector<Index> positions(size);
@@ -47,13 +47,13 @@ class BatchSource {
   /// How many samples one pass has; nothing for a source that draws them at random.
   virtual std::optional<Index> CountSamples() = 0;
   /// Finds the samples of a batch, and returns the shape of each top.
-  virtual std::vector<Shape> Select(const BatchPlan& plan) = 0;
+  virtual std::vector<Shape> Select(const BatchRequest& request) = 0;
   /// Whether the first axis of a top counts the samples.
   virtual bool HasRowPerSample(int /*top*/) const { return true; }
   /// If the first top of the batch just selected is to be loaded as bytes: how they become values.
   virtual std::optional<ops::ChannelScaling> ScalingOfBytes() const { return std::nullopt; }
   /// Writes the batch just selected to host tensors of those shapes.
-  virtual void Load(const BatchPlan& plan, std::span<const Tensor> tops) = 0;
+  virtual void Load(const BatchRequest& request, std::span<const Tensor> tops) = 0;
 };
 
 /// Sets entry `sample` of a host tensor of floats or doubles.

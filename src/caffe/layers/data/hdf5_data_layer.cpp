@@ -36,22 +36,22 @@ class Hdf5Source final : public BatchSource {
 
   std::optional<Index> CountSamples() override { return rows_per_pass_; }
 
-  std::vector<Shape> Select(const BatchPlan& plan) override {
+  std::vector<Shape> Select(const BatchRequest& request) override {
     std::vector<Shape> shapes;
     shapes.reserve(row_shapes_.size());
-    for (const Shape& row : row_shapes_) shapes.push_back(Shape{plan.size}.Append(row));
+    for (const Shape& row : row_shapes_) shapes.push_back(Shape{request.size}.Append(row));
     return shapes;
   }
 
-  void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
+  void Load(const BatchRequest& request, std::span<const Tensor> tops) override {
     const Context host = Context::Host(tops.front().type());
     // HDF5 would give zeros for what has been cut off a file since it was opened.
     if (reads_from_disk_ && LastChangeOf(open_file_) != opened_as_of_) Close();
-    for (Index sample = 0, count = 0; sample < plan.size; sample += count) {
-      const Index position = plan.PositionOf(sample);
-      const Index row = MoveTo(host, position, plan.order_key);
-      const bool are_adjacent = !shuffles_ && plan.ranks == 1;
-      count = are_adjacent ? std::min(plan.size - sample, visit_end_ - position) : 1;
+    for (Index sample = 0, count = 0; sample < request.size; sample += count) {
+      const Index position = request.PositionOf(sample);
+      const Index row = MoveTo(host, position, request.order_key);
+      const bool are_adjacent = !shuffles_ && request.ranks == 1;
+      count = are_adjacent ? std::min(request.size - sample, visit_end_ - position) : 1;
       for (size_t i = 0; i < tops.size(); ++i) readers_[i](row, tops[i].Slice(sample, count));
     }
   }

@@ -20,18 +20,18 @@ ImageSource::ImageSource(const TransformationParameter& settings, Phase phase,
   if (mixed_classes_ == 0) throw ConfigError("mix_param needs num_classes for this source");
 }
 
-std::vector<Shape> ImageSource::Select(const BatchPlan& plan) {
+std::vector<Shape> ImageSource::Select(const BatchRequest& request) {
   std::vector<Index> positions;
   sample_of_row_.clear();
-  for (const Index position : plan.Positions()) {
+  for (const Index position : request.Positions()) {
     if (positions.empty() || positions.back() != position) positions.push_back(position);
     sample_of_row_.push_back(std::ssize(positions) - 1);
     if (mixes_) positions.push_back(position + 1);
   }
-  const std::vector<Index> numbers = Locate(positions, plan.order_key);
+  const std::vector<Index> numbers = Locate(positions, request.order_key);
   samples_.resize(positions.size());
   preparing_.Run(std::ssize(positions), [&](Index i) {
-    samples_[i] = Prepare(i, numbers[i], plan.sample_key.Derive(positions[i]));
+    samples_[i] = Prepare(i, numbers[i], request.sample_key.Derive(positions[i]));
   });
 
   const Shape image = samples_[0].rendering.shape();
@@ -42,7 +42,7 @@ std::vector<Shape> ImageSource::Select(const BatchPlan& plan) {
   }
   std::vector<Shape> shapes = LabelShapes(samples_[0]);
   shapes.insert(shapes.begin(), image);
-  for (Shape& shape : shapes) shape = Shape{plan.size}.Append(shape);
+  for (Shape& shape : shapes) shape = Shape{request.size}.Append(shape);
   return shapes;
 }
 
@@ -60,13 +60,13 @@ ImageSource::Sample ImageSource::Prepare(Index located, Index number, RandomKey 
           example->mask};
 }
 
-void ImageSource::Load(const BatchPlan& plan, std::span<const Tensor> tops) {
-  loading_.Run(plan.size, [&](Index row) {
+void ImageSource::Load(const BatchRequest& request, std::span<const Tensor> tops) {
+  loading_.Run(request.size, [&](Index row) {
     const Sample& sample = samples_[sample_of_row_[row]];
-    if (mixes_) return LoadMixed(row, plan.KeyOf(row), tops);
+    if (mixes_) return LoadMixed(row, request.KeyOf(row), tops);
     preparer_.transformer().Apply(*sample.rendering.pixels, sample.rendering.view,
                                   tops[0].Slice(row, 1));
-    LoadLabels(sample, plan.KeyOf(row), tops.subspan(1), row);
+    LoadLabels(sample, request.KeyOf(row), tops.subspan(1), row);
   });
 }
 

@@ -14,9 +14,9 @@ namespace caffe {
 /// Prepared images, and after them their labels. The first image of a batch gives it its shape.
 class ImageSource : public BatchSource {
  public:
-  std::vector<Shape> Select(const BatchPlan& plan) final;
+  std::vector<Shape> Select(const BatchRequest& request) final;
   std::optional<ops::ChannelScaling> ScalingOfBytes() const final { return scaling_; }
-  void Load(const BatchPlan& plan, std::span<const Tensor> tops) final;
+  void Load(const BatchRequest& request, std::span<const Tensor> tops) final;
 
  protected:
   /// An example, with its picture rendered.

@@ -19,9 +19,9 @@ namespace caffe {
 /// Room for one batch: all its tops in one block, which is uploaded in one piece.
 class BatchSlot {
  public:
-  void Fill(Device* device, DataType type, BatchSource& source, const BatchPlan& plan) {
+  void Fill(Device* device, DataType type, BatchSource& source, const BatchRequest& request) {
     constexpr Index kAlignment = 256;  // In bytes; enough for any vector load.
-    const std::vector<Shape> shapes = source.Select(plan);
+    const std::vector<Shape> shapes = source.Select(request);
     batch_.scaling = source.ScalingOfBytes();
     const auto type_of = [&](size_t top) {
       return top == 0 && batch_.scaling ? DataType::kUint8 : type;
@@ -41,7 +41,7 @@ class BatchSlot {
       return tensors;
     };
     batch_.tops = tensors_in(host_);
-    source.Load(plan, batch_.tops);
+    source.Load(request, batch_.tops);
     if (staging_) {
       staging_->Upload();
       batch_.tops = tensors_in(staging_->buffer());
@@ -80,7 +80,7 @@ class Prefetcher::Worker {
   Worker(Device* device, int depth) : device_(device), slots_(depth) {}
 
   static std::shared_ptr<Worker> Start(const Context& ctx, BatchSource& source,
-                                       const BatchPlan& first, int depth) {
+                                       const BatchRequest& first, int depth) {
     auto worker = std::make_shared<Worker>(ctx.device(), depth);
     worker->thread_ = std::thread(&Worker::Run, worker, ctx.real_type(), std::ref(source), first);
     StopAtExit(worker);
@@ -135,11 +135,11 @@ class Prefetcher::Worker {
     workers.push_back(worker);
   }
 
-  void Run(DataType type, BatchSource& source, BatchPlan plan) {
+  void Run(DataType type, BatchSource& source, BatchRequest request) {
     try {
-      for (; WaitForFreeSlot(); plan.Advance()) {
+      for (; WaitForFreeSlot(); request.Advance()) {
         const ForkDelay at_work(ForkDelay::Work::kAwaited);
-        slots_[loaded_ % slots_.size()].Fill(device_, type, source, plan);
+        slots_[loaded_ % slots_.size()].Fill(device_, type, source, request);
         Announce([&] { ++loaded_; });
       }
     } catch (...) {
@@ -179,7 +179,8 @@ class Prefetcher::Worker {
   bool stopping_ = false;
 };
 
-Prefetcher::Prefetcher(const Context& ctx, BatchSource& source, const BatchPlan& first, int depth)
+Prefetcher::Prefetcher(const Context& ctx, BatchSource& source, const BatchRequest& first,
+                       int depth)
     : worker_(Worker::Start(ctx, source, first, depth)) {}
 
 Prefetcher::~Prefetcher() { worker_->Stop(); }

@@ -20,7 +20,7 @@ struct LoadedBatch {
 class Prefetcher {
  public:
   /// Keeps up to `depth` batches ready for where `ctx` runs, from the batch `first` on.
-  Prefetcher(const Context& ctx, BatchSource& source, const BatchPlan& first, int depth);
+  Prefetcher(const Context& ctx, BatchSource& source, const BatchRequest& first, int depth);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   ~Prefetcher();

@@ -37,7 +37,7 @@ void PrefetchingLayer::SetUp(Blobs /*bottom*/, Blobs top) {
   prefetcher_.reset();  // It may be reading the source of an earlier SetUp.
   source_ = OpenSource();
   // One sample tells the shapes, so a batch that is too large is refused before any is gathered.
-  BatchPlan one_sample = next_;
+  BatchRequest one_sample = next_;
   one_sample.size = 1;
   std::vector<Shape> shapes = source_->Select(one_sample);
   picture_size_ = shapes[0].Axes(std::min(2, shapes[0].rank()), shapes[0].rank());

@@ -42,7 +42,7 @@ class PrefetchingLayer : public BuiltinLayer {
   void SetKey(RandomKey key);
   void Normalize(Context& ctx, const LoadedBatch& batch, const Tensor& values);
 
-  BatchPlan next_;
+  BatchRequest next_;
   Shape picture_size_;
   std::unique_ptr<BatchSource> source_;
   std::optional<Prefetcher> prefetcher_;

@@ -21,7 +21,7 @@ class RecordStream {
   /// Finds the records at some positions, and returns their numbers in the order of the keys. Any
   /// number of threads may then ask for them.
   std::vector<Index> Locate(std::span<const Index> positions, RandomKey order_key);
-  void Locate(const BatchPlan& plan) { Locate(plan.Positions(), plan.order_key); }
+  void Locate(const BatchRequest& request) { Locate(request.Positions(), request.order_key); }
   std::string_view value(Index sample) const { return batch_[sample].value; }
   /// For messages.
   std::string NameOf(Index sample) const;

@@ -27,14 +27,14 @@ class WindowSource final : public BatchSource {
 
   std::optional<Index> CountSamples() override { return std::nullopt; }
 
-  std::vector<Shape> Select(const BatchPlan& plan) override {
-    return {Shape{plan.size}.Append(window_shape_), Shape{plan.size}};
+  std::vector<Shape> Select(const BatchRequest& request) override {
+    return {Shape{request.size}.Append(window_shape_), Shape{request.size}};
   }
 
-  void Load(const BatchPlan& plan, std::span<const Tensor> tops) override {
-    loop_.Run(plan.size, [&](Index sample) {
-      const auto& pool = sample < plan.size - foreground_per_batch_ ? background_ : foreground_;
-      RandomSequence random(plan.KeyOf(sample));
+  void Load(const BatchRequest& request, std::span<const Tensor> tops) override {
+    loop_.Run(request.size, [&](Index sample) {
+      const auto& pool = sample < request.size - foreground_per_batch_ ? background_ : foreground_;
+      RandomSequence random(request.KeyOf(sample));
       const Candidate& window = pool[random.Below(static_cast<std::uint32_t>(pool.size()))];
       const bool mirrored = mirrors_ && random.Below(2) == 1;
       const ImageFile& file = files_[window.file];
