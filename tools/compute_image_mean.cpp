@@ -77,13 +77,17 @@ void ComputeImageMean(const Arguments& arguments) {
   const auto cursor = io::ReadDatabase(io::ParseBackend(FLAGS_backend), arguments[0]);
   TerminalProgress progress;
   const Index total = progress.is_visible() ? CountRecords(*cursor) : 0;
+  const auto log_count = [&] {
+    const ProgressLines of_files;
+    LOG(INFO) << "Processed " << sum.count() << " files.";
+  };
   for (; cursor->valid(); cursor->Next()) {
     progress.ShowCount(sum.count(), total, "images");
     WithContext(fmt::format(R"({}: record "{}")", arguments[0], cursor->key()),
                 [&] { sum.Add(io::ParseDatum(cursor->value(), io::Colour::kAsStored)); });
-    LOG_IF(INFO, sum.count() % 10000 == 0) << "Processed " << sum.count() << " files.";
+    if (sum.count() % 10000 == 0) log_count();
   }
-  LOG_IF(INFO, sum.count() % 10000 != 0) << "Processed " << sum.count() << " files.";
+  if (sum.count() % 10000 != 0) log_count();
 
   const BlobProto mean = sum.Mean();
   if (saves) io::WriteBinaryProto(mean, arguments[1]);

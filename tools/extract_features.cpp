@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/database.hpp"
 #include "caffe/net.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "caffe/solver/solver_settings.hpp"
+#include "caffe/base/comma_list.hpp"
 
 namespace caffe::tools {
 

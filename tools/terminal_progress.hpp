@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <glog/logging.h>
 
-#include <functional>
 #include <iostream>
 #include <mutex>
 #include <string>
@@ -14,16 +13,26 @@
 
 namespace caffe::tools {
 
-/// While it lives and standard error is a terminal, a progress bar stands there in place of the log
-/// lines that only tell of progress, and the other messages appear above it. A pipe, and the files
+/// While it lives, what its thread logs as INFO only tells of progress. They do not nest.
+class ProgressLines {
+ public:
+  ProgressLines() { are_logged_ = true; }
+  ProgressLines(const ProgressLines&) = delete;
+  ProgressLines& operator=(const ProgressLines&) = delete;
+  ~ProgressLines() { are_logged_ = false; }
+
+  static bool are_logged() { return are_logged_; }
+
+ private:
+  static inline thread_local bool are_logged_ = false;
+};
+
+/// While it lives and standard error is a terminal, a progress bar stands there in place of
+/// ProgressLines, and the other messages appear above it. A pipe, and the files
 /// of -log_dir, get every line. For one thread at a time, though any may log.
 class TerminalProgress final : private google::LogSink {
  public:
-  using LineTest = std::function<bool(std::string_view line)>;
-
-  /// `is_routine` picks out those lines.
-  explicit TerminalProgress(LineTest is_routine = IsCountOfFiles)
-      : is_routine_(std::move(is_routine)) {
+  TerminalProgress() {
     if (!is_terminal_) return;
     // Without this, glog would turn to files in /tmp.
     for (int severity = 0; FLAGS_logtostderr && severity < google::NUM_SEVERITIES; ++severity) {
@@ -57,18 +66,15 @@ class TerminalProgress final : private google::LogSink {
   }
 
  private:
-  static bool IsCountOfFiles(std::string_view line) { return line.starts_with("Processed "); }
-
   void send(google::LogSeverity severity, const char* /*path*/, const char* /*file*/, int /*line*/,
             const google::LogMessageTime& /*time*/, const char* text, size_t size) override {
+    if (severity == google::GLOG_INFO && ProgressLines::are_logged()) return;
     const std::string message(text, size);
-    if (severity == google::GLOG_INFO && is_routine_(message)) return;
     const std::scoped_lock lock(mutex_);
     bar_.Erase();
     std::cerr << (severity == google::GLOG_INFO ? "" : "warning: ") + message + '\n';
   }
 
-  LineTest is_routine_;
   std::mutex mutex_;
   ProgressBar bar_;
   const bool is_terminal_ = bar_.is_due();

@@ -22,13 +22,6 @@ namespace {
 
 using NamedPicture = std::pair<std::string, std::optional<std::string>>;
 
-std::unique_ptr<NetHandle> HandleOfNew(const std::function<std::unique_ptr<Net<float>>()>& make) {
-  const auto net_lock = std::make_shared<NetLock>();
-  shared_ptr<Net<float>> net;
-  net_lock->CallLibrary([&] { net.reset(make().release()); });
-  return std::make_unique<NetHandle>(net, net_lock);
-}
-
 std::unique_ptr<NetHandle> LoadTrainedNet(const std::string& model,
                                           const std::vector<std::string>& weights) {
   return HandleOfNew([&] { return BuildTrainedNet(ReadTrainedModel(model, weights)); });

@@ -2,7 +2,6 @@
 
 #include <pybind11/stl.h>
 
-#include <boost/make_shared.hpp>
 #include <optional>
 #include <string>
 
@@ -43,15 +42,13 @@ std::unique_ptr<NetHandle> OpenNet(const std::string& file, int phase, int level
                                    const std::vector<std::string>& stages,
                                    const std::optional<std::string>& weights) {
   if (!Phase_IsValid(phase)) throw ConfigError("phase {} is neither TRAIN nor TEST", phase);
-  const auto net_lock = std::make_shared<NetLock>();
-  shared_ptr<FloatNet> net;
-  net_lock->CallLibrary([&] {
+  return HandleOfNew([&] {
     PostponedFills fills(weights && phase == TEST);
-    net = boost::make_shared<FloatNet>(file, static_cast<Phase>(phase), level, &stages);
+    auto net = std::make_unique<FloatNet>(file, static_cast<Phase>(phase), level, &stages);
     if (weights) net->CopyTrainedLayersFrom(*weights);
     fills.Finish();
+    return net;
   });
-  return std::make_unique<NetHandle>(net, net_lock);
 }
 
 /// Binds `action(net, arguments...)` as a method that runs through the lock.
@@ -160,6 +157,13 @@ void BindNetCallbacks(NetClass& net_class) {
 }
 
 }  // namespace
+
+std::unique_ptr<NetHandle> HandleOfNew(const std::function<std::unique_ptr<Net<float>>()>& make) {
+  const auto net_lock = std::make_shared<NetLock>();
+  shared_ptr<Net<float>> net;
+  net_lock->CallLibrary([&] { net.reset(make().release()); });
+  return std::make_unique<NetHandle>(net, net_lock);
+}
 
 void BindNet(py::module_& module) {
   NetClass net_class(module, "Net");

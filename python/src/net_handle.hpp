@@ -2,6 +2,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -27,6 +28,9 @@ struct NetHandle {
   std::map<int, std::pair<pybind11::buffer_info, pybind11::buffer_info>> input_arrays;
   shared_ptr<Net<float>> net;
 };
+
+/// For the net that `make` returns, which runs without the GIL.
+std::unique_ptr<NetHandle> HandleOfNew(const std::function<std::unique_ptr<Net<float>>()>& make);
 
 void BindNet(pybind11::module_& module);
 

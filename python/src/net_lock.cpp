@@ -80,16 +80,16 @@ void NetLock::RunInLibrary(const std::function<void()>& work) {
 
 void NetLock::CallPython(const std::function<void()>& work) {
   if (current_lock != nullptr) current_lock->RefreshViews();
-  LendToPython(work);
+  RunInPython(work);
 }
 
 void NetLock::HandleSignals() {
-  LendToPython([] {
+  RunInPython([] {
     if (PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
   });
 }
 
-void NetLock::LendToPython(const std::function<void()>& work) {
+void NetLock::RunInPython(const std::function<void()>& work) {
   const ForkWindow window;  // Closes after the wait for the lock below.
   NetLock* const net_lock = std::exchange(current_lock, nullptr);
   if (net_lock != nullptr) net_lock->blob_mutex_.unlock();

@@ -12,7 +12,7 @@
 
 namespace caffe::python {
 
-/// The crossing between Python and a group of nets that share memory: one net, or a solver's.
+/// The crossing between Python and the nets that share memory: one net, or a solver's.
 ///
 /// The library runs without the GIL, so the lock takes over its job for these nets: calls from
 /// several threads take turns, and Python touches a blob only while the library does not.
@@ -51,7 +51,7 @@ class NetLock {
   [[nodiscard]] std::unique_lock<FairMutex> LockBlobs();
 
  private:
-  static void LendToPython(const std::function<void()>& work);
+  static void RunInPython(const std::function<void()>& work);
   void RunInLibrary(const std::function<void()>& work);
   void RefreshViews() const;
 

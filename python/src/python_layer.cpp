@@ -29,8 +29,8 @@ class PythonLayer final : public Layer<float> {
   PythonLayer& operator=(const PythonLayer&) = delete;
   ~PythonLayer() override {
     WithGil([this] {
-      for (const auto& [blob, handle] : lent_) handle.cast<BlobHandle&>().Expire();
-      lent_.clear();
+      for (const auto& [blob, handle] : handles_) handle.cast<BlobHandle&>().Expire();
+      handles_.clear();
       object_ = py::object();
     });
   }
@@ -41,13 +41,13 @@ class PythonLayer final : public Layer<float> {
   void LayerSetUp(const Blobs& bottom, const Blobs& top) override {
     Call(bottom, top, [&] {
       object_ = CreateObject();
-      object_.attr("setup")(Lend(bottom), Lend(top));
+      object_.attr("setup")(HandlesFor(bottom), HandlesFor(top));
     });
   }
 
   void Reshape(const Blobs& bottom, const Blobs& top) override {
     Call(bottom, top, [&] {
-      object_.attr("reshape")(Lend(bottom), Lend(top));
+      object_.attr("reshape")(HandlesFor(bottom), HandlesFor(top));
       if (!has_adopted_params_) AdoptParams();
     });
   }
@@ -55,13 +55,14 @@ class PythonLayer final : public Layer<float> {
  protected:
   void Forward_cpu(const Blobs& bottom, const Blobs& top) override {
     Synchronize();  // So that the wait for the bottoms does not hold the GIL.
-    Call(bottom, top, [&] { object_.attr("forward")(Lend(bottom), Lend(top)); });
+    Call(bottom, top, [&] { object_.attr("forward")(HandlesFor(bottom), HandlesFor(top)); });
   }
 
   void Backward_cpu(const Blobs& top, const std::vector<bool>& propagate_down,
                     const Blobs& bottom) override {
     Synchronize();
-    Call(bottom, top, [&] { object_.attr("backward")(Lend(top), propagate_down, Lend(bottom)); });
+    Call(bottom, top,
+         [&] { object_.attr("backward")(HandlesFor(top), propagate_down, HandlesFor(bottom)); });
   }
 
  private:
@@ -94,10 +95,10 @@ class PythonLayer final : public Layer<float> {
     has_adopted_params_ = true;
   }
 
-  py::list Lend(const Blobs& blobs) {
+  py::list HandlesFor(const Blobs& blobs) {
     py::list handles;
     for (Blob<float>* blob : blobs) {
-      py::object& handle = lent_[blob];
+      py::object& handle = handles_[blob];
       if (!handle) handle = py::cast(BlobHandle({blob, boost::null_deleter()}, nullptr));
       handles.append(handle);
     }
@@ -106,7 +107,7 @@ class PythonLayer final : public Layer<float> {
 
   py::object object_;
   /// The net owns the bottoms and tops, and Python may keep their handles for longer.
-  std::map<Blob<float>*, py::object> lent_;
+  std::map<Blob<float>*, py::object> handles_;
   bool has_adopted_params_ = false;
 };
 

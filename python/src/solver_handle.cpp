@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -100,59 +101,54 @@ void AddStepCallback(SolverHandle& self, const py::function& on_start,
   self.net_lock->CallLibrary([&] { self.solver->add_callback(callback); });
 }
 
-void JoinOtherProcesses(const SolverHandle& self, const std::string& folder) {
-  self.net_lock->CallLibrary([&] {
-    self.solver->impl().Join(
-        ConnectSocketRanks(folder, Caffe::solver_rank(), Caffe::solver_count()));
+using SolverClass = py::class_<SolverHandle>;
+
+/// Binds `action(solver, arguments...)` as a method that runs through the lock.
+template <typename... Arguments, typename Action>
+void DefineCall(SolverClass& solver_class, const char* name, Action action) {
+  solver_class.def(name, [action](const SolverHandle& self, const Arguments&... arguments) {
+    self.net_lock->CallLibrary([&] { std::invoke(action, *self.solver, arguments...); });
+  });
+}
+
+/// Binds a getter, which waits while another thread's step is in the library.
+template <typename Getter>
+void DefineState(SolverClass& solver_class, const char* name, Getter getter) {
+  solver_class.def(name, [getter](const SolverHandle& self) {
+    const auto lock = self.net_lock->LockBlobs();
+    return std::invoke(getter, self.solver->impl());
   });
 }
 
 }  // namespace
 
 void BindSolver(py::module_& module) {
-  using Self = const SolverHandle&;
-  py::class_<SolverHandle>(module, "Solver")
-      .def(py::init(&SolverFromSettings))
-      .def(py::init<const std::string&, const SolverType&>())
-      .def("nets", [](Self self) { return self.nets; })
-      .def("settings",
-           [](Self self) { return py::bytes(self.solver->param().SerializeAsString()); })
-      .def("iteration",
-           [](Self self) {
-             const auto lock = self.net_lock->LockBlobs();
-             return self.solver->iter();
-           })
-      .def("has_given_up",
-           [](Self self) {
-             const auto lock = self.net_lock->LockBlobs();
-             return self.solver->impl().has_given_up();
-           })
-      .def("learning_rate",
-           [](Self self) {
-             const auto lock = self.net_lock->LockBlobs();
-             return self.solver->impl().learning_rate();
-           })
-      .def("set_learning_rate",
-           [](Self self, std::optional<double> rate) {
-             self.net_lock->CallLibrary([&] { self.solver->SetLearningRate(rate); });
-           })
-      .def("step", [](Self self,
-                      int iters) { self.net_lock->CallLibrary([&] { self.solver->Step(iters); }); })
-      .def(
-          "solve",
-          [](Self self, const std::optional<std::string>& file) {
-            self.net_lock->CallLibrary([&] { self.solver->Solve(file ? file->c_str() : nullptr); });
-          })
-      .def("apply_update",
-           [](Self self) { self.net_lock->CallLibrary([&] { self.solver->ApplyUpdate(); }); })
-      .def("snapshot",
-           [](Self self) { self.net_lock->CallLibrary([&] { self.solver->Snapshot(); }); })
-      .def("restore",
-           [](Self self, const std::string& file) {
-             self.net_lock->CallLibrary([&] { self.solver->Restore(file.c_str()); });
-           })
-      .def("join", &JoinOtherProcesses)
-      .def("add_callback", &AddStepCallback);
+  using File = std::string;
+  SolverClass solver_class(module, "Solver");
+  solver_class.def(py::init(&SolverFromSettings));
+  solver_class.def(py::init<const File&, const SolverType&>());
+  solver_class.def("nets", [](const SolverHandle& self) { return self.nets; });
+  solver_class.def("settings", [](const SolverHandle& self) {
+    return py::bytes(self.solver->param().SerializeAsString());
+  });
+  solver_class.def("add_callback", &AddStepCallback);
+  DefineState(solver_class, "iteration", &SolverImpl::iteration);
+  DefineState(solver_class, "has_given_up", &SolverImpl::has_given_up);
+  DefineState(solver_class, "learning_rate", &SolverImpl::learning_rate);
+  DefineCall<std::optional<double>>(solver_class, "set_learning_rate",
+                                    &FloatSolver::SetLearningRate);
+  DefineCall<int>(solver_class, "step", &FloatSolver::Step);
+  DefineCall<std::optional<File>>(solver_class, "solve",
+                                  [](FloatSolver& solver, const std::optional<File>& file) {
+                                    solver.Solve(file ? file->c_str() : nullptr);
+                                  });
+  DefineCall(solver_class, "apply_update", [](FloatSolver& solver) { solver.ApplyUpdate(); });
+  DefineCall(solver_class, "snapshot", &FloatSolver::Snapshot);
+  DefineCall<File>(solver_class, "restore",
+                   [](FloatSolver& solver, const File& file) { solver.Restore(file.c_str()); });
+  DefineCall<File>(solver_class, "join", [](FloatSolver& solver, const File& folder) {
+    solver.impl().Join(ConnectSocketRanks(folder, Caffe::solver_rank(), Caffe::solver_count()));
+  });
 }
 
 }  // namespace caffe::python

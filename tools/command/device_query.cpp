@@ -4,6 +4,7 @@
 #include "caffe/tuning/gpu_family.hpp"
 #include "command.hpp"
 #include "device_description.hpp"
+#include "device_flags.hpp"
 
 namespace caffe::tools {
 namespace {

@@ -60,19 +60,19 @@ std::string NewEventFileIn(const std::string& folder) {
 
 /// By tag. The elements of a longer output are numbered.
 std::map<std::string, double> ScalarsOf(const TrainingReport& report) {
-  std::string group = report.test_net ? "test" : "train";
-  if (report.test_net > 0) group += std::to_string(*report.test_net);
+  std::string section = report.test_net ? "test" : "train";
+  if (report.test_net > 0) section += std::to_string(*report.test_net);
   std::map<std::string, int> sizes;
   for (const Score& score : report.outputs) ++sizes[score.name];
   std::map<std::string, int> seen;
   std::map<std::string, double> scalars;
   for (const Score& score : report.outputs) {
     const std::string index = sizes[score.name] > 1 ? fmt::format("/{}", seen[score.name]++) : "";
-    scalars[fmt::format("{}/outputs/{}{}", group, score.name, index)] = score.value;
+    scalars[fmt::format("{}/outputs/{}{}", section, score.name, index)] = score.value;
   }
-  scalars[group + "/loss"] = report.loss;
-  if (report.learning_rate) scalars[group + "/learning_rate"] = *report.learning_rate;
-  if (report.images_per_second) scalars[group + "/images_per_second"] = *report.images_per_second;
+  scalars[section + "/loss"] = report.loss;
+  if (report.learning_rate) scalars[section + "/learning_rate"] = *report.learning_rate;
+  if (report.images_per_second) scalars[section + "/images_per_second"] = *report.images_per_second;
   return scalars;
 }
 

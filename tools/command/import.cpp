@@ -10,8 +10,8 @@
 #include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
 #include "command.hpp"
-
-DECLARE_string(output);
+#include "net_flags.hpp"
+#include "output_flags.hpp"
 
 namespace caffe::tools {
 namespace {

@@ -8,10 +8,10 @@
 #include <span>
 
 #include "../run_tool.hpp"
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/suggest.hpp"
 #include "caffe/config.hpp"
 #include "caffe/plugin.hpp"
-#include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
 #include "output_flags.hpp"
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "../number_list.hpp"
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/description.hpp"
 #include "caffe/io/proto_files.hpp"
@@ -12,6 +13,7 @@
 #include "caffe/model/predictor.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "command.hpp"
+#include "net_flags.hpp"
 #include "output_flags.hpp"
 
 DEFINE_bool(rgb, false, "Gives the net red first, and -norgb blue first, as Caffe's nets expect.");

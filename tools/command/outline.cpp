@@ -11,7 +11,7 @@
 #include "caffe/layers/settings/check.hpp"
 #include "caffe/net/state_filter.hpp"
 #include "caffe/ops/detect/true_boxes.hpp"
-#include "command.hpp"
+#include "net_flags.hpp"
 
 DEFINE_string(shape, "", "The shape of one sample of the first input or data layer, as 3,224,224.");
 
@@ -23,6 +23,8 @@ struct DataSource {
   Index batch_size;
 };
 
+/// From the settings: a data layer itself can tell its shapes only by opening its source, which may
+/// be absent here.
 std::optional<DataSource> SourceOf(const LayerParameter& layer) {
   const auto from = [](const auto& settings) {
     return DataSource{std::string(settings.source()), settings.batch_size()};

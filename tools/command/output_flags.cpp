@@ -1,24 +1,21 @@
 #include "output_flags.hpp"
 
+#include "caffe/base/comma_list.hpp"
 #include "caffe/io/input_files.hpp"
-#include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
 #include "model_flags.hpp"
+#include "net_flags.hpp"
 
 DEFINE_string(output, "", "The file or the folder to write. An extension chooses the format.");
+DEFINE_string(json, "", "Writes the results to this file, as JSON.");
+DEFINE_string(trace, "", "Writes a timeline of one pass to this file, for ui.perfetto.dev.");
 
 namespace caffe::tools {
 namespace {
 
 /// -metrics needs no such care: it takes only a file of metrics, which no command that has it
 /// reads.
-std::vector<std::string> NamedOutputs() {
-  std::vector<std::string> outputs;
-  for (const char* flag : {"output", "json", "trace"}) {
-    outputs.push_back(gflags::GetCommandLineFlagInfoOrDie(flag).current_value);
-  }
-  return outputs;
-}
+std::vector<std::string> NamedOutputs() { return {FLAGS_output, FLAGS_json, FLAGS_trace}; }
 
 void RequireOutputsSpare(const std::string& input) {
   for (const std::string& output : NamedOutputs()) io::RequireNotInput(output, input);

@@ -1,4 +1,5 @@
-// Keeps a command from writing over what it reads. Both functions throw FileError.
+// The flags that name what a command writes, and the checks that it does not write over what it
+// reads. Both throw FileError.
 #pragma once
 
 #include <gflags/gflags.h>
@@ -9,6 +10,8 @@
 #include "caffe/proto/caffe.pb.h"
 
 DECLARE_string(output);
+DECLARE_string(json);
+DECLARE_string(trace);
 
 namespace caffe::tools {
 

@@ -11,12 +11,12 @@
 #include "caffe/io/picture_folder.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
 #include "model_flags.hpp"
+#include "net_flags.hpp"
 #include "output_flags.hpp"
 #include "prediction_files.hpp"
 
-DECLARE_int32(batch);
-DECLARE_string(json);
 DEFINE_uint32(top, 5, "How many classes to print for each image.");
 DEFINE_double(threshold, 0.5, "The lowest score of a detection that is printed.");
 

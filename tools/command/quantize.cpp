@@ -3,14 +3,15 @@
 #include <iostream>
 
 #include "caffe/base/atomic_file.hpp"
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/base/text_escapes.hpp"
 #include "caffe/io/input_files.hpp"
 #include "caffe/model/int8/quantizer.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "caffe/net/trained_weights.hpp"
-#include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
 #include "model_flags.hpp"
 #include "output_flags.hpp"
 

@@ -7,6 +7,7 @@
 
 #include "caffe/net/net_impl.hpp"
 #include "caffe/runtime/rehearsal_device.hpp"
+#include "net_flags.hpp"
 #include "outline.hpp"
 
 namespace caffe::tools {
@@ -19,15 +20,6 @@ DeviceInfo DeviceLikeTheHost() {
           .max_group_size = 256,
           .local_bytes = Index{32} << 10,
           .max_allocation_bytes = Index{1} << 40};
-}
-
-NetParameter WithoutOutputFiles(NetParameter model) {
-  for (LayerParameter& layer : *model.mutable_layer()) {
-    if (!layer.has_hdf5_output_param()) continue;
-    layer.clear_hdf5_output_param();
-    layer.set_type("Silence");
-  }
-  return model;
 }
 
 /// A net that keeps only its outputs, where it can run no kernel.

@@ -13,11 +13,12 @@
 #include "caffe/verify/report.hpp"
 #include "command.hpp"
 #include "device_description.hpp"
+#include "device_flags.hpp"
 #include "measurement.hpp"
+#include "net_flags.hpp"
 #include "output_flags.hpp"
 
 DECLARE_string(only);
-DECLARE_int32(batch);
 
 namespace caffe::tools {
 namespace {

@@ -4,6 +4,8 @@
 #include "../terminal_progress.hpp"
 #include "caffe/solver/scores.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
+#include "net_flags.hpp"
 #include "test_batches.hpp"
 
 DEFINE_string(ap_version, "Integral",
@@ -23,11 +25,12 @@ void Test() {
   TestBatches batches(net->impl(), iterations);
   if (!IsFlagGiven("iterations")) batches.CoverTestSetOnce();
   LOG(INFO) << "Running for " << batches.count() << " iterations.";
-  TerminalProgress progress([](std::string_view line) { return line.starts_with("Batch "); });
+  TerminalProgress progress;
   Evaluation evaluation(net->impl(), average);
   for (Index batch = 0; batch < batches.count(); ++batch) {
     progress.ShowCount(batch, batches.count(), "batches");
     for (const Score& score : batches.RunNext(evaluation)) {
+      const ProgressLines of_batches;
       LOG(INFO) << fmt::format("Batch {}, {} = {:g}", batch, score.name, score.value);
     }
   }

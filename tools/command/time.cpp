@@ -2,11 +2,11 @@
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/net/net_impl.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
 #include "measurement.hpp"
+#include "net_flags.hpp"
+#include "output_flags.hpp"
 #include "time_report.hpp"
-
-DEFINE_string(json, "", "Writes the results to this file, as JSON.");
-DEFINE_string(trace, "", "Writes a timeline of one pass to this file, for ui.perfetto.dev.");
 
 namespace caffe::tools {
 namespace {

@@ -11,8 +11,10 @@
 #include "caffe/solver/solver_impl.hpp"
 #include "caffe/solver/solver_settings.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
 #include "event_file.hpp"
 #include "metrics_file.hpp"
+#include "net_flags.hpp"
 #include "training_bar.hpp"
 
 DEFINE_string(solver, "", "The solver's prototxt file.");

@@ -7,10 +7,6 @@
 
 namespace caffe::tools {
 
-TrainingBar::TrainingBar(const SolverImpl& solver)
-    : solver_(solver),
-      progress_([this](std::string_view /*line*/) { return is_displaying_.load(); }) {}
-
 void TrainingBar::OnProgress(int iteration, double loss) {
   const Clock::time_point now = Clock::now();
   const double seconds = std::chrono::duration<double>(now - counted_from_).count();
@@ -31,7 +27,7 @@ void TrainingBar::OnProgress(int iteration, double loss) {
 }
 
 void TrainingBar::OnReport(const TrainingReport& report) {
-  is_displaying_ = false;
+  display_.reset();
   if (report.test_net ? *report.test_net != 0 : has_tested_) return;
   const auto output = std::ranges::find(report.outputs, 0.0, &Score::loss_weight);
   if (output == report.outputs.end()) return;

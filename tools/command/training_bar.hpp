@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "../terminal_progress.hpp"
@@ -12,18 +12,17 @@ namespace caffe::tools {
 /// On a terminal, shows a solver's progress in place of the lines of `display`.
 class TrainingBar final : public TrainingListener {
  public:
-  explicit TrainingBar(const SolverImpl& solver);
+  explicit TrainingBar(const SolverImpl& solver) : solver_(solver) {}
 
   void OnProgress(int iteration, double loss) override;
-  void BeforeDisplay() override { is_displaying_ = true; }
+  void BeforeDisplay() override { display_.emplace(); }
   void OnReport(const TrainingReport& report) override;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   const SolverImpl& solver_;
-  /// Any thread that logs reads it.
-  std::atomic<bool> is_displaying_ = false;
+  std::optional<ProgressLines> display_;
   TerminalProgress progress_;
   /// Of the first output that is no loss, in the last test; or in the last display until then.
   std::string accuracy_;

@@ -5,6 +5,8 @@
 #include "caffe/tuning/gpu_family.hpp"
 #include "caffe/tuning/store.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
+#include "net_flags.hpp"
 #include "output_flags.hpp"
 
 DEFINE_double(seconds, 300, "How long to search at most. Another run goes on from there.");

@@ -4,6 +4,8 @@
 #include "caffe/base/error.hpp"
 #include "caffe/verify/report.hpp"
 #include "command.hpp"
+#include "device_flags.hpp"
+#include "net_flags.hpp"
 
 DEFINE_string(only, "", "Runs only the checks with this in their name: Pooling, FFT, solvers...");
 

@@ -73,16 +73,16 @@ Conversion Convert(ImageSet& images, Index image, const std::string& root) {
   return result;
 }
 
-/// Converts the images a group at a time, on several threads, and stores them in order.
+/// Converts the images a batch at a time, on several threads, and stores them in order.
 class ImageSetWriter {
  public:
   ImageSetWriter(std::string root, const std::string& database)
       : root_(std::move(root)), database_(io::ParseBackend(FLAGS_backend), database) {}
 
-  void Add(ImageSet& images, std::span<const Index> group) {
-    std::vector<Conversion> results(group.size());
-    loop_.Run(std::ssize(group), [&](Index i) { results[i] = Convert(images, group[i], root_); });
-    for (size_t i = 0; i < group.size(); ++i) Store(images.NameOf(group[i]), std::move(results[i]));
+  void Add(ImageSet& images, std::span<const Index> batch) {
+    std::vector<Conversion> results(batch.size());
+    loop_.Run(std::ssize(batch), [&](Index i) { results[i] = Convert(images, batch[i], root_); });
+    for (size_t i = 0; i < batch.size(); ++i) Store(images.NameOf(batch[i]), std::move(results[i]));
   }
 
   void Finish(const std::string& list) {
@@ -119,6 +119,7 @@ class ImageSetWriter {
                       first_shape_);
     }
     database_.Put({key, std::move(image.record)});
+    const ProgressLines of_files;
     LOG_IF(INFO, database_.count() % 1000 == 0) << "Processed " << database_.count() << " files.";
   }
 
@@ -141,7 +142,7 @@ Datum ReadAsFlagsSay(const std::string& path, io::ImageSize size) {
 
 void WriteImageSet(ImageSet& images, const std::string& root, const std::string& list,
                    const std::string& database) {
-  constexpr Index kGroupSize = 128;
+  constexpr Index kBatchSize = 128;
   FormatFromFlags();  // To refuse them before anything is written.
   const Index count = images.size();
   LOG(INFO) << "A total of " << count << " images.";
@@ -150,13 +151,9 @@ void WriteImageSet(ImageSet& images, const std::string& root, const std::string&
   io::Shuffle shuffle(FLAGS_shuffle);
   const RandomKey key = DrawRandomKey();
   std::optional<TerminalProgress> progress(std::in_place);
-  for (Index first = 0; first < count; first += kGroupSize) {
+  for (Index first = 0; first < count; first += kBatchSize) {
     progress->ShowCount(first, count, "images");
-    std::vector<Index> group;
-    for (Index i = first; i < std::min(first + kGroupSize, count); ++i) {
-      group.push_back(shuffle.At(key, count, i));
-    }
-    writer.Add(images, group);
+    writer.Add(images, shuffle.Batch(key, count, first, kBatchSize));
   }
   progress.reset();
   writer.Finish(list);

@@ -1,4 +1,9 @@
-"""Nets as ONNX models. Needs the extra `onnx`."""
+"""Nets as ONNX models. Needs the extra `onnx`.
+
+Each layer type has a rule of its own here, and the library's op graph is not used. That graph has
+the sizes of one pass, spells out what ONNX has one operator for, and is opaque for the layers that
+run themselves.
+"""
 
 from .._extras import needs_extra
 

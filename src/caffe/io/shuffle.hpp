@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -19,6 +20,12 @@ class Shuffle {
     if (!enabled_) return index;
     if (key.bits() != key_.bits() || size != static_cast<Index>(order_.size())) Draw(key, size);
     return order_[index];
+  }
+  /// Those in `count` places from `first` on, or in as many as are left.
+  std::vector<Index> Batch(RandomKey key, Index size, Index first, Index count) {
+    std::vector<Index> batch(std::min(count, size - first));
+    for (Index& number : batch) number = At(key, size, first++);
+    return batch;
   }
   /// The number at a position of a stream of passes, each of which has an order of its own.
   Index OfStream(RandomKey key, Index size, Index position) {

@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/trim.hpp>
 #include <cmath>
 #include <filesystem>
 #include <limits>
 #include <map>
 #include <mutex>
 #include <set>
-#include <sstream>
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/suggest.hpp"
@@ -277,16 +275,6 @@ std::vector<NetDefinition> ReadSolverNets(const SolverParameter& settings) {
   }
   WithContext(nets.front().source, [&] { FreezeLayers(settings, nets.front().net); });
   return nets;
-}
-
-std::vector<std::string> SplitList(const std::string& list) {
-  std::vector<std::string> items;
-  std::istringstream stream(list);
-  for (std::string item; std::getline(stream, item, ',');) {
-    boost::algorithm::trim(item);
-    if (!item.empty()) items.push_back(item);
-  }
-  return items;
 }
 
 }  // namespace caffe

@@ -38,7 +38,4 @@ struct NetDefinition {
 /// The training net, then one test net for each `test_iter`, of checked settings.
 std::vector<NetDefinition> ReadSolverNets(const SolverParameter& settings);
 
-/// The items of a comma-separated list, without the spaces around them and without empty ones.
-std::vector<std::string> SplitList(const std::string& list);
-
 }  // namespace caffe

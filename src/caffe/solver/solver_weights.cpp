@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/net/trained_weights.hpp"
-#include "caffe/solver/solver_settings.hpp"
 
 namespace caffe {
 

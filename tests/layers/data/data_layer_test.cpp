@@ -1,6 +1,5 @@
 // The Data layer, and through it the prefetching that all file-reading layers share.
 #include <set>
-#include <thread>
 
 #include "caffe/io/database.hpp"
 #include "layers/data/data_layers.hpp"

@@ -7,7 +7,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/io/picture_folder.hpp"
 #include "caffe/model/preprocessing.hpp"
-#include "plan.hpp"
+#include "setup.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -29,7 +29,7 @@ std::string SplitFolderOf(const std::string& folder, Phase phase) {
 }
 
 /// A set that comes divided has its classes one level down. A class of trains has pictures there.
-TuningData IntoSplitFolders(TuningData data) {
+FinetuneData IntoSplitFolders(FinetuneData data) {
   const std::string training = SplitFolderOf(data.folder, TRAIN);
   if (training.empty()) return data;
   const auto is_loose = [&](const std::string& picture) {
@@ -41,7 +41,7 @@ TuningData IntoSplitFolders(TuningData data) {
   return data;
 }
 
-LayerParameter FolderLayer(const std::string& folder, float share, const TuningPlan& plan,
+LayerParameter FolderLayer(const std::string& folder, float share, const FinetuneSetup& setup,
                            bool is_colour) {
   LayerParameter layer;
   layer.set_type("ImageData");
@@ -49,30 +49,30 @@ LayerParameter FolderLayer(const std::string& folder, float share, const TuningP
   files.set_source(folder);
   if (share > 0) files.set_validation_share(share);
   if (!is_colour) files.set_is_color(false);
-  files.mutable_class_name()->Assign(plan.classes.begin(), plan.classes.end());
+  files.mutable_class_name()->Assign(setup.classes.begin(), setup.classes.end());
   return layer;
 }
 
-void PlanFolders(const TuningData& data, const Shape& input, TuningPlan& plan) {
+void SetUpFolders(const FinetuneData& data, const Shape& input, FinetuneSetup& setup) {
   constexpr int kCacheMiB = 1024;
   const io::ClassFolders found = io::ListClasses(data.folder);
   if (found.names.size() < 2) {
     throw FileError("{}: needs a folder of pictures for each of two or more classes", data.folder);
   }
-  plan.classes = found.names;
+  setup.classes = found.names;
   const bool holds_back = data.validation_folder.empty();
   const float share = holds_back ? data.share : 0;
   const std::string& validation = holds_back ? data.folder : data.validation_folder;
-  plan.training_pictures = std::ssize(io::ShareOf(TRAIN, share, found.pictures));
-  plan.validation_pictures = holds_back ? io::ShareOf(TEST, share, found.pictures)
-                                        : io::ListClasses(validation, found.names).pictures;
+  setup.training_pictures = std::ssize(io::ShareOf(TRAIN, share, found.pictures));
+  setup.validation_pictures = holds_back ? io::ShareOf(TEST, share, found.pictures)
+                                         : io::ListClasses(validation, found.names).pictures;
 
-  plan.validation_data = FolderLayer(validation, share, plan, input[1] == 3);
-  *plan.validation_data.mutable_transform_param() = AsTransformation(data.preprocessing);
-  plan.training_data = FolderLayer(data.folder, share, plan, input[1] == 3);
-  plan.training_data.mutable_image_data_param()->set_shuffle(true);
-  plan.training_data.mutable_image_data_param()->set_cache_mb(kCacheMiB);
-  TransformationParameter& transform = *plan.training_data.mutable_transform_param();
+  setup.validation_data = FolderLayer(validation, share, setup, input[1] == 3);
+  *setup.validation_data.mutable_transform_param() = AsTransformation(data.preprocessing);
+  setup.training_data = FolderLayer(data.folder, share, setup, input[1] == 3);
+  setup.training_data.mutable_image_data_param()->set_shuffle(true);
+  setup.training_data.mutable_image_data_param()->set_cache_mb(kCacheMiB);
+  TransformationParameter& transform = *setup.training_data.mutable_transform_param();
   transform = ColoursOf(data.preprocessing.transform_param());
   SetCrop(input, transform);
   transform.mutable_random_aspect_ratio_param()->set_min_area_ratio(kLeastCropArea);
@@ -132,29 +132,29 @@ std::string CutToFeatures(const BlobShapes& shapes, NetParameter& net) {
 
 }  // namespace
 
-TuningPlan PlanClassifier(PretrainedNet pretrained, const TuningData& data) {
-  TuningPlan plan;
-  PlanFolders(IntoSplitFolders(data), pretrained.input_shape(), plan);
+FinetuneSetup SetUpClassifier(PretrainedNet pretrained, const FinetuneData& data) {
+  FinetuneSetup setup;
+  SetUpFolders(IntoSplitFolders(data), pretrained.input_shape(), setup);
   // Under a name that the pretrained weights do not have.
   const std::string name = UnusedName(pretrained.layers, "new_scores");
-  NetParameter& net = plan.net = std::move(pretrained.layers);
+  NetParameter& net = setup.net = std::move(pretrained.layers);
   const std::string features = CutToFeatures(pretrained.shapes, net);
 
   // From zeros, the first steps send no noise into the pretrained layers.
   LayerParameter& head = AppendLayer(net, name, "InnerProduct", {features});
-  head.mutable_inner_product_param()->set_num_output(plan.classes.size());
+  head.mutable_inner_product_param()->set_num_output(setup.classes.size());
   head.mutable_inner_product_param()->mutable_weight_filler()->set_type("constant");
   head.add_param();
   head.add_param()->set_decay_mult(0);
-  plan.heads = {head.name()};
+  setup.heads = {head.name()};
 
-  plan.label = UnusedName(net, "label");
-  const std::vector<std::string> judged = {head.top(0), plan.label};
+  setup.label = UnusedName(net, "label");
+  const std::vector<std::string> judged = {head.top(0), setup.label};
   AppendLayer(net, "loss", "SoftmaxWithLoss", judged)
       .mutable_loss_param()
       ->set_label_smoothing(kLabelSmoothing);
   AppendLayer(net, "accuracy", "Accuracy", judged).add_include()->set_phase(TEST);
-  return plan;
+  return setup;
 }
 
 }  // namespace caffe::tools

@@ -3,21 +3,19 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 #include <utility>
 
 #include "../model_flags.hpp"
 #include "annotated_folder.hpp"
+#include "annotated_set_writer.hpp"
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
-#include "caffe/io/database.hpp"
 #include "caffe/io/description.hpp"
-#include "caffe/io/parallel_loop.hpp"
 #include "caffe/io/picture_folder.hpp"
 #include "caffe/io/proto_files.hpp"
-#include "caffe/io/shuffle.hpp"
-#include "plan.hpp"
+#include "run_folder.hpp"
+#include "setup.hpp"
 #include "ssd_head.hpp"
 
 DEFINE_string(annotations, "",
@@ -67,7 +65,7 @@ AnnotatedFolder FindPicturesIn(const std::string& folder) {
 }
 
 /// Adds the pictures of a validation folder to `set`.
-DividedPictures DividePictures(const TuningData& data, AnnotatedFolder& set) {
+DividedPictures DividePictures(const FinetuneData& data, AnnotatedFolder& set) {
   if (data.validation_folder.empty()) {
     const DividedPictures named = DivideByFolderNames(set.pictures, data.folder);
     const bool is_divided = !named[TRAIN].empty() && !named[TEST].empty();
@@ -83,60 +81,8 @@ DividedPictures DividePictures(const TuningData& data, AnnotatedFolder& set) {
   return parts;
 }
 
-/// Writes databases of AnnotatedDatums, in a random order that is always the same.
-class AnnotatedSetWriter {
- public:
-  AnnotatedSetWriter(io::AnnotationFormat format, const std::string& label_map)
-      : format_(format), reader_(io::ClassMap(label_map)) {}
-
-  /// A picture whose longer side exceeds `longest` is stored smaller.
-  void Write(const AnnotatedPaths& pictures, Index longest, const std::string& path) {
-    constexpr Index kGroupSize = 64;
-    io::DatabaseWriter database(DataParameter::LMDB, path);
-    io::Shuffle shuffle(true);
-    const Index count = std::ssize(pictures);
-    for (Index first = 0; first < count; first += kGroupSize) {
-      std::vector<Index> group;
-      for (Index i = first; i < std::min(first + kGroupSize, count); ++i) {
-        group.push_back(shuffle.At(RandomKey::FromBits(1), count, i));
-      }
-      std::vector<std::string> records(group.size());
-      loop_.Run(std::ssize(group),
-                [&](Index i) { records[i] = Record(pictures[group[i]], longest); });
-      for (std::string& record : records) {
-        database.Put({fmt::format("{:08}", database.count()), std::move(record)});
-      }
-    }
-    database.Finish();
-  }
-
- private:
-  std::string Record(const io::AnnotatedPath& picture, Index longest) {
-    const Datum pixels = io::ReadImage(picture.image, {});
-    const io::ImageSize size{pixels.height(), pixels.width()};
-    AnnotatedDatum record = reader_.Read(format_, picture.annotation, picture.image, size);
-    Datum& stored = *record.mutable_datum();
-    stored.set_encoded(true);
-    const double factor = static_cast<double>(longest) / std::max(size.height, size.width);
-    if (factor >= 1) {
-      stored.set_data(io::ReadImageFile(picture.image));
-    } else {
-      const auto scaled = [&](int side) { return static_cast<int>(std::ceil(side * factor)); };
-      stored.set_data(io::EncodeImage(
-          io::ResizeRegion(pixels, {0, 0, size.width, size.height}, scaled(size.height),
-                           scaled(size.width), ResizeParameter::AREA),
-          "jpg"));
-    }
-    return record.SerializeAsString();
-  }
-
-  io::AnnotationFormat format_;
-  io::AnnotationReader reader_;
-  io::ParallelLoop loop_;
-};
-
 LayerParameter AnnotatedLayer(const std::string& source, const std::string& label_map,
-                              const TuningData& data, bool is_colour) {
+                              const FinetuneData& data, bool is_colour) {
   LayerParameter layer;
   layer.set_type("AnnotatedData");
   layer.mutable_data_param()->set_source(source);
@@ -173,33 +119,35 @@ void AddSsdAugmentation(LayerParameter& layer) {
 
 }  // namespace
 
-TuningPlan PlanDetector(PretrainedNet pretrained, const TuningData& data,
-                        const std::filesystem::path& output) {
+FinetuneSetup SetUpDetector(PretrainedNet pretrained, const FinetuneData& data,
+                            const std::filesystem::path& output) {
   AnnotatedFolder set = FindPicturesIn(data.folder);
   const DividedPictures parts = DividePictures(data, set);
-  const std::string label_map = output / "labelmap.prototxt";
+  const std::string label_map = output / RunFolder::kLabelMap;
   WriteFile(label_map, io::CompactText(LabelMapOf(set, FLAGS_labels)));
 
-  TuningPlan plan;
-  plan.classes = io::ReadClassNames(label_map).names;
-  if (plan.classes.size() < 2) throw FileError("{}: no picture has an object", data.folder);
-  plan.training_pictures = std::ssize(parts[TRAIN]);
+  FinetuneSetup setup;
+  setup.classes = io::ReadClassNames(label_map).names;
+  if (setup.classes.size() < 2) throw FileError("{}: no picture has an object", data.folder);
+  setup.training_pictures = std::ssize(parts[TRAIN]);
   for (const io::AnnotatedPath& picture : parts[TEST]) {
-    plan.validation_pictures.push_back({picture.image, 0});
+    setup.validation_pictures.push_back({picture.image, 0});
   }
   const Shape input = pretrained.input_shape();
-  ReplaceSsdHeads(std::move(pretrained), plan);
+  ReplaceSsdHeads(std::move(pretrained), setup);
 
-  plan.training_data = AnnotatedLayer(output / "train_lmdb", label_map, data, input[1] == 3);
-  plan.validation_data = AnnotatedLayer(output / "val_lmdb", label_map, data, input[1] == 3);
-  AddSsdAugmentation(plan.training_data);
+  setup.training_data =
+      AnnotatedLayer(output / RunFolder::kTrainingDatabase, label_map, data, input[1] == 3);
+  setup.validation_data =
+      AnnotatedLayer(output / RunFolder::kValidationDatabase, label_map, data, input[1] == 3);
+  AddSsdAugmentation(setup.training_data);
   // Training decodes its pictures again and again, and no window needs more than this. Validation
   // gets the files as they are, as predictions will.
   const Index longest = 3 * std::max(input[2], input[3]);
   AnnotatedSetWriter writer(set.format, label_map);
-  writer.Write(parts[TRAIN], longest, plan.training_data.data_param().source());
-  writer.Write(parts[TEST], INT32_MAX, plan.validation_data.data_param().source());
-  return plan;
+  writer.Write(parts[TRAIN], longest, setup.training_data.data_param().source());
+  writer.Write(parts[TEST], INT32_MAX, setup.validation_data.data_param().source());
+  return setup;
 }
 
 }  // namespace caffe::tools

@@ -1,7 +1,7 @@
 // The model that `caffe finetune` starts from.
 #pragma once
 
-#include "plan.hpp"
+#include "setup.hpp"
 
 namespace caffe::tools {
 

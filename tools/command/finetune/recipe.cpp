@@ -5,13 +5,15 @@
 #include <utility>
 
 #include "../command.hpp"
+#include "../device_flags.hpp"
+#include "../net_flags.hpp"
 #include "caffe/base/atomic_file.hpp"
+#include "caffe/base/comma_list.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/io/proto_files.hpp"
 #include "caffe/layers/norm/bn_layer.hpp"
-#include "caffe/solver/solver_settings.hpp"
+#include "run_folder.hpp"
 
-DECLARE_int32(batch);
 DEFINE_int32(epochs, 10, "How many times training goes through the pictures.");
 DEFINE_double(lr, 1e-4, "The highest learning rate. The new head's is ten times that.");
 DEFINE_string(freeze, "", "Layers that do not learn: patterns like conv*, or `body` for all old.");
@@ -24,24 +26,25 @@ namespace {
 constexpr float kHeadRateFactor = 10;
 
 /// A small set gets small batches, and so ten steps in an epoch.
-Index TrainingBatchOf(const TuningPlan& plan) {
-  return IsFlagGiven("batch") ? FLAGS_batch : std::clamp<Index>(plan.training_pictures / 10, 2, 32);
+Index TrainingBatchOf(const FinetuneSetup& setup) {
+  return IsFlagGiven("batch") ? FLAGS_batch
+                              : std::clamp<Index>(setup.training_pictures / 10, 2, 32);
 }
 
 /// One that divides the pictures, so that a test counts each of them once.
-Index ValidationBatchOf(const TuningPlan& plan) {
-  Index batch = 2 * TrainingBatchOf(plan);
-  while (std::ssize(plan.validation_pictures) % batch != 0) --batch;
+Index ValidationBatchOf(const FinetuneSetup& setup) {
+  Index batch = 2 * TrainingBatchOf(setup);
+  while (std::ssize(setup.validation_pictures) % batch != 0) --batch;
   return batch;
 }
 
-LayerParameter CompleteDataLayer(const TuningPlan& plan, Phase phase) {
-  LayerParameter layer = phase == TRAIN ? plan.training_data : plan.validation_data;
-  layer.set_name(plan.net.layer(0).name());
-  layer.add_top(plan.net.layer(0).top(0));
-  layer.add_top(plan.label);
+LayerParameter CompleteDataLayer(const FinetuneSetup& setup, Phase phase) {
+  LayerParameter layer = phase == TRAIN ? setup.training_data : setup.validation_data;
+  layer.set_name(setup.net.layer(0).name());
+  layer.add_top(setup.net.layer(0).top(0));
+  layer.add_top(setup.label);
   layer.add_include()->set_phase(phase);
-  const Index batch = phase == TRAIN ? TrainingBatchOf(plan) : ValidationBatchOf(plan);
+  const Index batch = phase == TRAIN ? TrainingBatchOf(setup) : ValidationBatchOf(setup);
   layer.has_data_param() ? layer.mutable_data_param()->set_batch_size(batch)
                          : layer.mutable_image_data_param()->set_batch_size(batch);
   if (phase == TRAIN && FLAGS_mirror) layer.mutable_transform_param()->set_mirror(true);
@@ -69,12 +72,12 @@ void SetLearningOf(bool is_head, LayerParameter& layer) {
   }
 }
 
-/// Moves the parameters out of `plan.net`.
-NetParameter TakeStartingWeights(TuningPlan& plan) {
+/// Moves the parameters out of `setup.net`.
+NetParameter TakeStartingWeights(FinetuneSetup& setup) {
   const bool freezes_body = std::ranges::count(SplitList(FLAGS_freeze), "body") > 0;
   NetParameter weights;
-  for (LayerParameter& layer : *plan.net.mutable_layer()) {
-    const bool is_head = std::ranges::count(plan.heads, layer.name()) > 0;
+  for (LayerParameter& layer : *setup.net.mutable_layer()) {
+    const bool is_head = std::ranges::count(setup.heads, layer.name()) > 0;
     SetLearningOf(is_head, layer);
     if (layer.blobs().empty()) continue;
     if (freezes_body && !is_head) layer.set_frozen(true);
@@ -86,11 +89,11 @@ NetParameter TakeStartingWeights(TuningPlan& plan) {
   return weights;
 }
 
-NetParameter TrainingNetOf(const TuningPlan& plan) {
+NetParameter TrainingNetOf(const FinetuneSetup& setup) {
   NetParameter net;
-  if (plan.net.has_name()) net.set_name(plan.net.name());
-  for (const Phase phase : {TRAIN, TEST}) *net.add_layer() = CompleteDataLayer(plan, phase);
-  net.mutable_layer()->Add(plan.net.layer().begin() + 1, plan.net.layer().end());
+  if (setup.net.has_name()) net.set_name(setup.net.name());
+  for (const Phase phase : {TRAIN, TEST}) *net.add_layer() = CompleteDataLayer(setup, phase);
+  net.mutable_layer()->Add(setup.net.layer().begin() + 1, setup.net.layer().end());
   return net;
 }
 
@@ -102,8 +105,8 @@ NetParameter InferenceNetOf(const NetParameter& training, const LayerParameter& 
                      {{input.top(0), one_picture}});
 }
 
-SolverParameter SolverOf(const TuningPlan& plan, const std::filesystem::path& folder) {
-  SolverParameter solver = plan.solver;
+SolverParameter SolverOf(const FinetuneSetup& setup, const std::filesystem::path& folder) {
+  SolverParameter solver = setup.solver;
   solver.set_type("AdamW");
   solver.set_base_lr(static_cast<float>(FLAGS_lr));
   solver.set_weight_decay(0.05F);
@@ -117,10 +120,10 @@ SolverParameter SolverOf(const TuningPlan& plan, const std::filesystem::path& fo
   if (!FLAGS_precision.empty()) solver.set_precision(FLAGS_precision);
 
   solver.add_test_iter(
-      static_cast<int>(std::ssize(plan.validation_pictures) / ValidationBatchOf(plan)));
+      static_cast<int>(std::ssize(setup.validation_pictures) / ValidationBatchOf(setup)));
   solver.set_test_interval_epochs(1);
   solver.set_test_initialization(false);
-  const Index epoch = CeilDiv(plan.training_pictures, TrainingBatchOf(plan));
+  const Index epoch = CeilDiv(setup.training_pictures, TrainingBatchOf(setup));
   solver.set_display(static_cast<int>(std::clamp<Index>(epoch / 2, 1, 100)));
   solver.set_average_loss(solver.display());
 
@@ -129,7 +132,7 @@ SolverParameter SolverOf(const TuningPlan& plan, const std::filesystem::path& fo
   solver.set_snapshot_keep(1);
   // By the loss: on a small set, accuracy is at its best long before the net is sure.
   solver.set_snapshot_best(true);
-  solver.set_snapshot_best_file(folder / kTuningBestFile);
+  solver.set_snapshot_best_file(folder / RunFolder::kBestWeights);
   return solver;
 }
 
@@ -145,16 +148,16 @@ void CheckRecipeFlags() {
   }
 }
 
-void WriteRecipe(const std::filesystem::path& folder, TuningPlan& plan) {
-  SolverParameter solver = SolverOf(plan, folder);
-  solver.set_net(folder / "train_val.prototxt");
-  solver.add_weights(folder / "start.caffemodel");
-  io::WriteBinaryProto(TakeStartingWeights(plan), solver.weights(0));
-  const NetParameter training = TrainingNetOf(plan);
+void WriteRecipe(const std::filesystem::path& folder, FinetuneSetup& setup) {
+  SolverParameter solver = SolverOf(setup, folder);
+  solver.set_net(folder / RunFolder::kTrainingNet);
+  solver.add_weights(folder / RunFolder::kStartingWeights);
+  io::WriteBinaryProto(TakeStartingWeights(setup), solver.weights(0));
+  const NetParameter training = TrainingNetOf(setup);
   WriteFile(solver.net(), io::CompactText(training));
-  WriteFile(folder / "deploy.prototxt",
-            io::CompactText(InferenceNetOf(training, plan.net.layer(0))));
-  WriteFile(folder / kTuningSolverFile, io::CompactText(solver));
+  WriteFile(folder / RunFolder::kDeployNet,
+            io::CompactText(InferenceNetOf(training, setup.net.layer(0))));
+  WriteFile(folder / RunFolder::kSolver, io::CompactText(solver));
 }
 
 }  // namespace caffe::tools

@@ -4,14 +4,14 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "../command.hpp"
+#include "../device_flags.hpp"
 #include "../python_process.hpp"
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/base/error.hpp"
 #include "caffe/base/text_escapes.hpp"
 #include "caffe/model/predictor.hpp"
 #include "caffe/model/trained_model.hpp"
-#include "recipe.hpp"
+#include "run_folder.hpp"
 
 namespace caffe::tools {
 namespace {
@@ -19,19 +19,19 @@ namespace {
 /// By true class, then by predicted class.
 using Confusions = std::vector<std::vector<Index>>;
 
-Confusions CountConfusions(const std::string& weights, const TuningPlan& plan) {
+Confusions CountConfusions(const std::string& weights, const FinetuneSetup& setup) {
   const std::vector<int> devices = NamedDevices();
   UseDevice(devices.empty() ? std::nullopt : std::optional(devices[0]));
   const std::unique_ptr<Net<float>> net = BuildTrainedNet(ReadTrainedModel("", {weights}));
   Predictor predictor(*net, {.top = 1, .threshold = 0, .batch = PictureInputOf(*net)[0]});
   std::vector<PictureFile> files;
-  files.reserve(plan.validation_pictures.size());
-  for (const io::LabelledPath& picture : plan.validation_pictures) files.push_back({picture.path});
+  files.reserve(setup.validation_pictures.size());
+  for (const io::LabelledPath& picture : setup.validation_pictures) files.push_back({picture.path});
   const std::vector<Prediction> predictions = predictor.Predict(files);
-  Confusions counts(plan.classes.size(), std::vector<Index>(plan.classes.size()));
+  Confusions counts(setup.classes.size(), std::vector<Index>(setup.classes.size()));
   for (size_t i = 0; i < files.size(); ++i) {
     if (!predictions[i].error.empty()) throw FileError("{}", predictions[i].error);
-    ++counts[plan.validation_pictures[i].label][predictions[i].findings[0].label];
+    ++counts[setup.validation_pictures[i].label][predictions[i].findings[0].label];
   }
   return counts;
 }
@@ -61,17 +61,17 @@ std::string JsonOfConfusions(const Confusions& counts, const std::vector<std::st
 
 }  // namespace
 
-void ReportTuning(const std::filesystem::path& folder, const TuningPlan& plan) {
-  const std::string best = folder / kTuningBestFile;
+void ReportFinetuning(const std::filesystem::path& folder, const FinetuneSetup& setup) {
+  const std::string best = folder / RunFolder::kBestWeights;
   std::string json = "null";
-  if (plan.validation_data.type() == "ImageData") {
-    const Confusions counts = CountConfusions(best, plan);
-    WriteFile(folder / "confusion.csv", CsvOfConfusions(counts, plan.classes));
-    json = JsonOfConfusions(counts, plan.classes);
+  if (setup.validation_data.type() == "ImageData") {
+    const Confusions counts = CountConfusions(best, setup);
+    WriteFile(folder / "confusion.csv", CsvOfConfusions(counts, setup.classes));
+    json = JsonOfConfusions(counts, setup.classes);
     Index right = 0;
     for (size_t label = 0; label < counts.size(); ++label) right += counts[label][label];
     LOG(INFO) << fmt::format("The best weights get {} of {} validation pictures right.", right,
-                             plan.validation_pictures.size());
+                             setup.validation_pictures.size());
   }
   SetStandardInput(json);
   LOG_IF(WARNING, !RunPython("finetune"))

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "plan.hpp"
+#include "setup.hpp"
 
 namespace caffe::tools {
 
 /// Draws the curves of the run in `folder`, which -output names. For a classifier, also runs the
 /// best weights on the validation pictures, logs their accuracy and writes their confusion matrix.
-void ReportTuning(const std::filesystem::path& folder, const TuningPlan& plan);
+void ReportFinetuning(const std::filesystem::path& folder, const FinetuneSetup& setup);
 
 }  // namespace caffe::tools

@@ -97,14 +97,14 @@ void ResizeScoreLayer(const ClassOrigins& origins, Index old_classes, LayerParam
 }
 
 void AppendSsdJudges(const LayerParameter& detector, const std::string& scores, bool is_logistic,
-                     TuningPlan& plan) {
-  NetParameter& net = plan.net;
+                     FinetuneSetup& setup) {
+  NetParameter& net = setup.net;
   const DetectionOutputParameter& old = detector.detection_output_param();
-  plan.label = UnusedName(net, "label");
+  setup.label = UnusedName(net, "label");
   LayerParameter& loss = AppendLayer(net, "loss", "MultiBoxLoss",
-                                     {detector.bottom(0), scores, detector.bottom(2), plan.label});
+                                     {detector.bottom(0), scores, detector.bottom(2), setup.label});
   MultiBoxLossParameter& terms = *loss.mutable_multibox_loss_param();
-  terms.set_num_classes(plan.classes.size());
+  terms.set_num_classes(setup.classes.size());
   terms.set_code_type(old.code_type());
   if (old.variance_encoded_in_target()) terms.set_encode_variance_in_target(true);
   if (is_logistic) terms.set_conf_loss_type(MultiBoxLossParameter::LOGISTIC);
@@ -114,19 +114,19 @@ void AppendSsdJudges(const LayerParameter& detector, const std::string& scores, 
   LayerParameter& output = *net.mutable_layer()->rbegin();
   if (old.clip()) output.mutable_detection_output_param()->set_clip(true);
   LayerParameter& test =
-      AppendLayer(net, "detection_eval", "DetectionEvaluate", {output.top(0), plan.label});
-  test.mutable_detection_evaluate_param()->set_num_classes(plan.classes.size());
+      AppendLayer(net, "detection_eval", "DetectionEvaluate", {output.top(0), setup.label});
+  test.mutable_detection_evaluate_param()->set_num_classes(setup.classes.size());
   for (int i = first_of_test; i < net.layer_size(); ++i) {
     net.mutable_layer(i)->add_include()->set_phase(TEST);
   }
-  plan.solver.set_ap_version("MaxIntegral");
-  plan.solver.set_show_per_class_result(true);
+  setup.solver.set_ap_version("MaxIntegral");
+  setup.solver.set_show_per_class_result(true);
 }
 
 }  // namespace
 
-void ReplaceSsdHeads(PretrainedNet pretrained, TuningPlan& plan) {
-  NetParameter& net = plan.net = std::move(pretrained.layers);
+void ReplaceSsdHeads(PretrainedNet pretrained, FinetuneSetup& setup) {
+  NetParameter& net = setup.net = std::move(pretrained.layers);
   const LayerParameter detector = *net.layer().rbegin();
   const DetectionOutputParameter& old = detector.detection_output_param();
   const int background = old.background_label_id();
@@ -143,7 +143,7 @@ void ReplaceSsdHeads(PretrainedNet pretrained, TuningPlan& plan) {
     scores = net.layer(at).bottom(0);
   }
 
-  const ClassOrigins origins = OriginsOf(plan.classes, pretrained.description, old);
+  const ClassOrigins origins = OriginsOf(setup.classes, pretrained.description, old);
   std::set<int> score_layers;
   TraceScores(net, scores, activation, score_layers);
   for (const int at : score_layers) {
@@ -151,17 +151,17 @@ void ReplaceSsdHeads(PretrainedNet pretrained, TuningPlan& plan) {
     ResizeScoreLayer(origins, old.num_classes(), layer);
     if (layer.blobs().empty()) continue;
     layer.set_name(UnusedName(net, "new_" + layer.name()));
-    plan.heads.push_back(layer.name());
+    setup.heads.push_back(layer.name());
   }
   LOG(INFO) << fmt::format("The {} heads of scores, for {} classes, are replaced.",
-                           plan.heads.size(), old.num_classes() - 1);
+                           setup.heads.size(), old.num_classes() - 1);
 
   // The DetectionOutput, on the raw scores, holds on to what the loss needs and no more.
   net.mutable_layer()->rbegin()->set_bottom(1, scores);
   net.mutable_layer()->DeleteSubrange(activation, 1);
   KeepLayersFor(detector.top(0), net);
   net.mutable_layer()->RemoveLast();
-  AppendSsdJudges(detector, scores, is_logistic, plan);
+  AppendSsdJudges(detector, scores, is_logistic, setup);
 }
 
 }  // namespace caffe::tools

@@ -1,4 +1,4 @@
-#include "plan.hpp"
+#include "setup.hpp"
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>

@@ -22,7 +22,7 @@ struct PretrainedNet {
   bool detects() const { return layers.layer().rbegin()->type() == "DetectionOutput"; }
 };
 
-struct TuningData {
+struct FinetuneData {
   std::string folder;
   /// A folder of pictures to validate on; or else empty, and `share` of the others is held back.
   std::string validation_folder;
@@ -31,7 +31,7 @@ struct TuningData {
   Preprocessing preprocessing;
 };
 
-struct TuningPlan {
+struct FinetuneSetup {
   /// Each has its source and its transformation, but no name, tops, phase or batch size.
   LayerParameter training_data;
   LayerParameter validation_data;
@@ -49,10 +49,10 @@ struct TuningPlan {
   SolverParameter solver;
 };
 
-TuningPlan PlanClassifier(PretrainedNet pretrained, const TuningData& data);
+FinetuneSetup SetUpClassifier(PretrainedNet pretrained, const FinetuneData& data);
 /// Writes the label map and the databases to `output`.
-TuningPlan PlanDetector(PretrainedNet pretrained, const TuningData& data,
-                        const std::filesystem::path& output);
+FinetuneSetup SetUpDetector(PretrainedNet pretrained, const FinetuneData& data,
+                            const std::filesystem::path& output);
 
 /// The position of the last layer before `end` that writes `blob`, or -1.
 int ProducerOf(const NetParameter& net, const std::string& blob, int end);
