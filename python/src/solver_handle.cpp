@@ -116,7 +116,7 @@ template <typename Getter>
 void DefineState(SolverClass& solver_class, const char* name, Getter getter) {
   solver_class.def(name, [getter](const SolverHandle& self) {
     const auto lock = self.net_lock->LockBlobs();
-    return std::invoke(getter, self.solver->impl());
+    return std::invoke(getter, *self.solver);
   });
 }
 
@@ -132,9 +132,11 @@ void BindSolver(py::module_& module) {
     return py::bytes(self.solver->param().SerializeAsString());
   });
   solver_class.def("add_callback", &AddStepCallback);
-  DefineState(solver_class, "iteration", &SolverImpl::iteration);
-  DefineState(solver_class, "has_given_up", &SolverImpl::has_given_up);
-  DefineState(solver_class, "learning_rate", &SolverImpl::learning_rate);
+  DefineState(solver_class, "iteration", &FloatSolver::iter);
+  DefineState(solver_class, "has_given_up",
+              [](FloatSolver& solver) { return solver.impl().has_given_up(); });
+  DefineState(solver_class, "learning_rate",
+              [](FloatSolver& solver) { return solver.impl().learning_rate(); });
   DefineCall<std::optional<double>>(solver_class, "set_learning_rate",
                                     &FloatSolver::SetLearningRate);
   DefineCall<int>(solver_class, "step", &FloatSolver::Step);
