@@ -157,7 +157,7 @@ TEST(ConvIm2colTest, TakesLargeImagesInBands) {
   const ConvReference reference(ConvProblem::Parse("n3 c32 k8 g2 41k5s2p3d2 37k5s1p1d1"));
   Context ctx(TestDevice(), DataType::kFloat);
   for (const ConvDirection direction : kConvDirections) {
-    CheckAlgorithm(ctx, ops::Im2colGemm(), reference, direction, {1});
+    CheckAlgorithm(ctx, ops::Im2colGemm(), reference, direction, {{"scratch_mib", 1}});
   }
 }
 

@@ -15,7 +15,8 @@ TEST(ConvFftTest, TakesLargeImagesInChunks) {
   const ConvReference reference(ConvProblem::Parse("n3 c12 k4 g1 13k15s1p7d1 37k9s1p4d1"));
   Context ctx(TestDevice(), DataType::kFloat);
   for (const ConvDirection direction : kConvDirections) {
-    CheckAlgorithm(ctx, ops::FftConvolution(), reference, direction, {16, 1});
+    CheckAlgorithm(ctx, ops::FftConvolution(), reference, direction,
+                   {{"side", 16}, {"scratch_mib", 1}});
   }
 }
 

@@ -208,7 +208,7 @@ TEST(ConvWinogradTest, TakesLargeImagesInChunks) {
   const ConvReference reference(ConvProblem::Parse("n3 c32 k8 g1 41k3s1p1d1 37k3s1p1d1"));
   Context ctx(TestDevice(), DataType::kFloat);
   for (const ConvDirection direction : kConvDirections) {
-    CheckAlgorithm(ctx, ops::Winograd(), reference, direction, {1});
+    CheckAlgorithm(ctx, ops::Winograd(), reference, direction, {{"scratch_mib", 1}});
   }
 }
 
