@@ -1,96 +1,11 @@
 //! types: float double
 // The steps of SSD's loss, in the order of their launches. Those that choose among the priors of
 // an image give it one work-group, whose size is a power of two.
-#include "ops/detect/boxes.clh"
+#include "ops/detect/multibox.clh"
 #include "ops/loss/mean.clh"
 
 #define MAX_IMAGE_GROUP 256
 #define FOR_MY_SHARE(i, count) for (index_t i = get_local_id(0); i < count; i += get_local_size(0))
-
-// These are the host's.
-#define TRUE_BOX_COLUMNS 8
-#define LEAST_MATCH_OVERLAP 1e-6f
-#define NOT_CHOSEN (-1)
-
-// The host's Mining.
-enum { MINING_NONE, MAX_NEGATIVE, HARD_EXAMPLE };
-typedef struct {
-  int background, uses_difficult, is_agnostic, code, scales_offsets;
-  int matches_predictions, bars_crossing;
-  float match_overlap;
-  int is_logistic, is_smooth, learns_inside_only;
-  float box_weight, class_weight;
-  int mining;
-  float negatives_per_match, negative_overlap;
-  int sample_size;
-  float thinning_overlap;
-  int thinning_limit, thins_predictions;
-} rule_t;
-
-#define NOBODY (-1)
-
-// A true box, checked. One that takes no part is in image NOBODY.
-typedef struct {
-  real box[4];
-  int image;
-  int label;
-} object_t;
-
-// The priors, and what one image predicts for them.
-typedef struct {
-  rule_t rule;
-  index_t count;
-  index_t sets;
-  global const real* boxes;
-  global const real* offsets;
-} priors_t;
-
-#define PRIOR_PARAMETERS                                                                          \
-  rule_t rule, index_t prior_count, index_t sets, global const real *boxes, index_t boxes_offset, \
-      global const real *offsets, index_t offsets_offset
-#define PRIORS_OF(image)                                         \
-  {                                                              \
-    rule, prior_count, sets, boxes + boxes_offset,               \
-        offsets + offsets_offset + 4 * sets* prior_count*(image) \
-  }
-
-INLINE global const real* offsets_of(const priors_t* priors, index_t prior, int label) {
-  return priors->offsets + 4 * (prior * priors->sets + (priors->sets > 1 ? label : 0));
-}
-
-INLINE global const real* variances_of(const priors_t* priors, index_t prior) {
-  return priors->boxes + 4 * (priors->count + prior);
-}
-
-// A prior, or if `is_moved` its prediction.
-INLINE void load_prior(real* box, const priors_t* priors, index_t prior, int label, int is_moved) {
-  load_box(box, priors->boxes + 4 * prior);
-  if (!is_moved) return;
-  real moves[4];
-  load_box(moves, offsets_of(priors, prior, label));
-  UNROLL
-  for (int k = 0; k < 4; ++k) {
-    if (priors->rule.scales_offsets) moves[k] *= variances_of(priors, prior)[k];
-  }
-  move_box(box, priors->rule.code, moves, 0);
-}
-
-INLINE bool is_outside(real coordinate) { return coordinate < 0 || coordinate > 1; }
-
-// Returns whether the stand-in may take part.
-INLINE bool load_stand_in(real* box, const priors_t* priors, index_t prior, int label) {
-  load_prior(box, priors, prior, label, priors->rule.matches_predictions);
-  return !priors->rule.bars_crossing ||
-         !(is_outside(box[0]) || is_outside(box[1]) || is_outside(box[2]) || is_outside(box[3]));
-}
-
-// 0 for a pair that cannot be matched.
-INLINE real match_overlap(const priors_t* priors, index_t prior, const object_t* object) {
-  real box[4];
-  if (!load_stand_in(box, priors, prior, object->label)) return 0;
-  const real overlap = overlap_of(box, object->box);
-  return overlap > LEAST_MATCH_OVERLAP ? overlap : 0;
-}
 
 // The highest value wins, then the first prior, then the first object.
 typedef struct {

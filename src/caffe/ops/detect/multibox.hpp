@@ -17,7 +17,7 @@ enum class Mining : std::int32_t {
   kHardExample,  ///< So many of the hardest priors of each image that has boxes.
 };
 
-/// multibox.cl has the same struct, so flags are 0 or 1.
+/// multibox.clh has the same struct, so flags are 0 or 1.
 struct MultiBoxRule {
   std::int32_t background;
   std::int32_t uses_difficult;
