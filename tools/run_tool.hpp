@@ -8,11 +8,13 @@
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <iostream>
 #include <new>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "caffe/error.hpp"
@@ -34,6 +36,13 @@ inline bool AsksForHelp(std::span<char*> words) {
   return std::ranges::any_of(words, [](std::string_view word) {
     return word == "-h" || word == "-help" || word == "--help";
   });
+}
+
+/// glog makes none, and complains of a missing one among the lines of the log.
+inline void MakeLogFolder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw Error(folder + ": cannot make the folder for -log_dir: " + error.message());
 }
 
 /// The whole of a tool's main(): answers -help with `usage`, or parses the flags, sends the log to
@@ -58,6 +67,7 @@ inline int RunTool(int argc, char** argv, const char* usage, void (*body)(const 
   // Makes a write past a limit on file size an error to report, as one to a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    if (!FLAGS_log_dir.empty()) MakeLogFolder(FLAGS_log_dir);
     body(Arguments(argv + 1, argv + argc));
     return EXIT_SUCCESS;
   } catch (const StoppedBySignal& stop) {

@@ -13,7 +13,7 @@ import pytest
 
 import caffe
 from caffe import layers as L
-from checkout import COMMAND, needs_tools
+from checkout import COMMAND, error_of, needs_tools
 from training_runs import (
     SAMPLES,
     TRAIN,
@@ -42,7 +42,6 @@ def on_terminal(command):
 
 def test_a_terminal_gets_a_bar_in_place_of_the_lines_that_pipes_and_files_get():
     write_solver(classifier(4), WATCHED)
-    os.mkdir("logs")
     shown = on_terminal([*TRAIN, "-log_dir", "logs"])
     assert re.search(r"\[#+\.*\] +\d+%.* loss [\d.]+  accuracy [\d.]+  \d+ img/s", shown)
     assert "Test net output #0: accuracy = " in shown
@@ -51,6 +50,11 @@ def test_a_terminal_gets_a_bar_in_place_of_the_lines_that_pipes_and_files_get():
     piped = log_of(TRAIN)
     assert "iter/s" in piped
     assert "\x1b" not in piped
+
+
+def test_a_log_folder_that_cannot_be_made_is_an_error():
+    pathlib.Path("logs").touch()
+    assert "logs: cannot make the folder" in error_of("device_query", "-log_dir", "logs")
 
 
 def test_converters_show_a_bar():
