@@ -11,6 +11,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # Only the arithmetic gains from -O3, and asks for it itself.
 add_compile_options($<$<CONFIG:Release>:-O2>)
+# Where every processor has a fused multiply-add, compilers use it unasked. The references are to
+# round as they do on x86-64, and loops that want it ask for it themselves.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-ffp-contract=off)
+endif()
 # With CMAKE_UNITY_BUILD, enough files in each unit to pay for its headers.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Files in each unit of a unity build")
 

@@ -63,8 +63,11 @@ list(APPEND vector_options
   "$<$<CONFIG:Sanitize>:-fno-sanitize=fuzzer-no-link,null,alignment,pointer-overflow,object-size>")
 set_source_files_properties(
   caffe/core/transpose.cpp caffe/ops/simd/portable.cpp caffe/ops/simd/avx2.cpp caffe/ops/simd/avx512.cpp
-  caffe/ops/amx/amx.cpp caffe/ops/pixels/hsv.cpp caffe/ops/pixels/planes.cpp
+  caffe/ops/amx/amx.cpp
   PROPERTIES COMPILE_OPTIONS "${vector_options}" SKIP_UNITY_BUILD_INCLUSION ON)
+# Pixels are the same on every processor, so their loops fuse nothing.
+set_source_files_properties(caffe/ops/pixels/hsv.cpp caffe/ops/pixels/planes.cpp
+  PROPERTIES COMPILE_OPTIONS "${vector_options};-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB int8_targets CONFIGURE_DEPENDS caffe/ops/int8/host/targets/*.cpp)
 set_source_files_properties(${int8_targets}
   PROPERTIES COMPILE_OPTIONS "${vector_options}" SKIP_UNITY_BUILD_INCLUSION ON)
