@@ -10,6 +10,9 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
+# Without this program NVIDIA's kernels would still be built, but one at a time.
+"$(python -c 'import caffe; print(*caffe.__path__)')/lib/caffe_compiler" </dev/null
+
 example=examples/fashion_mnist
 images=/usr/share/datasets/fashion-mnist
 mkdir -p $example no_drivers
