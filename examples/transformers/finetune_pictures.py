@@ -11,6 +11,7 @@ Further flags are those of `caffe finetune`. PyTorch writes such a model:
 """
 
 import argparse
+import os
 import pathlib
 import subprocess
 
@@ -32,7 +33,8 @@ def main() -> None:
     args, flags = parser.parse_known_args()
 
     files = ["-model", args.model, "-data", args.photos, "-output", args.output]
-    subprocess.run(["build/tools/caffe", "finetune", *files, *flags], check=True)
+    os.environ["PATH"] = f"build/tools:{os.environ['PATH']}"  # Else the installed command runs.
+    subprocess.run(["caffe", "finetune", *files, *flags], check=True)
     tuned = caffe.load(args.output / "best.caffemodel")
     onnx.save(to_onnx(tuned.net), args.output / "best.onnx")
 
