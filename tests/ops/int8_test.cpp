@@ -268,6 +268,58 @@ TEST(Int8Test, HostProductsEqualTheReference) {
   }
 }
 
+TEST(Int8Test, HostDepthwiseProductsEqualTheReference) {
+  Draws draws(6);
+  std::vector<ProductCall> calls;
+  for (int i = 0; i < 16; ++i) {
+    const auto axis = [&](Index stride, Index dilation) {
+      Axis drawn{1 + draws.Below(9), i % 2 == 0 ? 3 : 5, stride, draws.Below(6), dilation};
+      drawn.output = 1 + draws.Below(8);
+      return drawn;
+    };
+    const Index channels = draws.OneOf({32, 40, 67});
+    calls.push_back(draws.CallOf({1 + draws.Below(2), channels, channels, channels,
+                                  axis(1 + draws.Below(3), 1 + draws.Below(2)),
+                                  axis(1 + i / 2 % 2, 1), draws.Below(256)}));
+  }
+  for (const host::Kernels* kernels : host::SupportedKernels()) {
+    testing::WithOneThreadAndThree([&] { ExpectReferenceOnHost(*kernels, calls); });
+  }
+}
+
+TEST(Int8Test, HostProductsSaturateWhateverTheFactors) {
+  Draws draws(7);
+  for (const float huge : {1e30F, -1e30F, INFINITY, NAN}) {
+    for (const bool is_factor : {true, false}) {
+      ProductCall call = draws.CallOf({5, 8, 32, 1, {}, {}, 3});
+      (is_factor ? call.factors : call.offsets).host<float>()[17] = huge;
+      call.output = {{.result = Rounding{{0.01F, 9}, -0.05F, 2}},
+                     draws.RandomBytes(call.output.y.shape())};
+      for (const host::Kernels* kernels : KernelsToTest()) ExpectReferenceOnHost(*kernels, {call});
+    }
+  }
+}
+
+// AVX2 adds four products in 16 bits, as long as large bytes are rare.
+TEST(Int8Test, HostProductsAreExactForLargeBytesAmongSmallOnes) {
+  Draws draws(8);
+  ProductCall call = draws.CallOf({450, 200, 2, 1, {}, {}, 0});
+  std::ranges::fill(call.packed.host<std::uint8_t>(), 0x80);
+  std::ranges::fill(call.packed.host<std::uint8_t>().first(200), 127);
+  call.output = {{}, draws.RandomReals(call.output.y.shape(), 0, 1)};
+  const std::span bytes = call.x.host<std::uint8_t>();
+  for (size_t i = 0; i < bytes.size(); i += 8) {
+    // The last windows have too many.
+    const bool is_large = i > bytes.size() - 8000 || draws.Below(100) == 0;
+    for (std::uint8_t& byte : bytes.subspan(i, 8)) {
+      byte = draws.OneOf(is_large ? std::vector<Index>{0, 64, 65, 128, 129, 255, 255}
+                                  : std::vector<Index>{0, 7, 64, 64});
+    }
+  }
+  for (const host::Kernels* kernels : host::SupportedKernels())
+    ExpectReferenceOnHost(*kernels, {call});
+}
+
 // Only pairs above 256 can saturate vpmaddubsw, and only with the largest weights.
 TEST(Int8Test, HostProductsAreExactForEveryPairOfBytes) {
   Draws draws(5);

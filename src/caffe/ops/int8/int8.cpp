@@ -49,7 +49,7 @@ void Convolve(Context& ctx, const ProductCall& call) {
     reference::Convolve(call);
   } else if (ctx.on_host()) {
     host::Convolve(ctx, host::BestKernels(), call);
-    algorithm = host::NameOfMethod(host::BestKernels(), problem);
+    if (ctx.notes != nullptr) algorithm = host::NameOfMethod(host::BestKernels(), problem);
   } else if (problem.is_depthwise()) {
     device::ConvolveDepthwise(ctx, call);
     algorithm = "depthwise";

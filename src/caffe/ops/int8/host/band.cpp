@@ -61,6 +61,7 @@ void Band::MoveTo(IndexRange window_rows) {
     const Index first = at % rows.output;
     count = std::min(rows.output - first, window_rows.last - at);
     AddWindows(image, first, count, std::ssize(sources_) * geometry_.row_bytes);
+    if (plan_.gathers_in_place()) continue;
     const Index top = first * rows.stride - rows.pad;
     const Index reach = rows.reach(count);
     Index* const sources = Extend(sources_, reach);
@@ -79,9 +80,11 @@ void Band::AddWindows(Index image, Index row, Index rows, Index start) {
   const bool are_tiles = plan_.method == Method::kWinograd;
   Index* starts = Extend(starts_, rows * across);
   Index* pixels = Extend(pixels_, rows * across * (are_tiles ? 4 : 1));
-  for (Index i = 0; i < rows; ++i) {
-    for (Index column = 0; column < across; ++column)
-      *starts++ = start + i * row_step + column * step;
+  for (Index column = 0; column < across; ++column) starts[column] = start + column * step;
+  if (across == 1) {
+    for (Index i = 1; i < rows; ++i) starts[i] = start + i * row_step;
+  } else {
+    for (Index i = across; i < rows * across; ++i) starts[i] = starts[i - across] + row_step;
   }
   if (!are_tiles) return std::iota(pixels, pixels + rows * across, (image * height + row) * width);
   for (Index top = 2 * row; top < 2 * (row + rows); top += 2) {

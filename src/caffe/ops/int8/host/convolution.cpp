@@ -5,6 +5,7 @@
 #include "caffe/ops/int8/host/band.hpp"
 #include "caffe/ops/int8/host/gathered.hpp"
 #include "caffe/ops/int8/host/host.hpp"
+#include "caffe/ops/int8/host/sliding.hpp"
 
 namespace caffe::ops::int8::host {
 namespace {
@@ -23,12 +24,12 @@ void ForEachPiece(IndexRange range, Index most, const Body& body) {
 
 class Convolution {
  public:
-  Convolution(const Kernels& kernels, const ProductCall& call)
-      : plan_(kernels, call.problem),
+  Convolution(const Plan& plan, const ProductCall& call)
+      : plan_(plan),
         kernels_(plan_.kernels),
         geometry_(plan_),
         x_(call.x.host<std::uint8_t>().data()),
-        target_(TargetOf(call.output)),
+        target_(TargetOf(call)),
         tile_bytes_(RoundUp(geometry_.pixel_bytes, kernels_.row_bytes() / 2)),
         // The extra line keeps the points of a tile from meeting in one set of the cache.
         point_pitch_(RoundUp(kChunkOfTiles * tile_bytes_, 2 * kCacheLine) + kCacheLine),
@@ -38,14 +39,15 @@ class Convolution {
     const Index group_bytes = plan_.method == Method::kDepthwise
                                   ? 0
                                   : problem.group_channels() * kernels_.element_bytes();
+    const std::byte* const packed = std::as_bytes(call.packed.host<std::uint8_t>()).data();
+    const Index panel_bytes = plan_.panel_bytes();
+    Columns columns{0, 0, problem.out_channels, call.factors.host<float>().data(),
+                    call.offsets.host<float>().data()};
     panels_.resize(plan_.panels());
-    for (Index i = 0; i < std::ssize(panels_); ++i) {
-      const Index first = plan_.FirstFilter(i);
-      panels_[i] = {
-          std::as_bytes(call.packed.host<std::uint8_t>()).data() + i * plan_.panel_bytes(),
-          first / problem.group_filters() * group_bytes,
-          {first, plan_.CountFilters(i), problem.out_channels, call.factors.host<float>().data(),
-           call.offsets.host<float>().data()}};
+    for (Index i = 0; i < std::ssize(panels_); ++i, columns.first += columns.count) {
+      columns.count = std::min(plan_.FirstFilter(i + 1), problem.out_channels) - columns.first;
+      panels_[i] = {packed + i * panel_bytes, columns.first / problem.group_filters() * group_bytes,
+                    columns};
     }
   }
 
@@ -142,8 +144,12 @@ class Convolution {
       }
       return;
     }
+    if (plan_.gathers_in_place()) {
+      const std::uint8_t* const first = x_ + band.pixels().front() * geometry_.pixel_bytes;
+      return RunGathered(band, reinterpret_cast<const std::byte*>(first), panels, sums);
+    }
     band.Prepare(x_);
-    if (plan_.gathers()) return RunGathered(band, panels, sums, scratch + BytesOfSums());
+    if (plan_.gathers()) return RunGathered(band, band.image(), panels, sums);
     if (plan_.method == Method::kWinograd) {
       return ForEachPiece(windows, kChunkOfTiles, [&](IndexRange chunk) {
         RunTiles(band, chunk, panels, sums, scratch + BytesOfSums());
@@ -166,17 +172,17 @@ class Convolution {
     kernels_.finish(sums, band.pixels().subspan(chunk.first, chunk.size()), columns, target_);
   }
 
-  void RunGathered(const Band& band, IndexRange panels, std::int32_t* sums,
-                   std::byte* memory) const {
+  void RunGathered(const Band& band, const std::byte* image, IndexRange panels,
+                   std::int32_t* sums) const {
     const Index windows = std::ssize(band.starts());
     const Index step = GatheredAtOnce(windows);
-    GatheredChunk chunk(plan_, step, memory);
+    GatheredChunk chunk(plan_, step, reinterpret_cast<std::byte*>(sums) + BytesOfSums());
     for (Index first = 0; first < windows; first += step) {
       const Index count = std::min(step, windows - first);
       for (Index panel = panels.first; panel < panels.last; ++panel) {
         const auto& [weights, offset, columns] = panels_[panel];
         if (panel == panels.first || offset != panels_[panel - 1].offset) {
-          chunk.Gather({band.image() + offset, band.starts().subspan(first, count), geometry_.runs,
+          chunk.Gather({image + offset, band.starts().subspan(first, count), geometry_.runs,
                         plan_.run_words * kWordBytes});
         }
         chunk.Multiply(weights, sums);
@@ -209,7 +215,7 @@ class Convolution {
     }
   }
 
-  const Plan plan_;
+  const Plan& plan_;
   const Kernels& kernels_;
   const Band::Geometry geometry_;
   const std::uint8_t* const x_;
@@ -225,7 +231,9 @@ class Convolution {
 }  // namespace
 
 void Convolve(const Context& ctx, const Kernels& kernels, const ProductCall& call) {
-  Convolution(kernels, call).Run(ctx);
+  const Plan plan(kernels, call.problem);
+  if (plan.method == Method::kSliding) return ConvolveBySliding(ctx, plan, call);
+  Convolution(plan, call).Run(ctx);
 }
 
 }  // namespace caffe::ops::int8::host

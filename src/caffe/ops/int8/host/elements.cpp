@@ -1,6 +1,7 @@
 // The ops that do not multiply.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "caffe/core/parallel.hpp"
@@ -63,6 +64,19 @@ Target TargetOf(const Output& output, Index first) {
           output.residual ? &output.residual.host<std::uint8_t>()[first] : nullptr,
           rounds ? &output.y.host<std::uint8_t>()[first] : nullptr,
           rounds ? nullptr : &output.y.host<float>()[first]};
+}
+
+Target TargetOf(const ProductCall& call) {
+  Target target = TargetOf(call.output);
+  // The floor keeps the reals themselves finite.
+  const float inverse = std::max(std::abs(target.finish.result.inverse), 0x1p-64F);
+  const auto are_below = [&](const Tensor& values, float bound) {
+    // Unlike a search, a count runs in vectors.
+    const auto is_below = [&](float value) { return std::abs(value) * inverse < bound; };
+    return std::ranges::count_if(values.host<float>(), is_below) == values.count();
+  };
+  target.is_bounded = are_below(call.factors, 0.25F) && are_below(call.offsets, 0x1p29F);
+  return target;
 }
 
 void Convert(const Kernels& kernels, const Tensor& x, const Quantization& from,

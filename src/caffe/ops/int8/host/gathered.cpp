@@ -29,7 +29,8 @@ Index GatheredChunk::BytesFor(const Plan& plan, Index windows) {
 GatheredChunk::GatheredChunk(const Plan& plan, Index windows, std::byte* memory)
     : plan_(plan),
       rows_(GatheredRows(plan, windows, memory)),
-      excess_(reinterpret_cast<Excess*>(memory + rows_.bytes()), 0) {
+      excess_(reinterpret_cast<Excess*>(memory + rows_.bytes()), 0),
+      is_tiny_(plan.may_be_tiny()) {
   if (plan.method == Method::kAmx) hold_.emplace(*plan.kernels.amx);
   for (Index i = 0; i < windows; ++i) starts_[i] = i * rows_.pitch();
 }
@@ -37,8 +38,11 @@ GatheredChunk::GatheredChunk(const Plan& plan, Index windows, std::byte* memory)
 void GatheredChunk::Gather(const amx::Windows<std::byte>& windows) {
   rows_.rows = std::ssize(windows.starts);
   if (plan_.method == Method::kAmx) return plan_.kernels.amx->gather_bytes(windows, rows_);
-  excess_ = std::span(excess_.data(),
-                      plan_.kernels.gather_small(windows, plan_.shift(), rows_, excess_.data()));
+  Excess* const list = excess_.data();
+  Index count = is_tiny_ ? plan_.kernels.gather_tiny(windows, rows_, list) : -1;
+  is_tiny_ = count >= 0;
+  if (!is_tiny_) count = plan_.kernels.gather_small(windows, plan_.shift(), rows_, list);
+  excess_ = std::span(list, count);
 }
 
 void GatheredChunk::Multiply(const std::byte* panel, std::int32_t* sums) const {
@@ -48,8 +52,9 @@ void GatheredChunk::Multiply(const std::byte* panel, std::int32_t* sums) const {
         {rows_, panel + kernels.row_bytes(), panel, sums, kernels.panel});
   }
   constexpr Index kOneRun[] = {0};
-  kernels.multiply({rows_.first, std::span(starts_, rows_.rows), kOneRun,
-                    plan_.window_words() * kWordBytes, panel, sums});
+  const auto multiply = is_tiny_ ? kernels.multiply_tiny : kernels.multiply;
+  multiply({rows_.first, std::span(starts_, rows_.rows), kOneRun, plan_.window_words() * kWordBytes,
+            panel, sums});
   kernels.add_excess(excess_, panel, sums);
 }
 

@@ -30,6 +30,8 @@ class GatheredChunk {
   amx::Gathered rows_;
   Index starts_[kMostWindows] = {};
   std::span<Excess> excess_;
+  /// Until a chunk has too many large bytes.
+  bool is_tiny_;
 };
 
 }  // namespace caffe::ops::int8::host

@@ -23,5 +23,6 @@ void Convolve(const Context& ctx, const Kernels& kernels, const ProductCall& cal
 
 /// From element `first` on.
 Target TargetOf(const Output& output, Index first = 0);
+Target TargetOf(const ProductCall& call);
 
 }  // namespace caffe::ops::int8::host

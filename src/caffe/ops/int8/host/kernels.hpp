@@ -42,6 +42,8 @@ struct Target {
   const std::uint8_t* residual;
   std::uint8_t* bytes;
   float* reals;
+  /// Whether each real, in steps of the result, is known to fit in 32 bits.
+  bool is_bounded = false;
 };
 
 /// The filters [first, first + count) of pixels that have `pitch` of them.
@@ -67,12 +69,36 @@ struct ChannelRow {
   int zero_point;
 };
 
-/// What a word of a window lacks after `gather_small`: `sign` times these bytes.
+/// Lines of the result of a depthwise convolution, for one panel.
+struct Lines {
+  /// The filters have 3x3 or 5x5 taps, and go along a row with a stride of 1 or 2.
+  Index taps;
+  Index stride;
+  /// For each line, the rows of the image that it reads. Their pixels lie `pitch` apart, and have a
+  /// whole panel from `channel` on.
+  std::span<const std::uint8_t* const> rows;
+  Index pitch;
+  Index channel;
+  /// The pixels of padding before a row, those of a row, and those of a line.
+  Index pad;
+  Index inputs;
+  Index outputs;
+  int zero_point;
+  /// Its words hold two weights of 16 bits. Those of two rows come first, a tap at a time. Then
+  /// each even tap of the last row comes with the one before it.
+  const std::byte* panel;
+  /// Gets a row of sums for each pixel.
+  std::int32_t* sums;
+};
+
+/// What a word of a window lacks after `gather_small`: these bytes, times 1 or -1.
 struct Excess {
-  std::int32_t window;
-  std::int32_t word;
+  /// In bytes: the window's place in the sums, and the word's in a panel.
+  std::uint32_t in_sums;
+  std::uint32_t in_panel;
   std::int32_t bytes;
-  std::int16_t sign;
+  /// That factor twice, in 16 bits each.
+  std::int32_t signs;
 };
 
 struct Kernels {
@@ -115,10 +141,16 @@ struct Kernels {
   Index (*gather_small)(const amx::Windows<std::byte>& windows, int shift, const amx::Gathered& to,
                         Excess* list);
   void (*add_excess)(std::span<const Excess> excess, const std::byte* panel, std::int32_t* sums);
+  /// A faster pair, for runs of an even number of words and no shift. A word's pairs and those of
+  /// the next word add up to at most 256 together. Gives -1 if the list gets too long to pay.
+  Index (*gather_tiny)(const amx::Windows<std::byte>& windows, const amx::Gathered& to,
+                       Excess* list);
+  void (*multiply_tiny)(const Block& block);
   /// Such kernels, which are faster than these where most bytes lie near the zero point.
   const Kernels* for_small_bytes;
   /// Takes over from `multiply`.
   const amx::Unit* amx;
+  void (*slide)(const Lines& lines);
 
   Index element_bytes() const { return kWordBytes / elements; }
   Index row_bytes() const { return panel * kWordBytes; }

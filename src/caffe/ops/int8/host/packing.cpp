@@ -13,11 +13,10 @@ class PanelColumn {
  public:
   PanelColumn(const Plan& plan, std::byte* panel, Index column)
       : sum_(panel + column * kWordBytes),
-        is_pair_(plan.kernels.elements == 2),
+        is_pair_(plan.kernels.elements == 2 || plan.method == Method::kSliding),
         weight_bytes_(is_pair_ && plan.method != Method::kNarrow ? 2 : 1),
-        step_(plan.kernels.panel * plan.kernels.elements * weight_bytes_),
-        weights_(panel + plan.kernels.row_bytes() +
-                 column * plan.kernels.elements * weight_bytes_) {}
+        step_(plan.kernels.panel * word_bytes()),
+        weights_(panel + plan.kernels.row_bytes() + column * word_bytes()) {}
 
   void SetInitialSum(std::int32_t sum) const { std::memcpy(sum_, &sum, sizeof(sum)); }
 
@@ -34,6 +33,8 @@ class PanelColumn {
   }
 
  private:
+  Index word_bytes() const { return (is_pair_ ? 2 : 4) * weight_bytes_; }
+
   std::byte* sum_;
   bool is_pair_;
   Index weight_bytes_;
@@ -50,6 +51,16 @@ void PackRuns(const Plan& plan, const std::vector<std::int8_t>& filter, const Pa
     const std::int8_t* const weights = &filter[(run / plan.runs_in_row * width + x) * channels];
     const Index count = std::min(plan.run_taps, width - x) * channels;
     for (Index i = 0; i < count; ++i) column.Set(run * plan.run_words, i, weights[i]);
+  }
+}
+
+/// In the order of Lines::panel.
+void PackPairsOfTaps(const Plan& plan, const std::vector<std::int8_t>& filter,
+                     const PanelColumn& column) {
+  const Index taps = plan.problem.columns.kernel;
+  for (Index x = 0; x < taps; ++x) {
+    for (Index y = 0; y < taps - 1; ++y) column.Set(y / 2 * taps + x, y % 2, filter[y * taps + x]);
+    column.Set(taps / 2 * taps, x + 1, filter[(taps - 1) * taps + x]);
   }
 }
 
@@ -82,13 +93,20 @@ std::vector<std::byte> PackFilters(const Kernels& kernels, const Problem& proble
   const Plan plan(kernels, problem);
   std::vector<std::byte> packed(plan.panels() * plan.panel_bytes());
   std::vector<std::int8_t> filter;
+  const bool slides = plan.method == Method::kSliding;
+  const auto pack = slides                             ? PackPairsOfTaps
+                    : plan.method == Method::kWinograd ? PackPoints
+                                                       : PackRuns;
+  const int zero = slides ? problem.zero_point : plan.kernels.ZeroElement(problem.zero_point);
   for (Index panel = 0; panel < plan.panels(); ++panel) {
-    for (Index i = 0; i < plan.CountFilters(panel); ++i) {
-      const PanelColumn column(plan, &packed[panel * plan.panel_bytes()], i);
+    const Index count = plan.CountFilters(panel);
+    const Index first_column = slides ? plan.kernels.panel - count : 0;
+    for (Index i = 0; i < count; ++i) {
+      const PanelColumn column(plan, &packed[panel * plan.panel_bytes()], first_column + i);
       const std::int32_t sum =
           GatherFilter(problem, plan.problem, bytes, plan.FirstFilter(panel) + i, filter);
-      column.SetInitialSum((plan.shift() - plan.kernels.ZeroElement(problem.zero_point)) * sum);
-      (plan.method == Method::kWinograd ? PackPoints : PackRuns)(plan, filter, column);
+      column.SetInitialSum((plan.shift() - zero) * sum);
+      pack(plan, filter, column);
     }
   }
   return packed;

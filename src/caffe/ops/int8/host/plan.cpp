@@ -27,9 +27,17 @@ bool SuitsSplit(const Problem& problem) {
   return problem.in_channels > kChannelsOfPictures && problem.zero_point <= kZeroOfSmallBytes + 128;
 }
 
+bool SuitsSliding(const Kernels& kernels, const Problem& problem) {
+  const Axis& across = problem.columns;
+  return kernels.slide != nullptr && problem.in_channels >= kernels.panel &&
+         (across.kernel == 3 || across.kernel == 5) && problem.rows.kernel == across.kernel &&
+         across.stride <= 2 && across.dilation == 1;
+}
+
 Method ChooseMethod(const Kernels& kernels, const Problem& problem) {
   constexpr Index kFewPixels = 12;
-  if (problem.is_depthwise()) return Method::kDepthwise;
+  if (problem.is_depthwise())
+    return SuitsSliding(kernels, problem) ? Method::kSliding : Method::kDepthwise;
   if (kernels.amx != nullptr) return Method::kAmx;
   if (kernels.elements == 4) return Method::kDirect;
   const bool splits = kernels.for_small_bytes != nullptr && SuitsSplit(problem);
@@ -75,12 +83,12 @@ Plan::Plan(const Kernels& offered, const Problem& given)
 Index Plan::group_panels() const { return CeilDiv(problem.group_filters(), kernels.panel); }
 
 Index Plan::panels() const {
-  return method == Method::kDepthwise ? CeilDiv(problem.out_channels, kernels.panel)
-                                      : problem.groups * group_panels();
+  return is_depthwise() ? CeilDiv(problem.out_channels, kernels.panel)
+                        : problem.groups * group_panels();
 }
 
 Index Plan::FirstFilter(Index panel) const {
-  if (method == Method::kDepthwise) return panel * kernels.panel;
+  if (is_depthwise()) return panel * kernels.panel;
   return panel / group_panels() * problem.group_filters() + panel % group_panels() * kernels.panel;
 }
 
@@ -89,7 +97,18 @@ Index Plan::CountFilters(Index panel) const {
 }
 
 Index Plan::window_words() const {
+  if (method == Method::kSliding) return CeilDiv(problem.taps(), 2);
   return (method == Method::kWinograd ? 1 : problem.rows.kernel * runs_in_row) * run_words;
+}
+
+bool Plan::gathers_in_place() const {
+  return gathers() && problem.rows.is_pointwise() && problem.columns.is_pointwise() &&
+         problem.group_channels() % kWordBytes == 0;
+}
+
+bool Plan::may_be_tiny() const {
+  constexpr int kHighestZero = 32;
+  return method == Method::kSplit && problem.zero_point <= kHighestZero && run_words % 2 == 0;
 }
 
 int Plan::shift() const {
@@ -107,8 +126,8 @@ Index Plan::panel_bytes() const {
 }
 
 std::string NameOfMethod(const Kernels& kernels, const Problem& problem) {
-  constexpr std::string_view kNames[] = {"direct",    "narrow", "winograd",
-                                         "depthwise", "split",  "gathered"};
+  constexpr std::string_view kNames[] = {"direct",  "narrow", "winograd", "depthwise",
+                                         "sliding", "split",  "gathered"};
   return fmt::format("{} {}", kNames[static_cast<int>(ChooseMethod(kernels, problem))],
                      kernels.name);
 }

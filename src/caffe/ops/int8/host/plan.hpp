@@ -11,6 +11,9 @@ enum class Method {
   kNarrow,
   kWinograd,
   kDepthwise,
+  /// For the usual depthwise filters: see Kernels::slide. A last panel that is not whole starts
+  /// early instead, so its filters come at its end.
+  kSliding,
   /// These two gather their windows. The first takes the Kernels::for_small_bytes.
   kSplit,
   kAmx,
@@ -26,7 +29,12 @@ struct Plan {
   Index FirstFilter(Index panel) const;
   Index CountFilters(Index panel) const;
   Index window_words() const;
+  bool is_depthwise() const { return method == Method::kDepthwise || method == Method::kSliding; }
   bool gathers() const { return method == Method::kSplit || method == Method::kAmx; }
+  /// Whether it gathers straight from the input, which is then one row for each window.
+  bool gathers_in_place() const;
+  /// Whether it is worth trying Kernels::gather_tiny.
+  bool may_be_tiny() const;
   /// What gathering takes from each byte.
   int shift() const;
   /// Winograd's method has a packed panel for each point.

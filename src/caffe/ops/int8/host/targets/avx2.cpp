@@ -18,12 +18,16 @@ constexpr int kByteBias = 0;
 Words Dot(Words sums, Words x, Words weights) {
   return Accumulate(sums, _mm256_madd_epi16((__m256i)x, (__m256i)weights));
 }
+Words DotPairs(Words sums, Words x, Words weights) { return Dot(sums, x, weights); }
 
 #include "caffe/ops/int8/host/targets/kernels.inc"
+#include "caffe/ops/int8/host/targets/sliding.inc"
 
 }  // namespace
 }  // namespace caffe::ops::int8::host
 CAFFE_END_TARGET
 
-const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx2Kernels() { return kKernels; }
+const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx2Kernels() {
+  return kSlidingKernels;
+}
 #endif

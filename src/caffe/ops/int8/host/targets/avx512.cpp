@@ -16,12 +16,16 @@ constexpr int kByteBias = 0;
 Words Dot(Words sums, Words x, Words weights) {
   return (Words)_mm512_add_epi32((__m512i)sums, _mm512_madd_epi16((__m512i)x, (__m512i)weights));
 }
+Words DotPairs(Words sums, Words x, Words weights) { return Dot(sums, x, weights); }
 
 #include "caffe/ops/int8/host/targets/kernels.inc"
+#include "caffe/ops/int8/host/targets/sliding.inc"
 
 }  // namespace
 }  // namespace caffe::ops::int8::host
 CAFFE_END_TARGET
 
-const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx512Kernels() { return kKernels; }
+const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx512Kernels() {
+  return kSlidingKernels;
+}
 #endif

@@ -16,14 +16,18 @@ constexpr int kByteBias = 0;
 Words Dot(Words sums, Words x, Words weights) {
   return (Words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x, (__m512i)weights);
 }
+Words DotPairs(Words sums, Words x, Words weights) {
+  return (Words)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)x, (__m512i)weights);
+}
 
 #include "caffe/ops/int8/host/targets/kernels.inc"
+#include "caffe/ops/int8/host/targets/sliding.inc"
 
 }  // namespace
 }  // namespace caffe::ops::int8::host
 CAFFE_END_TARGET
 
 const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::Avx512VnniKernels() {
-  return kKernels;
+  return kSlidingKernels;
 }
 #endif

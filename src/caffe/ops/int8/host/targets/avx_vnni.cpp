@@ -17,12 +17,18 @@ constexpr int kByteBias = 0;
 Words Dot(Words sums, Words x, Words weights) {
   return (Words)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)x, (__m256i)weights);
 }
+Words DotPairs(Words sums, Words x, Words weights) {
+  return (Words)_mm256_dpwssd_avx_epi32((__m256i)sums, (__m256i)x, (__m256i)weights);
+}
 
 #include "caffe/ops/int8/host/targets/kernels.inc"
+#include "caffe/ops/int8/host/targets/sliding.inc"
 
 }  // namespace
 }  // namespace caffe::ops::int8::host
 CAFFE_END_TARGET
 
-const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::AvxVnniKernels() { return kKernels; }
+const caffe::ops::int8::host::Kernels& caffe::ops::int8::host::AvxVnniKernels() {
+  return kSlidingKernels;
+}
 #endif

@@ -1,8 +1,13 @@
 // The epilogue, a panel at a time.
 
-/// Adding it rounds a small number to an integer, which the lowest bits of the sum then hold.
+/// Adding it rounds a small number to an integer.
 constexpr float kRounder = 0x1.8p23F;
-constexpr std::int32_t kRounderBits = 0x4b400000;
+
+using PanelOfBytes = std::uint8_t __attribute__((vector_size(kPanel)));
+
+struct TwoPanels {
+  PanelOfBytes panels[2];
+};
 
 struct VectorSteps {
   explicit VectorSteps(const Finish::Steps& steps)
@@ -10,13 +15,32 @@ struct VectorSteps {
         inverse(Splat(steps.inverse)),
         low(Splat(steps.low)),
         high(Splat(steps.high)),
-        zero_point(steps.zero_point + Words{}),
-        to_bytes(steps.zero_point - kRounderBits + Words{}),
+        lowest_byte(ByteOf(steps.low, steps)),
+        highest_byte(ByteOf(steps.high, steps)),
+        zero_point(steps.zero_point),
         is_used(steps.is_used != 0) {}
 
-  Reals PlusRounder(Reals v) const { return Clamp(v * inverse, low, high) + kRounder; }
-  Words BytesOf(Reals v) const { return (Words)PlusRounder(v) + to_bytes; }
-  Reals Rounded(Reals v) const { return Fma(PlusRounder(v) - kRounder, scale, Reals{}); }
+  static Bytes ByteOf(float bound, const Finish::Steps& steps) {
+    return static_cast<std::uint8_t>(static_cast<int>(bound) + steps.zero_point) + Bytes{};
+  }
+
+  Reals ClampedSteps(Reals v) const { return Clamp(v * inverse, low, high); }
+  PanelOfBytes BytesOf(Reals first, Reals second) const {
+    first = ClampedSteps(first);
+    second = ClampedSteps(second);
+    const Bytes bytes = NearestBytes({first, second, first, second}, zero_point);
+    return Load<PanelOfBytes>(&bytes);
+  }
+  /// For a Target that is bounded. Bytes are clamped four times as fast as reals.
+  TwoPanels BytesOfBounded(Reals a, Reals b, Reals c, Reals d) const {
+    Bytes bytes = NearestBytes({a * inverse, b * inverse, c * inverse, d * inverse}, zero_point);
+    bytes = bytes > lowest_byte ? bytes : lowest_byte;
+    bytes = bytes < highest_byte ? bytes : highest_byte;
+    return Load<TwoPanels>(&bytes);
+  }
+  Reals Rounded(Reals v) const {
+    return Fma(ClampedSteps(v) + kRounder - kRounder, scale, Reals{});
+  }
   Reals RealsOf(const std::uint8_t* bytes) const {
     return Fma(ToReals(LoadBytes(bytes) - zero_point), scale, Reals{});
   }
@@ -25,8 +49,9 @@ struct VectorSteps {
   Reals inverse;
   Reals low;
   Reals high;
-  Words zero_point;
-  Words to_bytes;
+  Bytes lowest_byte;
+  Bytes highest_byte;
+  int zero_point;
   bool is_used;
 };
 
@@ -43,6 +68,8 @@ class Finisher {
   /// The first `count` of these, as the elements from `at` on.
   [[gnu::always_inline]] void Put(Reals first, Reals second, Index at, Index count) const {
     if (count == kPanel) return PutPanel(first, second, residual_, bytes_, reals_, at);
+    // Numbers of channels are mostly multiples of it, and a copy of a constant size is no call.
+    if (count == kLanes) return PutPart(first, second, at, std::integral_constant<Index, kLanes>());
     PutPart(first, second, at, count);
   }
 
@@ -58,13 +85,14 @@ class Finisher {
       second += added_.RealsOf(residual + at + kLanes);
     }
     if (result_.is_used) {
-      return StoreBytes(bytes + at, result_.BytesOf(first), result_.BytesOf(second));
+      return Store(bytes + at, result_.BytesOf(first, second));
     }
     Store(reals + at, first);
     Store(reals + at + kLanes, second);
   }
 
-  [[gnu::noinline]] void PutPart(Reals first, Reals second, Index at, Index count) const {
+  template <typename Count>
+  [[gnu::noinline]] void PutPart(Reals first, Reals second, Index at, Count count) const {
     std::uint8_t bytes[kPanel] = {};
     float reals[kPanel];
     if (added_.is_used) std::memcpy(bytes, residual_ + at, count);
@@ -92,27 +120,30 @@ class Finisher {
   const float* const offsets = WholePanel(all_offsets + first, count, copies[1]);
   const Reals factor[] = {Load<Reals>(factors), Load<Reals>(factors + kLanes)};
   const Reals offset[] = {Load<Reals>(offsets), Load<Reals>(offsets + kLanes)};
-  const auto for_each_pixel = [&, first = first, pitch = pitch](const auto& put) {
-    for (const Index pixel : pixels) {
-      if (pixel >= 0) {
-        put(Fma(ToReals(Load<Words>(sums)), factor[0], offset[0]),
-            Fma(ToReals(Load<Words>(sums + kLanes)), factor[1], offset[1]), pixel * pitch + first);
-      }
-      sums += kPanel;
-    }
+  const auto reals_of = [&](size_t row, Index half) {
+    return Fma(ToReals(Load<Words>(sums + row * kPanel + half * kLanes)), factor[half],
+               offset[half]);
   };
   const auto& [early, residual, result] = target.finish;
-  if (count == kPanel && early.is_used == 0 && residual.is_used == 0 && result.is_used != 0) {
-    // The usual case has all that it needs in registers.
+  if (count == kPanel && target.is_bounded && early.is_used == 0 && residual.is_used == 0 &&
+      result.is_used != 0) {
+    // The usual case has all that it needs in registers, and takes two pixels at a time.
     const VectorSteps steps(result);
-    std::uint8_t* const bytes = target.bytes;
-    return for_each_pixel([&](Reals low, Reals high, Index at) {
-      StoreBytes(bytes + at, steps.BytesOf(low), steps.BytesOf(high));
-    });
+    const auto put_two = [&, bytes = target.bytes + first, pitch = pitch](size_t i, size_t j) {
+      const TwoPanels two =
+          steps.BytesOfBounded(reals_of(i, 0), reals_of(i, 1), reals_of(j, 0), reals_of(j, 1));
+      if (pixels[i] >= 0) Store(bytes + pixels[i] * pitch, two.panels[0]);
+      if (pixels[j] >= 0) Store(bytes + pixels[j] * pitch, two.panels[1]);
+    };
+    for (size_t i = 0; i + 1 < pixels.size(); i += 2) put_two(i, i + 1);
+    if (pixels.size() % 2 != 0) put_two(pixels.size() - 1, pixels.size() - 1);
+    return;
   }
   const Finisher finisher(target);
-  for_each_pixel(
-      [&, count = count](Reals low, Reals high, Index at) { finisher.Put(low, high, at, count); });
+  for (size_t i = 0; i < pixels.size(); ++i) {
+    if (pixels[i] < 0) continue;
+    finisher.Put(reals_of(i, 0), reals_of(i, 1), pixels[i] * pitch + first, count);
+  }
 }
 
 void ConvertElements(const float* reals, const std::uint8_t* bytes, const Quantization& from,

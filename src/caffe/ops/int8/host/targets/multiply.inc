@@ -107,7 +107,10 @@ template <Operands kOperands, int kRows>
     const std::byte* const last = image + block.run_bytes - kWordBytes;
     // Two words a turn, as the loop would otherwise issue more than a core can.
     for (; kOperands != Operands::kByChannel && image < last; image += 2 * kWordBytes) {
-      __builtin_prefetch(ahead.next, 0, 2);
+      // A tile of one row is the only one, and fetches all by itself.
+      CAFFE_UNROLLED
+      for (Index at = 0; at < (kRows == 1 ? 2 * kStep : 1); at += 64)
+        __builtin_prefetch(ahead.next + at, 0, 2);
       ahead.next += ahead.step;
       AddWord<kOperands>(image, starts, weights, sums);
       AddWord<kOperands>(image + kWordBytes, starts, weights + kStep, sums);

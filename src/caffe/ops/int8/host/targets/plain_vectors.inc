@@ -2,6 +2,7 @@
 
 using Reals = float __attribute__((vector_size(kVectorBytes)));
 using Words = std::int32_t __attribute__((vector_size(kVectorBytes)));
+using Bytes = std::uint8_t __attribute__((vector_size(kVectorBytes)));
 
 Reals Fma(Reals a, Reals b, Reals c) {
   for (size_t i = 0; i < sizeof(Reals) / sizeof(float); ++i) c[i] = std::fma(a[i], b[i], c[i]);
@@ -26,8 +27,17 @@ Words LoadBytes(const std::uint8_t* from) { return LoadWidened<Words, ByteForEac
 Words LoadSignedPairs(const void* from) {
   return (Words)LoadWidened<SignedPairs, TwoBytesForEachWord>(from);
 }
-void StoreBytes(std::uint8_t* to, Words first, Words second) {
-  const ByteForEachWord bytes[] = {__builtin_convertvector(first, ByteForEachWord),
-                                   __builtin_convertvector(second, ByteForEachWord)};
-  std::memcpy(to, bytes, sizeof(bytes));
+/// The integers nearest to `steps`, which fit in 32 bits, plus the zero point. They saturate.
+Bytes NearestBytes(const Reals (&steps)[4], int zero_point) {
+  // Adding it rounds a small number to an integer, which the lowest bits of the sum then hold.
+  constexpr float kToInteger = 0x1.8p23F;
+  const Reals low = static_cast<float>(-zero_point) - Reals{};
+  ByteForEachWord parts[4];
+  for (int i = 0; i < 4; ++i) {
+    const auto nearest = (Words)(Clamp(steps[i], low, low + kLargestByte) + kToInteger);
+    parts[i] = __builtin_convertvector(nearest + zero_point, ByteForEachWord);
+  }
+  Bytes bytes;
+  std::memcpy(&bytes, parts, sizeof(bytes));
+  return bytes;
 }
