@@ -21,7 +21,7 @@ std::string BlockText(const std::string& filter, const std::string& activation) 
          LinkText("y", "filtered", "num_output: 5 kernel_size: 1");
 }
 
-/// Returns the names of the algorithms that ran on one thread.
+/// Returns the names of the algorithms that ran on three threads.
 std::vector<std::string> CheckChainedNet(const std::string& text,
                                          std::vector<std::string> kept = {}) {
   const auto plain = MakeNet(text, TEST);
@@ -41,7 +41,6 @@ std::vector<std::string> CheckChainedNet(const std::string& text,
         EXPECT_TRUE(AllClose(ValuesOf(BlobOf(*net, name).data()),
                              ValuesOf(BlobOf(*plain, name).data()), 1e-5));
       }
-      if (!algorithms.empty()) return;
       algorithms.resize(notes.size());
       std::ranges::transform(notes, algorithms.begin(), &WorkNote::algorithm);
     });
@@ -77,6 +76,19 @@ TEST(ProductChainTest, AStridedStemMayStartOne) {
       LinkText("stem", "x", "num_output: 37 kernel_size: 3 stride: 2 pad: 1", "Swish") +
       LinkText("y", "stem", "num_output: 37 group: 37 kernel_size: 7 pad: 3");
   EXPECT_EQ(CheckChainedNet(text), Algorithms{"host_chain"});
+}
+
+TEST(ProductChainTest, ABlockOnOneSmallPictureGoesInSlices) {
+  const auto start = [](Index side, const std::string& filter) {
+    return InputText("x", {1, 5, side, side + 1}) +
+           LinkText("wide", "x", "num_output: 331 kernel_size: 1", "ReLU6") +
+           LinkText("filtered", "wide", "num_output: 331 group: 331 " + filter, "Swish");
+  };
+  const std::string rest = LinkText("y", "filtered", "num_output: 5 kernel_size: 1") +
+                           LayerText("sum", "Eltwise", "y x", "sum");
+  EXPECT_EQ(CheckChainedNet(start(14, "kernel_size: 3 pad: 1") + rest), Algorithms{"host_chain"});
+  EXPECT_EQ(CheckChainedNet(start(15, "kernel_size: 5 pad: 2 stride: 2")),
+            Algorithms{"host_chain"});
 }
 
 TEST(ProductChainTest, OtherActivationsRunLinkByLink) {

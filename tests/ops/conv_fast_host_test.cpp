@@ -1,8 +1,10 @@
 // What is particular to the fast host's convolutions: threads, blocks and kept weights.
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "caffe/ops/conv/fast_host/cache.hpp"
+#include "caffe/ops/map/map.hpp"
 #include "ops/conv_trial.hpp"
 
 namespace caffe::testing {
@@ -114,6 +116,87 @@ TEST(FastHostConvTest, ZeroTimesAnInfiniteWeightIsNotSkipped) {
                                 {}});
   EXPECT_EQ(ValuesOf(y)[0], 4);
   EXPECT_TRUE(std::isnan(ValuesOf(y)[1]));
+}
+
+/// Runs host_direct with the processor's kernels for sparse rows, and counts the calls of those.
+class SkippedZerosTest : public ::testing::Test {
+ protected:
+  static void OnEachThatSkips(const std::function<void()>& action) {
+    int tried = 0;
+    const int threads = omp_get_max_threads();
+    omp_set_num_threads(1);  // A thread's share could be too small.
+    OnEveryFastHost([&](Context& /*ctx*/) {
+      real = &ops::simd::ActiveKernels();
+      if (real->multiply_sparse == nullptr) return;
+      ++tried;
+      counting = *real;
+      counting.multiply_sparse = [](const auto& product, const auto& output) {
+        ++sparse_calls;
+        real->multiply_sparse(product, output);
+      };
+      ops::simd::ActivateKernels(counting);
+      action();
+    });
+    omp_set_num_threads(threads);
+    if (tried == 0) GTEST_SKIP() << "this processor's kernels do not skip zeros";
+  }
+
+  /// The result, with all of x below `threshold` made 0. Only kept weights let zeros be skipped.
+  static Values Convolved(const ConvReference& reference, Ending ending, float threshold,
+                          bool keeps_weights) {
+    Context ctx = FastHostContext();
+    const ConvTrial trial(ctx, reference, ConvDirection::kForward, ending);
+    ops::ConvCall call = trial.call();
+    for (float& x : call.first.host<float>()) x = x < threshold ? 0 : x;
+    ops::ConvCache cache;
+    if (keeps_weights) cache.KeepWeights(1);
+    call.cache = &cache;
+    sparse_calls = 0;
+    ops::HostDirect().Run(ctx, call);
+    return ValuesOf(ops::Dense(ctx, call.result));
+  }
+
+  static inline const ops::simd::Kernels* real = nullptr;
+  static inline ops::simd::Kernels counting;
+  static inline int sparse_calls = 0;
+};
+
+TEST_F(SkippedZerosTest, ChangesNoValue) {
+  for (const char* text : {"n1 c64 k96 g1 13k1s1p0d1",            // One block, and whole panels.
+                           "n1 c150 k101 g1 67k1s1p0d1",          // The rest of each.
+                           "n1 c70 k352 g1 12k1s1p0d1",           // Groups of panels.
+                           "n1 c23 k128 g1 7k3s2p1d1 9k3s2p1d1",  // Several runs.
+                           "n1 c130 k200 g2 14k1s1p0d1"}) {
+    SCOPED_TRACE(text);
+    const ConvReference reference(ConvProblem::Parse(text), /*all_bits=*/true);
+    OnEachThatSkips([&] {
+      for (const Ending ending : {Ending::kAccumulate, Ending::kGapped}) {
+        const Values dense = Convolved(reference, ending, 0.3F, false);
+        EXPECT_EQ(sparse_calls, 0);
+        EXPECT_EQ(Convolved(reference, ending, 0.3F, true), dense);
+        EXPECT_GT(sparse_calls, 0);
+      }
+    });
+  }
+}
+
+TEST_F(SkippedZerosTest, NeedsManyZerosAndFiniteWeightsAndKeepsNan) {
+  OnEachThatSkips([] {
+    ConvReference reference(ConvProblem::Parse("n12 c64 k96 g1"));
+    Convolved(reference, Ending::kPlain, -0.8F, true);
+    EXPECT_EQ(sparse_calls, 0);
+
+    const auto nans = [&](float threshold) {
+      return std::ranges::count_if(Convolved(reference, Ending::kPlain, threshold, true),
+                                   [](double y) { return std::isnan(y); });
+    };
+    reference.x[70] = std::nan("");
+    EXPECT_EQ(nans(9), 96);
+    EXPECT_GT(sparse_calls, 0);
+    reference.x[70] = 0;
+    reference.w.back() = std::numeric_limits<double>::infinity();
+    EXPECT_EQ(nans(9), 12);
+  });
 }
 
 TEST(FastHostConvTest, EveryAlgorithmAppliesAGate) {

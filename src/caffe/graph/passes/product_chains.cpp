@@ -19,10 +19,11 @@ std::shared_ptr<const ProductOp> LinkOfStep(const Step& step) {
   return is_link ? product : nullptr;
 }
 
-/// A chain has one middle, and at most one product on either side.
 bool ExtendsChain(const ProductChainOp::Links& chain, const ops::ConvProblem& next) {
-  const ops::ConvProblem& last = chain.back()->settings().problem;
-  return (chain.size() == 1 || ops::IsMiddleOfChain(last)) && ops::IsWorthChaining(last, next);
+  std::vector<const ops::ConvProblem*> problems(chain.size());
+  std::ranges::transform(chain, problems.begin(),
+                         [](const auto& link) { return &link->settings().problem; });
+  return ops::IsWorthChaining(problems, next);
 }
 
 }  // namespace

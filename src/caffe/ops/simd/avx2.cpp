@@ -8,6 +8,7 @@ namespace caffe::ops::simd {
 namespace {
 
 constexpr std::string_view kInstructionSet = "avx2";
+constexpr bool kSkipsZeros = true;
 using Vector = float __attribute__((vector_size(32)));
 using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
@@ -41,6 +42,9 @@ void AddProduct(Vector& sum, Vector a, Vector b) {
 }
 Vector Permute(Vector v, Integers lanes) {
   return _mm256_permutevar8x32_ps(v, reinterpret_cast<__m256i>(lanes));
+}
+std::uint64_t NonZeroLanes(Vector v) {
+  return static_cast<unsigned>(_mm256_movemask_ps(_mm256_cmp_ps(v, Vector{}, _CMP_NEQ_UQ)));
 }
 
 #include "caffe/ops/simd/kernels.inc"

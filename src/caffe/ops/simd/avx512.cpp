@@ -8,6 +8,7 @@ namespace caffe::ops::simd {
 namespace {
 
 constexpr std::string_view kInstructionSet = "avx512";
+constexpr bool kSkipsZeros = true;
 using Vector = float __attribute__((vector_size(64)));
 using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
@@ -25,6 +26,7 @@ void AddProduct(Vector& sum, Vector a, Vector b) { sum = MultiplyAdd(a, b, sum);
 Vector Permute(Vector v, Integers lanes) {
   return _mm512_maskz_permutexvar_ps(FirstLanes(16), reinterpret_cast<__m512i>(lanes), v);
 }
+std::uint64_t NonZeroLanes(Vector v) { return _mm512_cmp_ps_mask(v, Vector{}, _CMP_NEQ_UQ); }
 
 #include "caffe/ops/simd/kernels.inc"
 

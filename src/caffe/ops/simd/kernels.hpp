@@ -108,7 +108,14 @@ struct Product {
   /// Whether B is known to be in the cache, with little else to read or write. Nothing need then be
   /// fetched.
   bool is_cached = false;
+
+  const float* RowOfA(Index row) const {
+    return a + (row_offsets != nullptr ? row_offsets[row] : row * row_pitch);
+  }
 };
+
+/// With fewer, each sum of Kernels::multiply_sparse would wait for its last term.
+inline constexpr int kFewestSparsePanels = 3;
 
 /// A times the transpose of B, which are read as they lie.
 struct DotProducts {
@@ -282,6 +289,11 @@ struct Kernels {
   void (*evaluate)(const PrimitiveCall<float>& call);
   void (*apply_gate)(const Gate& gate, Rows<const float> x, Index rows, Index columns,
                      Rows<float> y);
+
+  /// Gives the values of `multiply`, in a time that grows with the elements of A that are not zero.
+  /// B is packed and finite, with at least kFewestSparsePanels, and A's step is 1. Null where it
+  /// does not pay.
+  void (*multiply_sparse)(const Product& product, const Output& output);
 };
 
 /// Those that this processor can run, the fastest first.

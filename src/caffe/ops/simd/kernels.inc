@@ -6,6 +6,8 @@
 //   LoadFirst, StoreFirst  for some lanes, but not for none or all; the others load as zero
 //   Max, Min               which give their second operand if either is NaN
 //   Permute                lane i of the result is lane `lanes[i]` of the vector
+//   NonZeroLanes           a bit for each lane that is not zero
+//   kSkipsZeros            whether to offer Kernels::multiply_sparse
 //   Sqrt, MultiplyAdd, AddProduct
 
 // clang-format off
@@ -13,6 +15,7 @@
 #include "caffe/ops/simd/primitives.inc"
 #include "caffe/ops/simd/gate.inc"
 #include "caffe/ops/simd/product.inc"
+#include "caffe/ops/simd/sparse_product.inc"
 #include "caffe/ops/simd/winograd.inc"
 #include "caffe/ops/simd/depthwise.inc"
 #include "caffe/ops/simd/windows.inc"
@@ -45,4 +48,5 @@ constexpr Kernels kKernels = {
     .advance_cells = AdvanceCells,
     .evaluate = EvaluateInVectors,
     .apply_gate = ApplyGate,
+    .multiply_sparse = kSkipsZeros ? MultiplySparse : nullptr,
 };

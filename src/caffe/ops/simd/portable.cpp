@@ -4,6 +4,7 @@ namespace caffe::ops::simd {
 namespace {
 
 constexpr std::string_view kInstructionSet = "portable";
+constexpr bool kSkipsZeros = false;
 using Vector = float __attribute__((vector_size(16)));
 using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
 
@@ -24,6 +25,10 @@ Vector Sqrt(Vector v) {
 void AddProduct(Vector& sum, Vector a, Vector b) { sum = MultiplyAdd(a, b, sum); }
 Vector Permute(Vector v, Integers lanes) {
   return Vector{v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
+}
+std::uint64_t NonZeroLanes(Vector v) {
+  const Integers bits = (v != 0) & Integers{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
 }
 
 #include "caffe/ops/simd/kernels.inc"

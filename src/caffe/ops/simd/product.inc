@@ -77,11 +77,6 @@ void AddAllDepths(const Product& product, DepthWalk& walk, const float* const (&
   }
 }
 
-const float* RowOfA(const Product& product, Index row) {
-  return product.a +
-         (product.row_offsets != nullptr ? product.row_offsets[row] : row * product.row_pitch);
-}
-
 template <int kRows, int kVectors, bool kFetches>
 [[gnu::noinline, gnu::flatten]] void MultiplyTiles(const Product& product, DepthWalk& walk,
                                                    const TileBlock& block, const Output& output) {
@@ -92,7 +87,7 @@ template <int kRows, int kVectors, bool kFetches>
   for (Index row = block.row; row < block.row + block.strips * kRows; row += kRows) {
     const float* a[kRows];
     CAFFE_UNROLLED
-    for (int i = 0; i < kRows; ++i) a[i] = RowOfA(product, row + i);
+    for (int i = 0; i < kRows; ++i) a[i] = product.RowOfA(row + i);
     const float* b = first_panel;
     for (Index column = block.column; column < last_column; column += kColumns) {
       Vector sums[kRows * kVectors] = {};
@@ -110,8 +105,8 @@ template <int kRows, int kVectors, bool kFetches>
 
 /// Spreads the fetching of what follows the rows of A over the work of `tiles` tiles.
 FetchStream StreamOfNextRows(const Product& product, Index depth, Index tiles) {
-  const float* const last = RowOfA(product, product.rows - 1);
-  const Index floats = std::min(last - RowOfA(product, 0), product.rows * depth);
+  const float* const last = product.RowOfA(product.rows - 1);
+  const Index floats = std::min(last - product.RowOfA(0), product.rows * depth);
   const Index step = CeilDiv(floats * Index{sizeof(float)}, CeilDiv(depth, 4) * tiles);
   return {last + product.run_offsets.back() + product.run_length, step};
 }

@@ -6,6 +6,7 @@
 
 #include "caffe/ops/conv/engines.hpp"
 #include "caffe/ops/conv/fast_host/direct.hpp"
+#include "caffe/ops/conv/fast_host/sliced_chain.hpp"
 #include "caffe/ops/conv/fast_host/sliding.hpp"
 
 namespace caffe::ops {
@@ -116,14 +117,12 @@ void ConvolveLinkByLink(Context& ctx, std::span<const ConvLink> links, Tensor x,
   }
 }
 
-}  // namespace
-
 bool IsMiddleOfChain(const ConvProblem& problem) {
   return problem.groups > 1 && problem.groups == problem.in_channels && problem.axes.size() == 2 &&
          SlidingConvolution::Takes(problem);
 }
 
-bool IsWorthChaining(const ConvProblem& first, const ConvProblem& second) {
+bool IsWorthChainingByRows(const ConvProblem& first, const ConvProblem& second) {
   // In floats. A smaller image stays in the second cache anyway, and larger weights do not.
   constexpr Index kSmallestImage = 80 << 10;
   constexpr Index kMostWeights = 24 << 10;
@@ -136,6 +135,30 @@ bool IsWorthChaining(const ConvProblem& first, const ConvProblem& second) {
          other.in_channels > 0 && other.out_channels > 0 &&
          other.weight_shape().count() <= kMostWeights &&
          other.axes.back().output() >= 2 * simd::kTileRows;
+}
+
+/// Neighbouring threads both expand the rows that their lines share, which must be few.
+bool HasRowsFor(const ConvProblem& middle, bool is_expanded, Index threads) {
+  constexpr Index kRowsForASharedOne = 3;
+  const ConvAxis& down = middle.axes.front();
+  const Index shared_rows = is_expanded ? SpanOfRows(down) - down.stride : 0;
+  return middle.batch * down.output() * down.stride >=
+         (threads - 1) * std::max(kRowsForASharedOne * shared_rows, down.stride);
+}
+
+bool GoesBySlices(const ConvProblem& first, const ConvProblem& second) {
+  return IsMiddleOfChain(second) && !IsWorthChainingByRows(first, second) &&
+         IsWorthSlicing(first, second);
+}
+
+}  // namespace
+
+bool IsWorthChaining(std::span<const ConvProblem* const> chain, const ConvProblem& next) {
+  const ConvProblem& last = *chain.back();
+  if (chain.size() == 1) return IsWorthChainingByRows(last, next) || GoesBySlices(last, next);
+  if (!IsMiddleOfChain(last)) return false;
+  if (!GoesBySlices(*chain.front(), last)) return IsWorthChainingByRows(last, next);
+  return next.is_pointwise() && next.groups == 1 && next.out_channels > 0;
 }
 
 void ConvolveChain(Context& ctx, std::span<const ConvLink> links, const Tensor& x,
@@ -164,16 +187,19 @@ void ConvolveChain(Context& ctx, std::span<const ConvLink> links, const Tensor& 
   if (middle == links.end() || !std::ranges::all_of(calls, is_part)) {
     return ConvolveLinkByLink(ctx, links, x, y);
   }
-  // Neighbouring threads both expand the rows that their lines share, which must be few.
-  const ConvAxis& down = middle->problem.axes.front();
-  const IndexRange lines{0, middle->problem.batch * down.output()};
-  const Index shared_rows = middle == links.begin() ? 0 : SpanOfRows(down) - down.stride;
-  constexpr Index kRowsForASharedOne = 3;
-  if (lines.size() * down.stride <
-      (threads - 1) * std::max(kRowsForASharedOne * shared_rows, down.stride)) {
+  if (GoesBySlices(links[0].problem, links[1].problem)) {
+    // Such wide products gain more from bf16.
+    if (!HasSlicesFor(middle->problem, threads) || ctx.precision() == Precision::kBf16) {
+      return ConvolveLinkByLink(ctx, links, x, y);
+    }
+    ConvolveInSlices(ctx, calls, threads);
+    return ctx.Note("host_chain", flops);
+  }
+  if (!HasRowsFor(middle->problem, middle != links.begin(), threads)) {
     return ConvolveLinkByLink(ctx, links, x, y);
   }
 
+  const IndexRange lines{0, middle->problem.batch * middle->problem.axes.front().output()};
   const ChainRun run(ctx, calls, middle - links.begin());
   const Tensor scratch = ctx.Allocate({threads, run.scratch_size()}, DataType::kFloat);
   ForEachPart(threads, [&](Index part) {

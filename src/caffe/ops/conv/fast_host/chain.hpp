@@ -1,5 +1,5 @@
 // A depthwise convolution together with its neighbours, as in an inverted residual block. They go
-// a row at a time, so the wide images between them never leave the cache.
+// a row or a slice of channels at a time, so the wide images between them never leave the cache.
 #pragma once
 
 #include <span>
@@ -8,11 +8,9 @@
 
 namespace caffe::ops {
 
-/// Whether it pays to run the forward convolution `second` in one chain with `first`, whose result
-/// only it reads. One of the two is then the chain's depthwise convolution.
-bool IsWorthChaining(const ConvProblem& first, const ConvProblem& second);
-/// Whether it would be that one.
-bool IsMiddleOfChain(const ConvProblem& problem);
+/// Whether it pays to add the forward convolution `next` to a chain of such, whose result only it
+/// reads. A chain has one depthwise convolution, and at most one other on either side.
+bool IsWorthChaining(std::span<const ConvProblem* const> chain, const ConvProblem& next);
 
 struct ConvLink {
   const ConvProblem& problem;
@@ -21,8 +19,8 @@ struct ConvLink {
   ConvCache* cache;
 };
 
-/// On the fast host, y = the links' convolutions of x, one after another. One link is the middle,
-/// and each other is worth chaining with that. No residual is y.
+/// On the fast host, y = the links' convolutions of x, one after another. Each is worth chaining
+/// to those before it. No residual is y.
 void ConvolveChain(Context& ctx, std::span<const ConvLink> links, const Tensor& x, const Tensor& y);
 
 }  // namespace caffe::ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "caffe/ops/conv/fast_host/cache.hpp"
 #include "caffe/ops/conv/fast_host/fast_host.hpp"
@@ -42,9 +43,11 @@ PackedFilters::PackedFilters(const Context& ctx, const ConvCall& call, bool are_
       panels_(CeilDiv(columns_, kernels_.panel)),
       panel_size_(TapsOf(call.problem) * inputs_ * kernels_.panel),
       are_cached_(are_cached),
-      weights_(ConvCache::Packed(call, &kernels_.multiply, [&] { return Pack(ctx, call); })) {}
+      weights_(ConvCache::Packed(call, &kernels_.multiply, [&] { return Pack(ctx, call); })),
+      are_known_finite_(panel_size_ > 0 && weights_.host<float>().back() != 0) {}
 
-/// (group, panel, tap, channel, panel's columns), and room for a panel more.
+/// (group, panel, tap, channel, panel's columns), and room for a panel more. The last element of
+/// that is 1 if the weights are known to be finite.
 Tensor PackedFilters::Pack(const Context& ctx, const ConvCall& call) const {
   const Index count = call.problem.groups * panels_;
   const Index taps = TapsOf(call.problem);
@@ -60,19 +63,45 @@ Tensor PackedFilters::Pack(const Context& ctx, const ConvCall& call) const {
                     taps == 1 ? kernels_.panel : panel_size_ / taps);
     }
   });
+  const auto is_finite = [](float weight) { return std::isfinite(weight); };
+  if (panel_size_ > 0 && ConvCache::KeepsWeights(call) &&
+      std::ranges::all_of(call.second.host<float>(), is_finite)) {
+    packed.host<float>().back() = 1;
+  }
   return packed;
 }
 
+/// Goes by a sample of A. Either way the results are the same.
+bool PackedFilters::ShouldSkipZeros(const simd::Product& product) const {
+  constexpr Index kSampledRows = 4;
+  constexpr Index kSampledDepth = 64;
+  // It starts to pay at about a third.
+  constexpr Index kFewestZeros = kSampledRows * kSampledDepth * 2 / 5;
+  if (kernels_.multiply_sparse == nullptr || !are_known_finite_ || product.step != 1 ||
+      product.run_length < kSampledDepth || product.rows < 2 * simd::kTileRows ||
+      product.columns < simd::kFewestSparsePanels * kernels_.panel) {
+    return false;
+  }
+  const Index run = product.run_offsets[product.run_offsets.size() / 2];
+  Index zeros = 0;
+  for (Index i = 0; i < kSampledRows; ++i) {
+    const float* const sample = product.RowOfA((2 * i + 1) * product.rows / (2 * kSampledRows)) +
+                                run + i * (product.run_length - kSampledDepth) / (kSampledRows - 1);
+    zeros += std::count(sample, sample + kSampledDepth, 0.0F);
+  }
+  return zeros >= kFewestZeros;
+}
+
 void PackedFilters::Multiply(simd::Product product, Index group, IndexRange columns,
-                             const simd::Output& output, Index first_tap) const {
+                             const simd::Output& output, Index first_depth) const {
   if (columns.size() <= 0) return;
   const Index panel = group * panels_ + columns.first / kernels_.panel;
-  product.b = {FloatsOf(weights_) + panel * panel_size_ + first_tap * inputs_ * kernels_.panel,
+  product.b = {FloatsOf(weights_) + panel * panel_size_ + first_depth * kernels_.panel,
                kernels_.panel};
   product.columns = columns.size();
   product.panel_pitch = panel_size_;
   product.is_cached = are_cached_;
-  kernels_.multiply(product, output);
+  (ShouldSkipZeros(product) ? kernels_.multiply_sparse : kernels_.multiply)(product, output);
 }
 
 void PackedFilters::MultiplyRows(simd::Rows<const float> a, IndexRange rows, IndexRange columns,

@@ -20,16 +20,17 @@ class PackedFilters {
   Index inputs() const { return inputs_; }
   Index columns() const { return columns_; }
 
-  /// Multiplies the A of `product` by some columns of a group, from `first_tap` on. They start at a
-  /// panel, and `output` starts at the first of them.
+  /// Multiplies the A of `product` by some columns of a group, from `first_depth` on. They start at
+  /// a panel, and `output` starts at the first of them.
   void Multiply(simd::Product product, Index group, IndexRange columns, const simd::Output& output,
-                Index first_tap = 0) const;
+                Index first_depth = 0) const;
   /// For one tap and one group. `a` and `output` start at row and column 0.
   void MultiplyRows(simd::Rows<const float> a, IndexRange rows, IndexRange columns,
                     const simd::Output& output) const;
 
  private:
   Tensor Pack(const Context& ctx, const ConvCall& call) const;
+  bool ShouldSkipZeros(const simd::Product& product) const;
 
   const simd::Kernels& kernels_ = simd::ActiveKernels();
   Index inputs_;
@@ -38,6 +39,8 @@ class PackedFilters {
   Index panel_size_;
   bool are_cached_;
   Tensor weights_;
+  /// Zero times an infinite weight is not zero. Only weights that are kept repay the search.
+  bool are_known_finite_;
 };
 
 /// For a call that has AsForwardProblem.

@@ -158,7 +158,7 @@ class PhasesRun {
                          .rows = block.rows,
                          .run_offsets = one_run,
                          .run_length = filters_.inputs()},
-                        group, columns, output, TapsOf(problem_) - 1 - tap);
+                        group, columns, output, (TapsOf(problem_) - 1 - tap) * filters_.inputs());
     }
   }
 

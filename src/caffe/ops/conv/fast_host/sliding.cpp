@@ -104,7 +104,8 @@ Tensor SlidingConvolution::Pack(const Context& ctx, const ConvCall& call) const 
   return packed;
 }
 
-void SlidingConvolution::ListPixels(const float* row, Index first, const float** addresses) const {
+void SlidingConvolution::ListPixels(simd::Rows<const float> pixels, Index first,
+                                    const float** addresses) const {
   const Index step = across_.dilation;
   const auto reaching = [&](Index column) {
     return std::min(CeilDiv(std::max<Index>(column - first, 0), step), addresses_in_a_row_);
@@ -112,34 +113,37 @@ void SlidingConvolution::ListPixels(const float* row, Index first, const float**
   const Index begin = reaching(0);
   const Index end = reaching(across_.input);
   std::fill(addresses, addresses + begin, zeros_.data());
-  for (Index i = begin; i < end; ++i) addresses[i] = row + (first + i * step) * channels_;
+  for (Index i = begin; i < end; ++i) addresses[i] = pixels[first + i * step];
   std::fill(addresses + end, addresses + addresses_in_a_row_, zeros_.data());
 }
 
-void SlidingConvolution::WriteLine(Index line, simd::Rows<const float> ring, Index ring_rows,
-                                   Addresses& addresses, const simd::Output& output) const {
+void SlidingConvolution::WriteLine(Index line, IndexRange channels, simd::Rows<const float> ring,
+                                   Index ring_rows, Addresses& addresses,
+                                   const simd::Output& output) const {
   const Index top = line * down_.stride - down_.pad;
   const auto reaching = [&](Index row) {
     return std::min(CeilDiv(std::max<Index>(row - top, 0), down_.dilation), down_.kernel);
   };
   const IndexRange taps{reaching(0), reaching(down_.input)};
   const Index row_of_weights = across_.kernel * lanes_;
+  const float* const weights =
+      FloatsOf(weights_) + channels.first * group_ * down_.kernel * across_.kernel;
   const Index results = across_.output();
   // The results that are equal modulo the dilation read pixels that are so too.
   const Index phases = across_.dilation;
   for (Index phase = 0; phase < std::min(phases, results); ++phase) {
     for (Index i = 0; i < taps.size(); ++i) {
-      ListPixels(ring[(top + (taps.first + i) * down_.dilation) % ring_rows], phase - across_.pad,
-                 &addresses[i * addresses_in_a_row_]);
+      ListPixels({ring[(top + (taps.first + i) * down_.dilation) % ring_rows], channels.size()},
+                 phase - across_.pad, &addresses[i * addresses_in_a_row_]);
     }
     simd::Output own = output.From(phase, 0);
     own.result.pitch *= phases;
     own.residual.pitch *= phases;
     form_.convolve({.pixels = {addresses.data(), addresses_in_a_row_},
                     .rows = taps.size(),
-                    .weights = FloatsOf(weights_) + taps.first * row_of_weights,
+                    .weights = weights + taps.first * row_of_weights,
                     .results = CeilDiv(results - phase, phases),
-                    .channels = channels_,
+                    .channels = channels.size(),
                     .group = group_,
                     .turn_pitch = down_.kernel * row_of_weights},
                    own);

@@ -24,13 +24,19 @@ class SlidingConvolution {
 
   /// Writes a line of an image to `output`. Row r of the image is `ring[r % ring_rows]`.
   void WriteLine(Index line, simd::Rows<const float> ring, Index ring_rows, Addresses& addresses,
-                 const simd::Output& output) const;
+                 const simd::Output& output) const {
+    WriteLine(line, {0, channels_}, ring, ring_rows, addresses, output);
+  }
+  /// The same for some channels, which start at a vector. The image has no others, and `output`
+  /// starts at them.
+  void WriteLine(Index line, IndexRange channels, simd::Rows<const float> ring, Index ring_rows,
+                 Addresses& addresses, const simd::Output& output) const;
 
  private:
   SlidingConvolution(const Context& ctx, const ConvCall& call, const ConvProblem& problem);
   Tensor Pack(const Context& ctx, const ConvCall& call) const;
   /// Of the pixels that a row of the filters meets, from column `first` on.
-  void ListPixels(const float* row, Index first, const float** addresses) const;
+  void ListPixels(simd::Rows<const float> pixels, Index first, const float** addresses) const;
 
   ConvAxis down_;
   ConvAxis across_;
