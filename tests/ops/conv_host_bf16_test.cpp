@@ -1,4 +1,5 @@
-// Convolution in bfloat16 on the CPU: on a model of AMX, and on the processor's if it has one.
+// Convolution in bfloat16 on the CPU: on models of AMX and of AVX-512 BF16, and on those that the
+// processor has.
 #include <cmath>
 
 #include "caffe/ops/conv/fast_host/bf16.hpp"
@@ -10,11 +11,22 @@
 namespace caffe::testing {
 namespace {
 
-class HostBf16Test : public ::testing::TestWithParam<bool> {
+struct Bf16Unit {
+  const char* name;
+  const ops::amx::Unit* (*find)();
+};
+
+constexpr Bf16Unit kBf16Units[] = {
+    {"Amx", ops::amx::ProcessorUnit},
+    {"Avx512Bf16", ops::amx::VectorUnit},
+    {"ModelledAmx", [] { return &ops::amx::ModelledUnit(); }},
+    {"ModelledAvx512Bf16", [] { return &ops::amx::ModelledVectorUnit(); }}};
+
+class HostBf16Test : public ::testing::TestWithParam<Bf16Unit> {
  protected:
   void SetUp() override {
-    unit_ = GetParam() ? ops::amx::ProcessorUnit() : &ops::amx::ModelledUnit();
-    if (unit_ == nullptr) GTEST_SKIP() << "this processor has no AMX";
+    unit_ = GetParam().find();
+    if (unit_ == nullptr) GTEST_SKIP() << "this processor has no " << GetParam().name;
   }
 
   /// The sums of the 1x1 convolution of `x`, which has two pixels, with one filter.
@@ -66,28 +78,42 @@ TEST_P(HostBf16Test, NanStaysInItsOwnPixel) {
   EXPECT_TRUE(std::isnan(sums[1]));
 }
 
-INSTANTIATE_TEST_SUITE_P(Amx, HostBf16Test, ::testing::Bool(),
-                         [](const auto& info) { return info.param ? "Real" : "Modelled"; });
+INSTANTIATE_TEST_SUITE_P(Units, HostBf16Test, ::testing::ValuesIn(kBf16Units),
+                         [](const auto& info) { return info.param.name; });
 
-TEST(HostBf16ChoiceTest, IsTakenOnlyForInferenceInBf16OnAProcessorWithAmx) {
-  const ConvReference reference(ConvProblem::Parse("n1 c64 k64 g1 6k1s1p0d1 6k1s1p0d1"));
-  ops::ConvCache kept;
-  kept.KeepWeights(1);
+/// The algorithm that runs a forward call, which it checks.
+std::string ChoiceInPrecision(const char* problem, Precision precision, bool is_inference) {
+  const ConvReference reference(ConvProblem::Parse(problem));
+  Context ctx = FastHostContext().WithPrecision(precision);
+  EXPECT_EQ(ctx.activation_type(), DataType::kFloat);
+  std::vector<WorkNote> notes;
+  ctx.notes = &notes;
+  ops::ConvCache cache;
+  if (is_inference) cache.KeepWeights(1);
+  const ConvTrial trial(ctx, reference, ConvDirection::kForward, Ending::kEverything);
+  ops::ConvCall call = trial.call();
+  call.cache = &cache;
+  ops::RunConvolution(ctx, call);
+  trial.Check();
+  return notes.at(0).algorithm;
+}
+
+TEST(HostBf16ChoiceTest, IsTakenOnlyForInferenceInBf16OnAProcessorThatHasIt) {
   for (const Precision precision : {Precision::kBf16, Precision::kFp32, Precision::kFp16}) {
-    for (ops::ConvCache* const cache : {&kept, static_cast<ops::ConvCache*>(nullptr)}) {
-      Context ctx = FastHostContext().WithPrecision(precision);
-      EXPECT_EQ(ctx.activation_type(), DataType::kFloat);
-      std::vector<WorkNote> notes;
-      ctx.notes = &notes;
-      const ConvTrial trial(ctx, reference, ConvDirection::kForward, Ending::kEverything);
-      ops::ConvCall call = trial.call();
-      call.cache = cache;
-      ops::RunConvolution(ctx, call);
-      trial.Check();
-      EXPECT_EQ(notes.at(0).algorithm == "host_bf16",
-                MayUseAmx() && precision == Precision::kBf16 && cache != nullptr);
+    for (const bool is_inference : {true, false}) {
+      EXPECT_EQ(ChoiceInPrecision("n1 c64 k64 g1 6k1s1p0d1 6k1s1p0d1", precision, is_inference) ==
+                    "host_bf16",
+                HasAvx512Bf16() && precision == Precision::kBf16 && is_inference);
     }
   }
+}
+
+TEST(HostBf16ChoiceTest, TakesTheCallsOfWinogradOnlyWithAmx) {
+  const char* const problem = "n1 c32 k32 g1 24k3s1p1d1 24k3s1p1d1";
+  const std::string in_fp32 = ChoiceInPrecision(problem, Precision::kFp32, true);
+  ASSERT_TRUE(in_fp32.starts_with("host_winograd"));
+  EXPECT_EQ(ChoiceInPrecision(problem, Precision::kBf16, true),
+            MayUseAmx() ? "host_bf16" : in_fp32);
 }
 
 }  // namespace

@@ -2,10 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+
+#include "caffe/ops/simd/target.hpp"
 
 namespace caffe::ops::amx {
 namespace {
@@ -83,21 +86,37 @@ void AddByteProducts() {
         }
       });
 }
+
+float AddBf16Pair(float sum, std::uint32_t x, std::uint32_t w) {
+  const float low = std::bit_cast<float>(x << 16) * std::bit_cast<float>(w << 16);
+  const float high = std::bit_cast<float>(x >> 16 << 16) * std::bit_cast<float>(w >> 16 << 16);
+  return sum + low + high;
+}
+
 template <int kSums, int kWindows, int kFilters>
 void AddBf16Products() {
-  AddTileProducts(kSums, kWindows, kFilters,
-                  [](std::uint32_t& sum, std::uint32_t x, std::uint32_t w) {
-                    const float low = std::bit_cast<float>(x << 16) * std::bit_cast<float>(w << 16);
-                    const float high =
-                        std::bit_cast<float>(x >> 16 << 16) * std::bit_cast<float>(w >> 16 << 16);
-                    sum = std::bit_cast<std::uint32_t>(std::bit_cast<float>(sum) + low + high);
-                  });
+  AddTileProducts(
+      kSums, kWindows, kFilters, [](std::uint32_t& sum, std::uint32_t x, std::uint32_t w) {
+        sum = std::bit_cast<std::uint32_t>(AddBf16Pair(std::bit_cast<float>(sum), x, w));
+      });
+}
+
+using Sums = std::array<float, kTileColumns>;
+Sums AddPairProducts(Sums sums, const std::byte* word, const std::byte* words) {
+  std::uint32_t x = 0;
+  std::uint32_t w[kTileColumns];
+  std::memcpy(&x, word, sizeof(x));
+  std::memcpy(w, words, sizeof(w));
+  for (Index i = 0; i < kTileColumns; ++i) sums[i] = AddBf16Pair(sums[i], x, w[i]);
+  return sums;
 }
 
 #include "caffe/ops/amx/unit.inc"
+#include "caffe/ops/amx/vector_unit.inc"
 
 }  // namespace
 
 const Unit& ModelledUnit() { return kUnit; }
+const Unit& ModelledVectorUnit() { return kVectorUnit; }
 
 }  // namespace caffe::ops::amx

@@ -8,5 +8,7 @@ namespace caffe::ops::amx {
 
 /// Its tiles of filters and sums are a quarter as wide, to suit ModelledVnniKernels.
 const Unit& ModelledUnit();
+/// Likewise for AVX-512 BF16.
+const Unit& ModelledVectorUnit();
 
 }  // namespace caffe::ops::amx

@@ -9,6 +9,7 @@
 
 #include "caffe/base/atomic_file.hpp"
 #include "caffe/io/file_contents.hpp"
+#include "caffe/runtime/amx_permission.hpp"
 #include "support/command.hpp"
 #include "support/devices.hpp"
 #include "support/files.hpp"
@@ -112,6 +113,20 @@ TEST_F(CommandTest, TimesTrainingOrInference) {
   summary = ReadJsonObject("t.json").fields();
   EXPECT_GT(summary["forward_ms"].number_value(), 0);
   EXPECT_TRUE(summary["step_ms"].has_null_value());
+}
+
+TEST_F(CommandTest, TimeNamesThePrecisionThatTheCpuRan) {
+  WriteFile("wide.prototxt", R"(
+      layer { name: "x" type: "Input" top: "x" input_param { shape { dim: [2, 64] } } }
+      layer { name: "y" type: "InnerProduct" bottom: "x" top: "y"
+              inner_product_param { num_output: 32 } })");
+  const auto precision_in = [](const std::string& phase) {
+    CommandOutput("time -model wide.prototxt -iterations 1 -precision bf16 -json t.json -phase " +
+                  phase);
+    return ReadJsonObject("t.json").fields().at("precision").string_value();
+  };
+  EXPECT_EQ(precision_in("TRAIN"), "fp32");
+  EXPECT_EQ(precision_in("TEST"), HasAvx512Bf16() ? "bf16" : "fp32");
 }
 
 TEST_F(CommandTest, TracesKernelsOnADevice) {

@@ -11,7 +11,7 @@
 
 DEFINE_string(gpu, "", "The device, from `caffe device_query`. For train also 0,1 or all.");
 DEFINE_string(precision, "",
-              "fp32 (the default), tf32, bf16 or fp16. CPUs have only fp32, and with AMX bf16.");
+              "fp32 (the default), tf32, bf16 or fp16. CPUs have fp32, and some infer in bf16.");
 DEFINE_string(engine, "", "DEFAULT, CAFFE, LIBDNN, INTEL_SPATIAL or FFT, for every convolution.");
 DEFINE_int32(threads, 0, "CPU threads. By default OMP_NUM_THREADS, else one for each core.");
 

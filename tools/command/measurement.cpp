@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 
+#include "caffe/ops/conv/fast_host/bf16.hpp"
 #include "caffe/solver/optimizer.hpp"
 
 namespace caffe::tools {
@@ -45,7 +46,6 @@ class Stopwatch {
     Measurement result;
     result.net = net_.graph().name;
     result.device = ctx_.on_host() ? "CPU" : ctx_.device_info().name;
-    result.precision = ctx_.precision();
     result.iterations = iterations;
 
     const Work whole = [this] { trains() ? Step() : Forward(); };
@@ -62,6 +62,7 @@ class Stopwatch {
 
     for (const StepSummary& step : net_.Steps(ctx_)) result.steps.push_back(step.name);
     result.trace.forward = Trace([this] { Forward(); });
+    result.precision = PrecisionThatRan(result.trace.forward);
     if (trains()) {
       result.trace.backward = Trace([this] { Backward(); });
       result.trace.update = TraceUpdate();
@@ -76,6 +77,17 @@ class Stopwatch {
 
  private:
   bool trains() const { return net_.graph().phase == TRAIN; }
+
+  /// A CPU has bf16 only for some products of inference.
+  Precision PrecisionThatRan(const TracedPart& forward) const {
+    if (!ctx_.on_host() || ctx_.precision() == Precision::kFp32) return ctx_.precision();
+    const auto is_in_bf16 = [](const WorkNote& note) {
+      return note.algorithm == ops::HostBf16().name();
+    };
+    if (std::ranges::any_of(forward.notes, is_in_bf16)) return Precision::kBf16;
+    LOG(WARNING) << "The net ran in fp32: a CPU has bf16 only for large products in phase TEST.";
+    return Precision::kFp32;
+  }
 
   /// The inputs count as newly written in row-major fp32, so each pass converts them.
   void Forward() {

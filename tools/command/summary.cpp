@@ -103,7 +103,8 @@ void PrintPeak(const NetParameter& model) {
     fmt::print("A {} pass will hold {} in {}, on {}.\n",
                model.state().phase() == TRAIN ? "forward and backward" : "forward",
                Abbreviated(static_cast<double>(PeakBytesOf(model)), "B"),
-               PrecisionName(ctx.precision()), ctx.on_host() ? "the CPU" : ctx.device_info().name);
+               PrecisionName(ctx.on_host() ? Precision::kFp32 : ctx.precision()),
+               ctx.on_host() ? "the CPU" : ctx.device_info().name);
   } catch (const Error& error) {
     fmt::print("What a pass will hold is not known: {}\n", error.what());
   }

@@ -21,7 +21,7 @@ namespace {
 
 bool ComputesIn(const Device* device, DataType real_type, Precision precision) {
   return real_type == DataType::kFloat &&
-         (device != nullptr || (precision == Precision::kBf16 && MayUseAmx()));
+         (device != nullptr || (precision == Precision::kBf16 && HasAvx512Bf16()));
 }
 
 }  // namespace

@@ -1,5 +1,13 @@
 #include "caffe/runtime/amx_permission.hpp"
 
+bool caffe::HasAvx512Bf16() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 #if defined(__x86_64__) && defined(__linux__)
 #include <cpuid.h>
 #include <sys/syscall.h>
@@ -14,8 +22,8 @@ bool ProcessorHasAmx() {
   unsigned unused = 0;
   // A hypervisor can hide the vector instructions that feed the unit.
   return __get_cpuid_count(7, 0, &unused, &unused, &unused, &edx) != 0 &&
-         (edx & kAmxBits) == kAmxBits && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bf16");
+         (edx & kAmxBits) == kAmxBits && caffe::HasAvx512Bf16() &&
+         __builtin_cpu_supports("avx512vnni");
 }
 
 }  // namespace

@@ -67,7 +67,16 @@ void Configure() {
 }
 void Release() { asm volatile("tilerelease"); }
 
+using Sums = float __attribute__((vector_size(4 * kTileColumns)));
+Sums AddPairProducts(Sums sums, const std::byte* word, const std::byte* words) {
+  std::int32_t pair = 0;
+  std::memcpy(&pair, word, sizeof(pair));
+  return _mm512_dpbf16_ps(sums, (__m512bh)_mm512_loadu_si512(words),
+                          (__m512bh)_mm512_set1_epi32(pair));
+}
+
 #include "caffe/ops/amx/unit.inc"
+#include "caffe/ops/amx/vector_unit.inc"
 
 }  // namespace
 }  // namespace caffe::ops::amx
@@ -76,6 +85,10 @@ CAFFE_END_TARGET
 const caffe::ops::amx::Unit* caffe::ops::amx::ProcessorUnit() {
   return MayUseAmx() ? &kUnit : nullptr;
 }
+const caffe::ops::amx::Unit* caffe::ops::amx::VectorUnit() {
+  return HasAvx512Bf16() ? &kVectorUnit : nullptr;
+}
 #else
 const caffe::ops::amx::Unit* caffe::ops::amx::ProcessorUnit() { return nullptr; }
+const caffe::ops::amx::Unit* caffe::ops::amx::VectorUnit() { return nullptr; }
 #endif

@@ -1,4 +1,4 @@
-// Matrix products on Intel's AMX, of bytes or of bfloat16.
+// Matrix products on Intel's AMX, of bytes or of bfloat16. The second also run on AVX-512 BF16.
 //
 // Both multiply *words* of 32 bits and add up the products of their elements. The unit reads
 // matrices whose rows are evenly spaced, so a convolution's windows are first gathered into such.
@@ -43,7 +43,7 @@ struct Product {
   /// For each word of a window's lines, a word for each of Unit::panel filters. The next panel
   /// should follow, as that memory is fetched.
   const std::byte* panel;
-  /// Null for zeros.
+  /// Null for zeros, as it is with bfloat16.
   const std::byte* initial_sums;
   /// Gets a row of words for each window, and more up to a multiple of kTileLines.
   void* sums;
@@ -81,5 +81,7 @@ class Hold {
 
 /// Null unless MayUseAmx().
 const Unit* ProcessorUnit();
+/// Takes no bytes. Null unless HasAvx512Bf16().
+const Unit* VectorUnit();
 
 }  // namespace caffe::ops::amx

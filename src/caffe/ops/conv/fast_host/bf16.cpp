@@ -6,6 +6,7 @@
 
 #include "caffe/core/transpose.hpp"
 #include "caffe/ops/conv/fast_host/cache.hpp"
+#include "caffe/ops/conv/fast_host/fast_host.hpp"
 #include "caffe/ops/conv/fast_host/operands.hpp"
 
 namespace caffe::ops {
@@ -181,8 +182,17 @@ class HostBf16Algorithm final : public ConvAlgorithm {
            call.second.count() >= kLeastDepth * filters;
   }
 
+  /// Vectors of bfloat16 are at most twice as fast as those of floats, which Winograd's method
+  /// beats.
+  bool IsPreferred(const Context& ctx, const ConvCall& call) const override {
+    const ConvAlgorithm& rival = HostWinograd();
+    return amx::ProcessorUnit() != nullptr || !rival.MayBePreferred(ctx, call) ||
+           rival.Refusal(ctx, call) || !rival.IsPreferred(ctx, call);
+  }
+
   void Run(Context& ctx, const ConvCall& call) const override {
-    ConvolveInBf16(ctx, *amx::ProcessorUnit(), call);
+    const amx::Unit* const matrix_unit = amx::ProcessorUnit();
+    ConvolveInBf16(ctx, matrix_unit != nullptr ? *matrix_unit : *amx::VectorUnit(), call);
     ctx.Note(name(), call.problem.flops());
   }
 };

@@ -1,5 +1,5 @@
-// Forward convolutions and inner products on AMX. Tensors stay float: the weights are rounded to
-// bfloat16 as they are packed, and the patches as they are gathered.
+// Forward convolutions and inner products in bfloat16. Tensors stay float: the weights are rounded
+// to bfloat16 as they are packed, and the patches as they are gathered.
 #pragma once
 
 #include "caffe/ops/amx/amx.hpp"
@@ -7,7 +7,8 @@
 
 namespace caffe::ops {
 
-/// Accepts forward calls in the precision bf16, and prefers those of inference.
+/// Accepts forward calls in the precision bf16, and prefers those of inference. It runs on AMX, or
+/// else on AVX-512 BF16.
 const ConvAlgorithm& HostBf16();
 
 /// What it runs, with any unit.
