@@ -147,6 +147,26 @@ inline const SmallNet kSmallNets[] = {
          Norm("left", "b") + Relu("b", "b") + Conv("c", "right", true) +
          LayerText("y", "Concat", "c b", "y"),
      "p?mmp? ?mcppmm?p", "p?mp?"},
+    {"shuffled",
+     Conv("a", "x") + LayerText("both", "Concat", "x a", "both") +
+         LayerText("mixed", "ShuffleChannel", "both", "mixed",
+                   "shuffle_channel_param { group: 4 }") +
+         LayerText("cut", "Slice", "mixed", "left right", "slice_param { slice_point: 6 }") +
+         Conv("b", "right") + LayerText("y", "Concat", "left b", "y"),
+     "p?p? ?pp?p", "p?p?"},
+    {"shuffled_as_exported",
+     Conv("a", "x") + LayerText("both", "Concat", "x a", "both") +
+         LayerText("groups", "Reshape", "both", "groups",
+                   "reshape_param { shape { dim: [0, 4, 4, -1, 3] } }") +
+         LayerText("turned", "Permute", "groups", "turned", "permute_param { order: [0, 2, 1] }") +
+         LayerText("mixed", "Reshape", "turned", "mixed",
+                   "reshape_param { shape { dim: [0, 16, -1, 3] } }") +
+         LayerText("left", "StridedSlice", "mixed", "left",
+                   "strided_slice_param { axis: 1 start: 0 end: 6 }") +
+         LayerText("right", "StridedSlice", "mixed", "right",
+                   "strided_slice_param { axis: 1 start: 6 end: 16 }") +
+         Conv("b", "right") + LayerText("y", "Concat", "left b", "y"),
+     "p??p? ?pp?p", "p??p?"},
 };
 
 /// The net with a loss after it, planned without the `disabled` passes.

@@ -9,6 +9,7 @@
 #include "caffe/graph/passes/product_chains.hpp"
 #include "caffe/graph/passes/row_norms.hpp"
 #include "caffe/graph/passes/saved_values.hpp"
+#include "caffe/graph/passes/shuffles.hpp"
 #include "caffe/graph/passes/views.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
 
@@ -109,7 +110,7 @@ LoweringRules Stage::Rules(bool frees) const {
 graph::JointGraph Stage::WithBackward(LayerCalls calls, const LoweringRules& rules) const {
   graph::JointGraph joint{lowered_, lowered_.size()};
   if (!calls.empty()) LowerBackward(calls, nodes_, rules, joint.graph);
-  return FuseIntegerOps(FuseRowNormGradients(Simplify(ComposeViews(joint))));
+  return FuseIntegerOps(FuseRowNormGradients(Simplify(ComposeViews(FuseShuffles(std::move(joint))))));
 }
 
 void Stage::CompileForward(const graph::JointGraph& joint) {

@@ -127,17 +127,6 @@ void CopyReversed(Context& ctx, std::span<const int> axes, const Tensor& x, cons
   CopyView(ctx, Towards::kParts, view, y, x);
 }
 
-void InterleaveChannels(Context& ctx, Index groups, const Tensor& x, const Tensor& y) {
-  if (x.count() == 0) return;
-  const Index length = RowLength(x, 1);
-  const Index inner = length / x.shape()[1];
-  const View interleaved{.axes = {{inner, 1},
-                                  {groups, length / groups},
-                                  {x.shape()[1] / groups, inner},
-                                  {x.count() / length, length}}};
-  CopyView(ctx, Towards::kParts, interleaved, y, x);
-}
-
 void SumTiles(Context& ctx, int axis, const Tensor& dy, const Tensor& dx) {
   if (dx.count() == 0) return;
   if (ctx.on_host()) return host::SumTiles(axis, dy, dx);
