@@ -158,6 +158,8 @@ const MapCase kMapCases[] = {
     {"longer_rows_than_a_block", {3, 1100}, {1, 2}},
     {"odd_channels", {3, 3, 71, 47}, {1, 2}},
     {"many_parts", {2, 32, 9, 7}, {1, 2}, 700},
+    {"folded_rows", {8, 7, 5, 3}, {1, 2}},
+    {"folded_rows_and_many_parts", {8, 58, 3, 3}, {1, 2}, 700},
     {"each_sample", {3, 12, 5, 5}, {0, 2}},
     {"runs_of_channels", {2, 12, 5, 5}, {1, 2}, 3, 4},
     {"middle_axis", {2, 3, 5, 7}, {2, 3}},

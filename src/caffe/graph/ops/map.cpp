@@ -3,9 +3,32 @@
 #include <algorithm>
 #include <utility>
 
+#include "caffe/ops/map/allocate_together.hpp"
+
 namespace caffe::graph {
 
 using ops::Role;
+
+namespace {
+
+/// Gives one buffer to the by-products that are no array's, such as a normalisation's statistics.
+void AllocateByProducts(const Context& ctx, const MapOp& op, const Operands& operands,
+                        std::span<ops::MapOutput> outputs) {
+  std::vector<int> results;
+  std::vector<Shape> shapes;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    const Slot& slot = operands.result(i);
+    if (!op.is_by_product(i) || slot.array != nullptr || slot.feeds_only_products) continue;
+    results.push_back(i);
+    shapes.push_back(slot.shape);
+  }
+  const std::vector<Tensor> tensors = ops::AllocateTogether(ctx, shapes);
+  for (size_t i = 0; i < results.size(); ++i) {
+    operands.Set(results[i], outputs[results[i]].tensor = tensors[i]);
+  }
+}
+
+}  // namespace
 
 Format FormatForChannels(const Context& ctx, Format present, AxisSpan channels) {
   if (channels.empty()) return present;
@@ -72,11 +95,14 @@ void MapOp::Run(Context& ctx, Operands& operands) const {
   }
 
   std::vector<ops::MapOutput> outputs;
+  outputs.reserve(results_.size());
+  for (const Result& result : results_) outputs.push_back({result.role, result.term});
+  if (!ctx.on_host()) AllocateByProducts(ctx, *this, operands, outputs);
   for (int i = 0; i < std::ssize(results_); ++i) {
     const Slot& slot = operands.result(i);
-    ops::MapOutput& output =
-        outputs.emplace_back(ops::MapOutput{results_[i].role, results_[i].term});
+    ops::MapOutput& output = outputs[i];
     output.count = slot.shape.count();
+    if (output.tensor) continue;
     if (output.role == Role::kChannels) {
       const Target target = operands.Accumulate(
           i, RowMajor(slot.feeds_only_products ? format.type : ctx.real_type()));

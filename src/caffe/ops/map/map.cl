@@ -2,6 +2,7 @@
 // STAGED, each of its groups first works out what it needs of its channels, which saves a launch.
 //! types: float double half bfloat16
 //! variant: WIDTH=4 GROUP=64 NARROW=4 GAPPED=1 STAGED=1 ELEMENTS=1
+//! variant: WIDTH=4 GROUP=64 NARROW=4 GAPPED=0 FOLDED=1 ELEMENTS=1
 //! variant: GROUP=64 NARROW=128 ELEMENTS=0
 
 #include "ops/map/map_operands.clh"
@@ -26,12 +27,36 @@ kernel GROUP_SIZE(GROUP, 1, 1) void map_channels(index_t channels, divisor_t col
 #define OUTPUTS (ELEMENT_OUTPUTS + MASK_OUTPUTS + SUMS)
 #define PITCH_OF(operand) (GAPPED ? (operand).pitch : 0)
 
+// A FOLDED walk takes several rows for one, so its columns go through the channels again and again.
+INLINE index_t unfolded(index_t column, divisor_t channels) {
+#if FOLDED
+  return peel(&column, channels);
+#else
+  return column;
+#endif
+}
+
+INLINE realv load_channel_vector(operand_t input, bool is_narrow, index_t at, divisor_t channels) {
+#if FOLDED
+  split_t vector;
+  UNROLL
+  for (int i = 0; i < WIDTH; ++i) {
+    LANE(vector, i) = load_channel(input, is_narrow, unfolded(at + i, channels));
+  }
+  return vector.all;
+#else
+  return is_narrow ? loadv(ELEMENTS_OF(input), at) : load_realv(REALS_OF(input), at);
+#endif
+}
+
 INLINE void stage_channel_terms(const operand_t* operands, const real* constants,
-                                const walk_t* walk, const place_t* place, local real* shares,
-                                local real* staged, realv* terms) {
+                                const walk_t* walk, divisor_t channels, const place_t* place,
+                                local real* shares, local real* staged, realv* terms) {
   const index_t width = walk->tile.value * WIDTH, item = get_local_id(0);
   const index_t column = place->tile_start + (uint)item % (uint)width;
-  const strip_t strip = {width, place->plane, column, column < walk->columns, place->part == 0};
+  const bool records = place->part == 0 && column < channels.value;
+  const strip_t strip = {width, place->plane, unfolded(column, channels), column < walk->columns,
+                         records};
   real y[AT_LEAST_ONE(CHANNEL_OUTPUTS + CHANNEL_TERMS)];
   work_on_channels(operands, constants, &strip, shares, y);
   UNROLL
@@ -43,7 +68,8 @@ INLINE void stage_channel_terms(const operand_t* operands, const real* constants
   }
 }
 
-INLINE void load_channel_terms(const operand_t* operands, const place_t* place, realv* terms) {
+INLINE void load_channel_terms(const operand_t* operands, divisor_t channels, const place_t* place,
+                               realv* terms) {
   UNROLL
   for (int i = 0; i < CHANNEL_TERMS; ++i) {
     const operand_t input = operands[FIRST_CHANNEL_INPUT + i];
@@ -52,7 +78,7 @@ INLINE void load_channel_terms(const operand_t* operands, const place_t* place, 
     if (input.pitch < 0 || !input.base) {
       terms[i] = load_channel(input, is_narrow, 0);
     } else {
-      terms[i] = is_narrow ? loadv(ELEMENTS_OF(input), at) : load_realv(REALS_OF(input), at);
+      terms[i] = load_channel_vector(input, is_narrow, at, channels);
     }
   }
 }
@@ -151,7 +177,7 @@ INLINE void store_sums(const operand_t* partials, const walk_t* walk, const plac
   }
 }
 
-kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk, MAP_PARAMETERS) {
+kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk, divisor_t channels, MAP_PARAMETERS) {
   local real partial_shares[AT_LEAST_ONE(PARTIAL_INPUTS * GROUP)];
   local realv staged[AT_LEAST_ONE(STAGED * CHANNEL_TERMS * GROUP / WIDTH)];
   local realv sum_shares[AT_LEAST_ONE((SUMS > 2 ? 2 : SUMS) * GROUP)];
@@ -160,10 +186,10 @@ kernel GROUP_SIZE(GROUP, 1, 1) void map_elements(walk_t walk, MAP_PARAMETERS) {
 
   realv x[AT_LEAST_ONE(FIRST_CHANNEL_INPUT + CHANNEL_TERMS)], sums[AT_LEAST_ONE(SUMS)];
 #if STAGED
-  stage_channel_terms(operands, constants, &walk, &place, partial_shares, (local real*)staged,
-                      x + FIRST_CHANNEL_INPUT);
+  stage_channel_terms(operands, constants, &walk, channels, &place, partial_shares,
+                      (local real*)staged, x + FIRST_CHANNEL_INPUT);
 #else
-  load_channel_terms(operands, &place, x + FIRST_CHANNEL_INPUT);
+  load_channel_terms(operands, channels, &place, x + FIRST_CHANNEL_INPUT);
 #endif
   UNROLL
   for (int s = 0; s < SUMS; ++s) sums[s] = 0;

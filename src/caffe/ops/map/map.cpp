@@ -32,7 +32,8 @@ void LayOutDomain(const MapDomain& domain, MapCall& call) {
   } else if (span.last == 2 && (call.format.layout == Layout::kChannelsLast || inner == 1)) {
     call.columns = shape[1];
     call.planes = shape.count(span.first, 1);
-    call.run = shape.count(0, span.first) * inner;
+    call.samples = shape.count(0, span.first);
+    call.run = call.samples * inner;
   } else if (inner == 1) {
     call.columns = shape.count(span.first, span.last);
     call.run = shape.count(0, span.first);

@@ -24,6 +24,8 @@ struct MapCall {
   std::vector<int> channel_terms;
   /// Whether any output needs a pass over the elements.
   bool visits_elements = false;
+  /// A factor of `run` that stays the same when the images change their size.
+  Index samples = 1;
 
   Index channels() const { return planes * columns; }
   Index count() const { return outer * run * channels(); }

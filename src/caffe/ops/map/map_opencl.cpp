@@ -1,134 +1,19 @@
 #include <algorithm>
 #include <bit>
-#include <cstdint>
+#include <numeric>
 #include <optional>
-#include <string>
 
+#include "caffe/ops/map/allocate_together.hpp"
 #include "caffe/ops/map/channel_walk.hpp"
 #include "caffe/ops/map/map_backends.hpp"
+#include "caffe/ops/map/map_operands.hpp"
 #include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops {
 namespace {
 
-/// `layout_t` in map_operands.clh.
-struct OperandLayout {
-  std::int32_t pitch = 0;
-  std::int32_t parts = 0;
-  std::int32_t part_pitch = 0;
-};
-
-/// The operands and constants of one launch, and the text that tells map.cl what they are.
-class MapOperands {
- public:
-  explicit MapOperands(const MapCall& call) : call_(call) {}
-
-  /// Adds the inputs of these roles that `terms` stand for, and returns those terms.
-  std::vector<int> AddInputs(std::string_view macro, const std::vector<int>& terms,
-                             std::initializer_list<Role> roles) {
-    std::vector<int> added;
-    for (const int term : terms) {
-      const MapInput& input = call_.inputs[call_.formula.terms[term].input];
-      if (std::ranges::find(roles, input.role) == roles.end()) continue;
-      Add(input.role, input.tensor, false);
-      added.push_back(term);
-    }
-    Count(macro, std::ssize(added));
-    return added;
-  }
-
-  /// Adds the outputs of a role, and returns their terms.
-  std::vector<int> AddOutputs(std::string_view macro, std::span<const MapOutput> outputs,
-                              Role role) {
-    std::vector<int> added;
-    for (const MapOutput& output : outputs) {
-      if (output.role != role) continue;
-      Add(role, output.tensor, true);
-      added.push_back(output.term);
-      if (role == Role::kChannels) constants_.push_back(output.keep);
-    }
-    Count(macro, std::ssize(added));
-    return added;
-  }
-
-  void Count(std::string_view macro, Index count) {
-    source_ += fmt::format("#define {} {}\n", macro, count);
-  }
-
-  void AddFormula(std::string_view name, std::string_view type, const std::vector<int>& arguments,
-                  const std::vector<int>& results) {
-    source_ += FormulaSource(call_.formula, name, type, arguments, results, constants_);
-  }
-
-  Specialization Specialize(Specialization specialization) const {
-    std::string source = source_ + "#define EACH_OPERAND(F)";
-    for (size_t i = 0; i < operands_.size(); ++i) source += fmt::format(" F({})", i);
-    source += "\n#define EACH_CONSTANT(F)";
-    for (size_t i = 0; i < constants_.size(); ++i) source += fmt::format(" F({})", i);
-    return specialization.Define("NARROW", narrow_).Replace("ops/map/map_formulas.clh", source);
-  }
-
-  void Bind(Arguments& arguments) const {
-    for (const Operand& operand : operands_) {
-      arguments.AddBuffer(operand.tensor.memory().get(), operand.is_written);
-    }
-    const size_t first = arguments.entries().size();
-    for (const double constant : constants_) arguments.AddReal(constant);
-    arguments.AddReal(0);
-    for (const Operand& operand : operands_) {
-      arguments.AddIndex(operand.tensor.offset());
-      arguments.AddPlain(operand.layout);
-    }
-    arguments.JoinValues(first);
-  }
-
- private:
-  struct Operand {
-    Tensor tensor;
-    OperandLayout layout;
-    bool is_written;
-  };
-
-  void Add(Role role, const Tensor& tensor, bool is_written) {
-    const bool goes_by_channel = role == Role::kChannels || role == Role::kFirstElements;
-    if (goes_by_channel && tensor && SizeOf(tensor.type()) == 2) {
-      narrow_ |= Index{1} << operands_.size();
-    }
-    operands_.push_back(
-        {tensor.count() > 0 ? tensor : Tensor(), LayoutOf(role, tensor), is_written});
-  }
-
-  OperandLayout LayoutOf(Role role, const Tensor& tensor) const {
-    const auto narrowed = [](Index value) { return static_cast<std::int32_t>(value); };
-    const auto plane_pitch = [&](Index count) {
-      return narrowed(count == call_.channels() ? call_.columns : count == 1 ? -1 : 0);
-    };
-    switch (role) {
-      case Role::kElements:
-        return {narrowed(tensor.gap())};
-      case Role::kMask:
-        return {std::countr_zero(static_cast<size_t>(call_.count() / tensor.count()))};
-      case Role::kChannels:
-        return {plane_pitch(tensor.count())};
-      case Role::kPartialSums: {
-        const Shape& shape = tensor.shape();
-        return {plane_pitch(shape[1]), narrowed(shape[0]), narrowed(shape[1] + tensor.gap())};
-      }
-      case Role::kFirstElements:
-        break;
-    }
-    return {narrowed(call_.planes == 1 ? 0 : call_.run * (call_.columns + tensor.gap()))};
-  }
-
-  const MapCall& call_;
-  std::vector<Operand> operands_;
-  std::vector<double> constants_;
-  Index narrow_ = 0;
-  std::string source_;
-};
-
 constexpr Kernel<Index, Divisor, Index, MapOperands> kMapChannels{"ops/map/map.cl", "map_channels"};
-constexpr Kernel<ChannelWalk, MapOperands> kMapElements{"ops/map/map.cl", "map_elements"};
+constexpr Kernel<ChannelWalk, Divisor, MapOperands> kMapElements{"ops/map/map.cl", "map_elements"};
 
 std::vector<int> Joined(std::vector<int> first, const std::vector<int>& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -221,6 +106,28 @@ std::optional<Index> StagingTile(const MapCall& call) {
   return call.columns % 32 != 0 && call.columns % 48 == 0 ? 48 : std::min<Index>(call.columns, 32);
 }
 
+bool IsGapped(const MapCall& call) {
+  const auto has_gaps = [](const auto& operand) {
+    return operand.role == Role::kElements && !operand.tensor.is_dense();
+  };
+  return std::ranges::any_of(call.inputs, has_gaps) || std::ranges::any_of(call.outputs, has_gaps);
+}
+
+/// How many rows to take for one, so that odd numbers of channels still fill whole vectors.
+Index RowsToFold(const MapCall& call) {
+  constexpr Index kTileBytes = 64;
+  const Index row_bytes = call.columns * SizeOf(call.format.type);
+  if (row_bytes % 16 == 0 || call.outer * call.planes > 1 || IsGapped(call)) return 1;
+  return std::gcd(kTileBytes / std::gcd(row_bytes, kTileBytes), call.samples);
+}
+
+/// The same map with so many rows side by side. Its columns then repeat the channels.
+MapCall Folded(MapCall call, Index rows) {
+  call.run /= rows;
+  call.columns *= rows;
+  return call;
+}
+
 /// The largest power of two, up to 16 bytes, to which every operand's vectors are aligned.
 Index WidthOf(const MapCall& call, bool stages) {
   Index bits = call.columns | 16 / SizeOf(call.format.type);
@@ -235,6 +142,22 @@ Index WidthOf(const MapCall& call, bool stages) {
   return bits & -bits;
 }
 
+/// A mask takes a byte for `width` elements, and each summed term leaves `sums` values.
+void AllocateMasksAndSums(const Context& ctx, const MapCall& call, Index width, Index sums) {
+  std::vector<Shape> shapes;
+  for (const MapOutput& output : call.outputs) {
+    if (output.role == Role::kPartialSums) shapes.push_back({sums / output.count, output.count});
+  }
+  const std::vector<Tensor> tensors = AllocateTogether(ctx, shapes);
+  auto next = tensors.begin();
+  for (MapOutput& output : call.outputs) {
+    if (output.role == Role::kPartialSums) output.tensor = *next++;
+    if (output.role == Role::kMask) {
+      output.tensor = ctx.Allocate({call.count() / width}, DataType::kUint8);
+    }
+  }
+}
+
 void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   /// Groups that begin with the channels must be few: no more than can run at once.
   constexpr Index kGroupsThatStage = 2;
@@ -244,34 +167,26 @@ void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   const Index groups_per_unit = stages ? kGroupsThatStage
                                 : sums ? ChannelWalk::kGroupsForSums
                                        : ChannelWalk::kGroupsForElements;
-  const Index width = WidthOf(call, stages);
+  const Index fold = RowsToFold(call);
+  const MapCall walked = Folded(call, fold);
+  const Index width = WidthOf(walked, stages);
   // Narrow tiles leave few parts, which lets the next pass stage them.
-  const ChannelWalk::Extents extents{.rows = call.outer * call.run,
-                                     .columns = call.columns,
-                                     .planes = call.planes,
-                                     .run = call.run,
+  const ChannelWalk::Extents extents{.rows = walked.outer * walked.run,
+                                     .columns = walked.columns,
+                                     .planes = walked.planes,
+                                     .run = walked.run,
                                      .depth = depth,
-                                     .tile = stages || sums ? StagingTile(call) : std::nullopt};
+                                     .tile = stages || sums ? StagingTile(walked) : std::nullopt};
   const ChannelWalk walk(ctx.device_info(), call.format.type, extents, width, groups_per_unit);
 
-  bool is_gapped = std::ranges::any_of(call.inputs, [](const MapInput& input) {
-    return input.role == Role::kElements && !input.tensor.is_dense();
-  });
-  for (MapOutput& output : call.outputs) {
-    if (output.role == Role::kMask) {
-      output.tensor = ctx.Allocate({call.count() / width}, DataType::kUint8);
-    } else if (output.role == Role::kPartialSums) {
-      output.tensor = ctx.Allocate({walk.parts() * call.channels() / output.count, output.count},
-                                   RealTypeOf(call.format.type));
-    }
-    is_gapped = is_gapped || !output.tensor.is_dense();
-  }
+  AllocateMasksAndSums(ctx, call, width, walk.parts() * walk.channels());
   const MapOperands operands = GatherOperands(call, true, stages);
   Specialization specialization = walk.specialization();
   FitToRegisters(ctx.device_info(), specialization);
-  specialization.Define("GAPPED", is_gapped ? 1 : 0).Define("STAGED", stages ? 1 : 0);
+  specialization.Define("GAPPED", IsGapped(call) ? 1 : 0).Define("STAGED", stages ? 1 : 0);
+  specialization.Define("FOLDED", fold > 1 ? 1 : 0);
   ctx.Launch(kMapElements, operands.Specialize(specialization.Define("ELEMENTS", 1)), walk.grid(),
-             walk, operands);
+             walk, call.columns, operands);
 }
 
 /// One launch for the channels, which leaves their terms in memory, and one for the elements.
@@ -283,21 +198,25 @@ void LaunchInTwoSteps(const Context& ctx, const MapCall& call) {
   }
   Formula rest = call.formula;
   std::vector<MapInput> inputs(call.inputs.begin(), call.inputs.end());
+  const std::vector<Tensor> spare =
+      AllocateTogether(ctx, std::vector(call.channel_terms.size(), Shape{call.channels()}));
+  auto next_spare = spare.begin();
   for (const int term : call.channel_terms) {
     if (IsPlainChannelInput(call, term)) continue;
     auto stored = std::ranges::find_if(by_channel, [&](const MapOutput& output) {
       return output.term == term && output.keep == 0 && SizeOf(output.tensor.type()) > 2;
     });
     if (stored == by_channel.end()) {
-      const Tensor values = ctx.Allocate({call.channels()}, RealTypeOf(call.format.type));
-      stored = by_channel.insert(stored, {Role::kChannels, term, values});
+      stored = by_channel.insert(stored, {Role::kChannels, term, *next_spare++});
     }
     rest.terms[term] = {.kind = Formula::Kind::kInput, .input = static_cast<int>(inputs.size())};
     inputs.push_back({Role::kChannels, stored->tensor});
   }
   const auto with = [&](const Formula& formula, std::span<MapOutput> outputs) {
-    return MapCall{formula,     inputs,   outputs,      call.format, call.outer,
-                   call.planes, call.run, call.columns, call.varies, call.channel_terms};
+    MapCall part{formula,     inputs,   outputs,      call.format, call.outer,
+                 call.planes, call.run, call.columns, call.varies, call.channel_terms};
+    part.samples = call.samples;
+    return part;
   };
   LaunchOnChannels(ctx, with(call.formula, by_channel));
   LaunchOnElements(ctx, with(rest, by_element), false);
@@ -322,7 +241,7 @@ void MapOnDevice(const Context& ctx, const MapCall& call) {
   }
   // Every group adds up the parts for a tile of its own.
   const Index most_summands = ctx.device_info().is_gpu ? 16384 : 512;
-  const std::optional<Index> tile = StagingTile(call);
+  const std::optional<Index> tile = StagingTile(Folded(call, RowsToFold(call)));
   if (tile && MostParts(call) * *tile <= most_summands) return LaunchOnElements(ctx, call, true);
   LaunchInTwoSteps(ctx, call);
 }
