@@ -147,13 +147,16 @@ def integers_in(path: Path) -> Constants:
 
 
 def as_host_has_them(constants: Constants, enum: Constants) -> Constants | None:
-    """None unless each name ends in that of an enumerator, as POOL_MAX does in kMax."""
+    """None unless each name ends in that of another enumerator, as POOL_MAX does in kMax."""
     values: Constants = {}
+    unused = set(enum)
     for name in constants:
-        ends = [it for it in enum if name.replace("_", "").endswith(it[1:].upper())]
+        ends = [it for it in unused if name.replace("_", "").endswith(it[1:].upper())]
         if not ends:
             return None
-        values[name] = enum[max(ends, key=len)]
+        twin = max(ends, key=len)
+        unused.remove(twin)
+        values[name] = enum[twin]
     return values
 
 

@@ -200,7 +200,8 @@ TEST_P(PassesTest, KeepingAllBlobs) {
 
 TEST_P(PassesTest, KeepingOutputs) {
   if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
-  for (const char* disabled : {"", "fusion", "concat", "gradient_sums", "memory", "replay"}) {
+  for (const char* disabled :
+       {"", "fusion", "concat", "gradient_sums", "memory", "replay", "side_queue"}) {
     for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, disabled, train_);
   }
 }
@@ -217,9 +218,18 @@ TEST_P(PassesTest, KeepingAnyOneBlob) {
 TEST_P(PassesTest, InSixteenBits) {
   if (GetParam().on_host) GTEST_SKIP() << "the host computes in fp32";
   if (IsTooSlow()) GTEST_SKIP() << kTooSlow;
-  ctx_ = Context(TestDevice(), DataType::kFloat, Precision::kBf16);
-  // The plain plan rounds after every layer, and a rounding can flip a rectifier.
-  for (const Phase phase : {TRAIN, TEST}) CompareKeeping({}, phase, "", train_, 0.1);
+  constexpr double kFlippedRectifier = 0.1;
+  for (const Phase phase : {TRAIN, TEST}) {
+    const auto net = Build(GetParam(), phase);
+    const auto exact = Build(GetParam(), phase, kAllPasses);
+    net->KeepOnly({});
+    ctx_ = Context(TestDevice(), DataType::kFloat, Precision::kBf16);
+    TrainTwice(*net);
+    ctx_ = FastHostContext();
+    TrainTwice(*exact);
+    ExpectSameBlobs(*net, *exact, {"loss"}, kFlippedRectifier);
+    ExpectSameParams(*net, *exact, kFlippedRectifier);
+  }
 }
 
 // Rounding by e flips a share of about e of the rectifiers, which moves gradients by its root.

@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "caffe/core/cell.hpp"
+#include "caffe/core/replayer.hpp"
 #include "caffe/core/transfer.hpp"
+#include "caffe/runtime/recorder.hpp"
 #include "caffe/settings.hpp"
 #include "net/small_nets.hpp"
 #include "support/devices.hpp"
@@ -129,6 +132,38 @@ TEST_F(ReplayTest, ALayerThatNeedsTheHostRunsBetweenTwoTapes) {
       Append(net.params()[0]->variable().diff(), results);
     }
   });
+}
+
+// Were the copy's source given back at its place in the list, the fill would get it.
+TEST_F(ReplayTest, ALaunchInTheSideQueueKeepsItsBuffers) {
+  const Shape shape{1 << 18};
+  const Format floats = RowMajor(DataType::kFloat);
+  Array input(DataType::kFloat);
+  Array result(DataType::kFloat);
+  input.Reshape(shape);
+  result.Reshape(shape);
+  Cell copy;
+  const auto run_step = [&](Context& ctx, int step) {
+    if (step == 0) {
+      copy.Set(ctx.Allocate(shape, floats));
+      Transfer(ctx, input.Read(ctx), *copy.Get());
+    } else if (step == 1) {
+      const Tensor target = result.Write(ctx, floats);
+      Recorder::Current()->NoteFinalResult(*target.memory());
+      Transfer(ctx, *copy.Get(), target);
+      copy.Clear();
+    } else {
+      Fill(ctx, ctx.Allocate(shape, floats), -1);
+    }
+  };
+  Replayer replayer({}, 1, nullptr);
+  bool was_replayed = false;
+  for (int pass = 0; pass < 5; ++pass) {
+    FillRandomly(input, pass);
+    was_replayed = replayer.Run(ctx_, 0, 3, run_step);
+    ASSERT_EQ(ValuesOf(result), ValuesOf(input)) << pass;
+  }
+  EXPECT_TRUE(was_replayed);
 }
 
 TEST_F(ReplayTest, ASteadyStepOnlyEnqueues) {

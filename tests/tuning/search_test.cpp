@@ -23,9 +23,10 @@ class ScriptedDevice final : public Device {
   std::shared_ptr<Memory> Reclaim(std::uint64_t /*id*/) override { return nullptr; }
   std::unique_ptr<BoundKernel> Bind(const KernelName& /*kernel*/,
                                     const Specialization& /*settings*/, const Grid& /*grid*/,
-                                    std::string_view /*scope*/) override {
+                                    std::string_view /*scope*/, QueueRole /*queue*/) override {
     return nullptr;
   }
+  void AwaitOtherQueue(QueueRole /*queue*/) override {}
   bool HasBuilt(const KernelName& /*kernel*/, const Specialization& /*settings*/) override {
     return true;
   }

@@ -15,6 +15,8 @@ namespace {
 
 /// A tape keeps buffers up to this size, which costs less than leasing them on every replay.
 constexpr Index kLargestKeptBuffer = Index{64} << 10;
+/// Each batch costs the host four calls, and a larger one keeps its buffers from reuse for longer.
+constexpr Index kSideBatchBytes = Index{64} << 20;
 
 using ArgumentKind = Arguments::Kind;
 
@@ -79,6 +81,10 @@ bool Recording::Upload(const Memory& to, Index offset, std::span<const std::byte
 void Recording::Assume(const KernelName& kernel, const Specialization& specialization,
                        Index group_size) {
   assumptions_.push_back({kernel, specialization, group_size});
+}
+
+void Recording::NoteFinalResult(const Memory& buffer) {
+  final_results_[step_].insert(NumberOf(buffer));
 }
 
 void Recording::Interrupt() {
@@ -166,6 +172,40 @@ void Recording::Hoist(const std::set<const void*>& weights) {
   }
 }
 
+Footprint Recording::FootprintOf(const Tape::Command& command) {
+  const auto results = final_results_.find(command.step);
+  Footprint footprint{.may_go_aside = results != final_results_.end() && command.upload.empty() &&
+                                      !command.is_hoisted};
+  for (const Arguments::Entry& entry : command.arguments.entries()) {
+    if (entry.buffer == nullptr) continue;
+    const int number = NumberOf(*entry.buffer);
+    // Launches of one step may meet in its result, so each step has a number of its own for that.
+    const bool is_result = results != final_results_.end() && results->second.contains(number);
+    (entry.kind == ArgumentKind::kReadBuffer ? footprint.reads : footprint.writes)
+        .push_back(is_result ? -1 - command.step : number);
+    if (!is_result) footprint.bytes += entry.buffer->bytes();
+  }
+  return footprint;
+}
+
+void Recording::SetWorkAside(const std::vector<int>& movable, Placement& placement) {
+  if (final_results_.empty()) return;
+  std::vector<Tape::Command> commands = std::exchange(tape_->commands_, {});
+  std::vector<Footprint> footprints;
+  footprints.reserve(commands.size());
+  for (const Tape::Command& command : commands) footprints.push_back(FootprintOf(command));
+  const auto keep = [&](int number, int until) {
+    const auto found = std::ranges::lower_bound(movable, number);
+    return found == movable.end() || *found != number ||
+           placement.TryProlong(static_cast<int>(found - movable.begin()), until);
+  };
+  for (const Turn& turn : PlanSideWork(footprints, kSideBatchBytes, keep)) {
+    Tape::Command& command = tape_->commands_.emplace_back(std::move(commands[turn.launch]));
+    command.queue = turn.queue;
+    command.begins_batch = turn.begins_batch;
+  }
+}
+
 int Recording::AddBuffer(Tape::Origin origin, const std::shared_ptr<Memory>& memory) {
   const bool keeps = origin == Tape::Origin::kFixed || origin == Tape::Origin::kKept;
   auto stand_in = std::make_shared<Memory>(&device(), nullptr, memory->bytes());
@@ -209,19 +249,20 @@ std::vector<int> Recording::Place() {
       }
     }
   }
-  ShareBlocks(movable, lifetimes, positions);
+  Placement placement(lifetimes);
+  SetWorkAside(movable, placement);
+  ShareBlocks(movable, placement, positions);
   return positions;
 }
 
-void Recording::ShareBlocks(const std::vector<int>& movable, const std::vector<Lifetime>& lifetimes,
+void Recording::ShareBlocks(const std::vector<int>& movable, const Placement& placement,
                             std::vector<int>& positions) {
   using Origin = Tape::Origin;
-  const Placement placement = PlaceByLifetime(lifetimes);
-  Journal::Buffers blocks(placement.buffer_bytes.size());
+  Journal::Buffers blocks(placement.buffer_bytes().size());
   std::vector<int> block_positions(blocks.size());
   std::vector<int> block_steps(blocks.size(), Lifetime::kBeyond);
   for (size_t i = 0; i < movable.size(); ++i) {
-    const auto block = placement.buffer_of[i];
+    const auto block = placement.buffer_of()[i];
     if (!uses_[movable[i]].is_placeholder) {
       blocks[block] = memories_[movable[i]];
       block_positions[block] = positions[movable[i]];
@@ -232,7 +273,7 @@ void Recording::ShareBlocks(const std::vector<int>& movable, const std::vector<L
   // These come largest first, and so get the pool's best fits.
   for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i] != nullptr) continue;
-    const Index bytes = placement.buffer_bytes[i];
+    const Index bytes = placement.buffer_bytes()[i];
     blocks[i] = tape_->Allocate(bytes, block_steps[i]);
     block_positions[i] =
         AddBuffer(bytes <= kLargestKeptBuffer ? Origin::kKept : Origin::kPool, blocks[i]);
@@ -240,11 +281,11 @@ void Recording::ShareBlocks(const std::vector<int>& movable, const std::vector<L
   }
   for (size_t i = 0; i < movable.size(); ++i) {
     if (!uses_[movable[i]].is_placeholder) continue;
-    const std::shared_ptr<Memory>& block = blocks[placement.buffer_of[i]];
+    const std::shared_ptr<Memory>& block = blocks[placement.buffer_of()[i]];
     memories_[movable[i]]->TakeOver(block);
-    positions[movable[i]] = block_positions[placement.buffer_of[i]];
+    positions[movable[i]] = block_positions[placement.buffer_of()[i]];
     Tape::Buffer& buffer = tape_->buffers_[positions[movable[i]]];
-    buffer.bytes = std::max(buffer.bytes, lifetimes[i].bytes);
+    buffer.bytes = std::max(buffer.bytes, memories_[movable[i]]->bytes());
     if (buffer.origin == Origin::kJournal) buffer.own_holders = uses_[NumberOf(*block)].found;
   }
 }

@@ -8,6 +8,7 @@
 
 #include "caffe/base/progress_bar.hpp"
 #include "caffe/core/placement.hpp"
+#include "caffe/core/side_work.hpp"
 #include "caffe/core/tape.hpp"
 #include "caffe/runtime/recorder.hpp"
 
@@ -43,6 +44,7 @@ class Recording final : public Recorder {
   void Assume(const KernelName& kernel, const Specialization& specialization,
               Index group_size) override;
   void Assume(const std::string& name, std::function<bool()> holds) override;
+  void NoteFinalResult(const Memory& buffer) override;
   void Interrupt() override;
 
  private:
@@ -82,10 +84,14 @@ class Recording final : public Recorder {
   bool CanHoist(const Tape::Command& command);
   /// Marks the results of a hoisted command as constants.
   void NoteResults(const Tape::Command& command);
+  Footprint FootprintOf(const Tape::Command& command);
+  /// Puts the commands in the order of PlanSideWork. `movable` has the numbers, in order, of the
+  /// placement's values.
+  void SetWorkAside(const std::vector<int>& movable, Placement& placement);
   /// Gives the placeholders memory. Returns the position in the tape's buffers of each block.
   std::vector<int> Place();
   /// The part of Place for the blocks whose memory can serve others too, at other times.
-  void ShareBlocks(const std::vector<int>& movable, const std::vector<Lifetime>& lifetimes,
+  void ShareBlocks(const std::vector<int>& movable, const Placement& placement,
                    std::vector<int>& positions);
   int AddBuffer(Tape::Origin origin, const std::shared_ptr<Memory>& memory);
   void Enqueue(bool is_replayable, const std::set<const void*>& weights);
@@ -97,6 +103,8 @@ class Recording final : public Recorder {
   std::unordered_map<const Memory*, int> numbers_;
   std::vector<Assumption> assumptions_;
   std::map<std::string, std::function<bool()>> checks_;
+  /// The numbers of the buffers that NoteFinalResult was given, for each step.
+  std::map<int, std::set<int>> final_results_;
   int step_ = 0;
   bool is_concluded_ = false;
   bool is_enqueued_ = false;

@@ -11,20 +11,39 @@ bool Tape::TryReplay() {
   if (!CanOverwrite(buffers)) return false;
   Lease(buffers);
 
-  const bool runs_hoisted = WeightsChanged();
-  for (Command& command : commands_) {
-    if (!command.is_hoisted || runs_hoisted) OnBehalfOf(command.step, [&] { Replay(command); });
-  }
+  ReplayAll();
   for (auto& [storage, version] : weight_versions_) version = storage->version();
   journal_.Apply(buffers);
   return true;
 }
 
+void Tape::ReplayAll() {
+  const bool runs_hoisted = WeightsChanged();
+  bool has_side_work = false;
+  const auto await_side_work = [&] {
+    if (std::exchange(has_side_work, false)) device_.AwaitOtherQueue(QueueRole::kMain);
+  };
+  try {
+    for (Command& command : commands_) {
+      if (command.begins_batch) {
+        await_side_work();
+        device_.AwaitOtherQueue(QueueRole::kSide);
+        has_side_work = true;
+      }
+      if (!command.is_hoisted || runs_hoisted) OnBehalfOf(command.step, [&] { Replay(command); });
+    }
+  } catch (const Error&) {
+    await_side_work();  // The buffers are about to go back to the pool.
+    throw;
+  }
+  await_side_work();
+}
+
 void Tape::Replay(Command& command) {
   if (!command.upload.empty()) return Upload(command);
   if (command.bound == nullptr) {
-    command.bound =
-        device_.Bind(command.kernel, command.specialization, command.grid, command.scope);
+    command.bound = device_.Bind(command.kernel, command.specialization, command.grid,
+                                 command.scope, command.queue);
   }
   const bool is_as_before = command.bound_at == moves_;
   command.bound->Launch(command.arguments, is_as_before);

@@ -42,6 +42,9 @@ class Tape {
     Index upload_offset = 0;
     /// It reads nothing but weights, and its result is kept until those change.
     bool is_hoisted = false;
+    /// As in side_work.hpp.
+    QueueRole queue = QueueRole::kMain;
+    bool begins_batch = false;
     std::unique_ptr<BoundKernel> bound = nullptr;
     /// The `moves_` at its last launch, unless it has live values, which change by themselves.
     std::optional<std::uint64_t> bound_at = std::nullopt;
@@ -80,6 +83,7 @@ class Tape {
     }
   }
   std::shared_ptr<Memory> Allocate(Index bytes, int step) const;
+  void ReplayAll();
   void Replay(Command& command);
 
   bool CanOverwrite(const Journal::Buffers& buffers) const;

@@ -6,6 +6,7 @@
 #include "caffe/base/error.hpp"
 #include "caffe/core/transfer.hpp"
 #include "caffe/ops/map/map.hpp"
+#include "caffe/runtime/recorder.hpp"
 
 namespace caffe::graph {
 
@@ -93,8 +94,12 @@ Tensor Operands::Allocate(int result, Format format) const {
 Target Operands::Accumulate(int result, Format format) const {
   const Slot& slot = *results_[result];
   if (slot.array == nullptr) return {Allocate(result, format)};
-  if (slot.keep == 0) return {slot.array->Write(ctx_, format)};
-  const Destination sum = slot.array->Accumulate(ctx_, format);
+  const Destination sum = slot.keep == 0 ? Destination{slot.array->Write(ctx_, format)}
+                                         : slot.array->Accumulate(ctx_, format);
+  if (Recorder* const recorder = Recorder::Current();
+      recorder != nullptr && slot.is_final_result && sum) {
+    recorder->NoteFinalResult(*sum.tensor.memory());
+  }
   return {sum.tensor, sum.add ? slot.keep : 0};
 }
 

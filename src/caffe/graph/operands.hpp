@@ -22,6 +22,8 @@ struct Slot {
   bool feeds_only_products = false;
   /// If so, it stays from one run to the next.
   bool is_hoisted = false;
+  /// If so, nothing else in the program touches `array`, and its step may finish late.
+  bool is_final_result = false;
 };
 
 /// A result that adds to `keep` times the old contents of `tensor`. For 0 those are undefined.

@@ -45,6 +45,7 @@ Program::Program(const Schedule& schedule, const std::map<Id, Slot>& given,
   }
   MarkProductInputs();
   if (options.joins_in_place) JoinInPlace();
+  MarkFinalResults();
   if (options.frees) FindLastUses(kept_slots);
 
   std::set<const void*> weights;
@@ -121,6 +122,22 @@ void Program::JoinInPlace() {
       }
       first += part->shape[1];
     }
+  }
+}
+
+void Program::MarkFinalResults() {
+  std::map<const Array*, int> uses;
+  for (const Instruction& step : steps_) {
+    for (const Operands::Input& input : step.inputs) ++uses[input.slot->array];
+    for (const Slot* result : step.results) ++uses[result != nullptr ? result->array : nullptr];
+  }
+  const auto is_final = [&](const Slot* result) {
+    return result != nullptr && options_.may_lag.contains(result->array) &&
+           uses[result->array] == 1;
+  };
+  for (const Instruction& step : steps_) {
+    if (!std::ranges::all_of(step.results, is_final)) continue;
+    for (Slot* result : step.results) result->is_final_result = true;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ class Program {
     bool replays = true;
     /// How many states of its arrays a program expects to alternate between.
     size_t variants = 1;
+    /// Arrays that no opaque step touches, and whose writing may lag behind later steps.
+    std::set<const Array*> may_lag = {};
   };
 
   /// `given` has the slots of the values that the schedule's goal was given, and `kept` lists those
@@ -73,6 +76,7 @@ class Program {
   void Hoist(Instruction instruction);
   void MarkProductInputs();
   void JoinInPlace();
+  void MarkFinalResults();
   void FindLastUses(const std::vector<const Slot*>& kept);
   void RefreshHoisted(Context& ctx);
   void Execute(Context& ctx, const Instruction& instruction, const StepHook& hook) const;

@@ -18,7 +18,8 @@ constexpr NamedPass kNamedPasses[] = {{"fusion", &Passes::fuses_layers},
                                       {"concat", &Passes::joins_in_place},
                                       {"gradient_sums", &Passes::fuses_gradient_sums},
                                       {"memory", &Passes::frees},
-                                      {"replay", &Passes::replays}};
+                                      {"replay", &Passes::replays},
+                                      {"side_queue", &Passes::uses_side_queue}};
 
 }  // namespace
 
@@ -31,7 +32,7 @@ Passes EnabledPasses() {
     if (pass == std::end(kNamedPasses)) {
       throw ConfigError(
           "CAFFE_DISABLE_PASSES names \"{}\", which is not a pass. List any of fusion, concat, "
-          "gradient_sums, memory and replay, with commas between them.",
+          "gradient_sums, memory, replay and side_queue, with commas between them.",
           name);
     }
     passes.*pass->is_on = false;

@@ -86,6 +86,9 @@ class Staging {
   virtual void Recycle() = 0;
 };
 
+/// A device has two queues, each in order. All but some launches of a replay go to the main one.
+enum class QueueRole { kMain, kSide };
+
 /// A kernel with a grid, that keeps its arguments from one launch to the next.
 class BoundKernel {
  public:
@@ -95,7 +98,7 @@ class BoundKernel {
   virtual void Launch(const Arguments& arguments, bool are_as_before) = 0;
 };
 
-/// A device with one in-order queue. Thread-safe. Only `Read`, `Finish` and large `Write`s wait;
+/// Thread-safe. Only `Read`, `Finish` and large `Write`s wait;
 /// the first two throw the first fault that a kernel has reported since. A thread that has a
 /// Recorder gets placeholders for memory, and its launches are put off.
 class Device {
@@ -127,7 +130,9 @@ class Device {
   /// For a launch that will be repeated. The grid has items.
   virtual std::unique_ptr<BoundKernel> Bind(const KernelName& kernel,
                                             const Specialization& specialization, const Grid& grid,
-                                            std::string_view scope) = 0;
+                                            std::string_view scope, QueueRole queue) = 0;
+  /// What is enqueued there from now on starts after all that the other queue has so far.
+  virtual void AwaitOtherQueue(QueueRole queue) = 0;
   virtual bool HasBuilt(const KernelName& kernel, const Specialization& specialization) = 0;
   /// Builds without launching. Returns why the kernel cannot run in groups of `group_size` items
   /// (a build log, a limit), or nothing if it can. The answer is remembered. With an empty

@@ -52,6 +52,8 @@ class Recorder {
   /// Notes that the work relies on `holds`, which is slow. It is called once for each `name`, on a
   /// thread of its own, before anything is enqueued.
   virtual void Assume(const std::string& name, std::function<bool()> holds) = 0;
+  /// Notes that no other step reads or writes what this one writes in `buffer`.
+  virtual void NoteFinalResult(const Memory& buffer) = 0;
   /// Enqueues all that has been recorded, and records no more.
   virtual void Interrupt() = 0;
 

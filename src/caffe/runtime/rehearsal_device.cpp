@@ -56,9 +56,10 @@ class RehearsalDevice final : public Device {
   }
   std::unique_ptr<BoundKernel> Bind(const KernelName& /*kernel*/,
                                     const Specialization& /*settings*/, const Grid& /*grid*/,
-                                    std::string_view /*scope*/) override {
+                                    std::string_view /*scope*/, QueueRole /*queue*/) override {
     return std::make_unique<IdleKernel>();
   }
+  void AwaitOtherQueue(QueueRole /*queue*/) override {}
   bool HasBuilt(const KernelName& /*kernel*/, const Specialization& /*settings*/) override {
     return true;
   }

@@ -12,6 +12,8 @@ bool AllowsVendorFeatures() {
   return setting == nullptr || std::string_view(setting) != "0";
 }
 
+bool OverlapsQueues(const DeviceInfo& device) { return device.ptx_arch > 0; }
+
 int AmdArchOf(const DeviceInfo& device) {
   constexpr std::string_view kPrefix = "gfx";
   const std::string& name = device.name;

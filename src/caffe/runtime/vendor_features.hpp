@@ -11,6 +11,10 @@ namespace caffe {
 /// False under `CAFFE_VENDOR_FEATURES=0`, which keeps kernels off inline PTX and matrix units.
 bool AllowsVendorFeatures();
 
+/// Whether launches of two queues may write to different parts of one buffer at once, and gain by
+/// it. OpenCL leaves the first undefined. NVIDIA's driver does so in place.
+bool OverlapsQueues(const DeviceInfo& device);
+
 /// The target that AMD's own driver compiles for, in hexadecimal: 0x90a for gfx90a, and 0x1100 for
 /// gfx1100. It is 0 under any other driver, which has none of that compiler's built-in functions.
 int AmdArchOf(const DeviceInfo& device);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "caffe/graph/passes/fusion.hpp"
@@ -12,6 +14,7 @@
 #include "caffe/graph/passes/shuffles.hpp"
 #include "caffe/graph/passes/views.hpp"
 #include "caffe/layers/lowering/lowered_layer.hpp"
+#include "caffe/runtime/vendor_features.hpp"
 
 namespace caffe {
 namespace {
@@ -57,6 +60,22 @@ std::vector<int> LearnersOf(const graph::Schedule& schedule) {
     learners.push_back(last);
   }
   return learners;
+}
+
+/// The diffs of the parameters that only one layer has.
+std::set<const Array*> UnsharedGradients(LayerCalls calls) {
+  std::multimap<const void*, const Array*> diffs;
+  for (const LayerCall& call : calls) {
+    for (int i = 0; i < call.layer->num_params(); ++i) {
+      const Array& diff = call.layer->param(i).diff();
+      diffs.emplace(diff.identity(), &diff);
+    }
+  }
+  std::set<const Array*> unshared;
+  for (const auto& [identity, diff] : diffs) {
+    if (diffs.count(identity) == 1) unshared.insert(diff);
+  }
+  return unshared;
 }
 
 }  // namespace
@@ -110,7 +129,8 @@ LoweringRules Stage::Rules(bool frees) const {
 graph::JointGraph Stage::WithBackward(LayerCalls calls, const LoweringRules& rules) const {
   graph::JointGraph joint{lowered_, lowered_.size()};
   if (!calls.empty()) LowerBackward(calls, nodes_, rules, joint.graph);
-  return FuseIntegerOps(FuseRowNormGradients(Simplify(ComposeViews(FuseShuffles(std::move(joint))))));
+  return FuseIntegerOps(
+      FuseRowNormGradients(Simplify(ComposeViews(FuseShuffles(std::move(joint))))));
 }
 
 void Stage::CompileForward(const graph::JointGraph& joint) {
@@ -157,8 +177,10 @@ Stage::BackwardProgram& Stage::BackwardOf(const Context& ctx, LayerCalls calls) 
   const graph::Goal goal{joint.first_backward, joint.graph.size(), supplies_, {}};
   const graph::Schedule schedule = Fuse(std::move(joint.graph), goal);
   // The first backward pass of an iteration overwrites gradients, and the others add to them.
-  const graph::Program::Options options{passes.frees, frees, passes.joins_in_place, passes.replays,
-                                        2};
+  graph::Program::Options options{passes.frees, frees, passes.joins_in_place, passes.replays, 2};
+  if (passes.uses_side_queue && device_ != nullptr && OverlapsQueues(device_->info())) {
+    options.may_lag = UnsharedGradients(calls);
+  }
   if (backwards_.size() == kMostBackwardPrograms) backwards_.pop_front();
   return backwards_.emplace_back(
       BackwardProgram{key_,

@@ -18,6 +18,7 @@ struct Passes {
   bool fuses_gradient_sums = true;
   bool frees = true;
   bool replays = true;
+  bool uses_side_queue = true;
 };
 
 struct StageSettings {

@@ -40,6 +40,7 @@ class OpenClDevice final : public Device {
         device_(NumberedDevices().at(info.number)),
         context_(CreateContext()),
         queue_(CreateQueue(0)),
+        side_queue_(CreateQueue(0)),
         batch_queue_(CreateQueue(0)),
         upload_queue_(CreateQueue(0)),
         download_queue_(CreateQueue(0)),
@@ -131,9 +132,20 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<BoundKernel> Bind(const KernelName& name, const Specialization& specialization,
-                                    const Grid& grid, std::string_view scope) override {
+                                    const Grid& grid, std::string_view scope,
+                                    QueueRole queue) override {
     RefuseAfterFork();
-    return std::make_unique<OwnKernel>(*this, name, Built(name, specialization), grid, scope);
+    return std::make_unique<OwnKernel>(*this, name, Built(name, specialization), grid, scope,
+                                       queue);
+  }
+
+  void AwaitOtherQueue(QueueRole queue) override {
+    RefuseAfterFork();
+    const std::lock_guard lock(mutex_);
+    const bool is_main = queue == QueueRole::kMain;
+    const std::vector<cl::Event> other{Mark(is_main ? side_queue_ : queue_)};
+    CheckWork((is_main ? queue_ : side_queue_).enqueueMarkerWithWaitList(&other),
+              "ordering the queues");
   }
 
   bool HasBuilt(const KernelName& name, const Specialization& specialization) override {
@@ -160,9 +172,9 @@ class OpenClDevice final : public Device {
     Recorder::InterruptAny();
     RefuseAfterFork();
     const std::lock_guard lock(mutex_);
-    const cl::Event before = tracing_ ? Mark() : cl::Event();
+    const cl::Event before = tracing_ ? Mark(queue_) : cl::Event();
     enqueue({context_(), device_(), queue_()});
-    if (tracing_) trace_.push_back({std::string(name), std::string(scope), before, Mark()});
+    if (tracing_) trace_.push_back({std::string(name), std::string(scope), before, Mark(queue_)});
     journal_.Record(name);
     if (launches_block_) Drain(queue_);
   }
@@ -205,17 +217,19 @@ class OpenClDevice final : public Device {
     SetArguments& set_arguments;
     NdRange range;
     std::string_view scope;
+    QueueRole queue = QueueRole::kMain;
   };
 
   class OwnKernel final : public BoundKernel {
    public:
     OwnKernel(OpenClDevice& device, const KernelName& name, const BuiltKernel& built,
-              const Grid& grid, std::string_view scope)
+              const Grid& grid, std::string_view scope, QueueRole queue)
         : device_(device),
           name_(name),
           scope_(scope),
           kernel_(KernelOf(built.program, name)),
-          dispatch_{name_, built, kernel_, set_arguments_, {grid, built.max_group_size}, scope_} {}
+          dispatch_{name_,  built, kernel_, set_arguments_, {grid, built.max_group_size},
+                    scope_, queue} {}
 
     void Launch(const Arguments& arguments, bool are_as_before) override {
       RefuseAfterFork();
@@ -244,9 +258,11 @@ class OpenClDevice final : public Device {
     const bool blocks = !dispatch.built.is_proven || launches_block_;
     if (blocks) Drain(queue_);
     if (!are_set) dispatch.set_arguments.Update(*this, dispatch.name, dispatch.kernel, arguments);
+    const bool goes_aside = dispatch.queue == QueueRole::kSide && !launches_block_ && !tracing_;
+    const cl::CommandQueue& queue = goes_aside ? side_queue_ : queue_;
     cl::Event event;
-    cl_int status = EnqueueWithRoom(queue_, [&] {
-      return clEnqueueNDRangeKernel(queue_(), dispatch.kernel(), 3, nullptr,
+    cl_int status = EnqueueWithRoom(queue, [&] {
+      return clEnqueueNDRangeKernel(queue(), dispatch.kernel(), 3, nullptr,
                                     dispatch.range.items.data(), dispatch.range.group.data(), 0,
                                     nullptr, tracing_ || blocks ? &event() : nullptr);
     });
@@ -258,7 +274,7 @@ class OpenClDevice final : public Device {
     if (tracing_) trace_.push_back({std::string(name), std::string(dispatch.scope), {}, event});
     const Index launches = journal_.Record(name);
     if (blocks) journal_.Confirm(launches);
-    if (launches % kLaunchesPerFlush == 0) CheckWork(queue_.flush(), "flushing the queue");
+    if (launches % kLaunchesPerFlush == 0) CheckWork(queue.flush(), "flushing the queue");
   }
 
   cl::Context CreateContext() const {
@@ -280,7 +296,7 @@ class OpenClDevice final : public Device {
     const auto mark = [this] {
       RefuseAfterFork();
       const std::lock_guard lock(mutex_);
-      return Mark();
+      return Mark(queue_);
     };
     const auto check = [this, bytes](cl_int status, std::string_view action) {
       CheckWork(status, action, bytes);
@@ -385,10 +401,10 @@ class OpenClDevice final : public Device {
 
   // The two below are called with the lock held.
 
-  cl::Event Mark() {
+  cl::Event Mark(const cl::CommandQueue& queue) const {
     cl::Event event;
-    CheckWork(queue_.enqueueMarkerWithWaitList(nullptr, &event), "marking the queue");
-    CheckWork(queue_.flush(), "flushing the queue");
+    CheckWork(queue.enqueueMarkerWithWaitList(nullptr, &event), "marking the queue");
+    CheckWork(queue.flush(), "flushing the queue");
     return event;
   }
 
@@ -400,8 +416,9 @@ class OpenClDevice final : public Device {
   const DeviceInfo info_;
   cl::Device device_;
   cl::Context context_;
-  cl::CommandQueue queue_;  ///< For kernels, Read and Write. The other three serve Stagings.
-  cl::CommandQueue batch_queue_;
+  cl::CommandQueue queue_;  ///< For kernels, Read and Write.
+  cl::CommandQueue side_queue_;
+  cl::CommandQueue batch_queue_;  ///< This and the next two serve Stagings.
   cl::CommandQueue upload_queue_;
   cl::CommandQueue download_queue_;
   KernelStore kernels_;
