@@ -110,6 +110,10 @@ void Report() {
   const bool is_one = !FLAGS_precision.empty();
   const std::vector contexts =
       is_one ? std::vector{named} : verify::ContextsToVerify(*named.device());
+  // Each precision has some hundred programs to build, so checks and nets keep to two.
+  std::vector<Context> usual{named};
+  if (!is_one)
+    usual = {named.WithPrecision(Precision::kFp32), named.WithPrecision(Precision::kFp16)};
   const auto label = [](std::string_view what, std::string_view precision) {
     return fmt::format("{:<16}{:<7}", what, precision);
   };
@@ -122,7 +126,7 @@ void Report() {
   });
   report.Begin("Verification");
   report.Note("", [&] {
-    const verify::Verdict verdict = verify::VerifyDevice(contexts, FLAGS_only);
+    const verify::Verdict verdict = verify::VerifyDevice(usual, FLAGS_only);
     if (!verdict.passed) report.Fail();
     return verdict.text;
   });
@@ -133,8 +137,8 @@ void Report() {
                 [&] { return RateOfALargeProduct(ctx); });
   }
   report.Begin(fmt::format("Training at batch {}", batch));
-  for (const Precision precision :
-       is_one ? std::vector{named.precision()} : std::vector{Precision::kFp32, Precision::kFp16}) {
+  for (const Context& ctx : usual) {
+    const Precision precision = ctx.precision();
     for (const BenchmarkNet& net : kBenchmarkNets) {
       report.Note(label(net.name, PrecisionName(precision)),
                   [&] { return TimeOfBenchmarkNet(net.prototxt, batch, precision); });

@@ -1,10 +1,15 @@
 #include "caffe/verify/report.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <thread>
 
 #include "caffe/base/error.hpp"
 #include "caffe/base/progress_bar.hpp"
 #include "caffe/config.hpp"
+#include "caffe/settings.hpp"
 #include "caffe/tuning/gpu_family.hpp"
 #include "caffe/verify/checks.hpp"
 
@@ -30,6 +35,43 @@ std::optional<Finding> RunDeviceCheck(const DeviceCheck& check, const Context& c
   } catch (const Error& error) {
     return Finding{.failure = error.what()};
   }
+}
+
+std::string TitleOfCheck(const DeviceCheck& check, const Context& ctx) {
+  return fmt::format("{}, {}: {}", PrecisionOfContext(ctx), check.group, check.name);
+}
+
+/// Each check's finding in each context. Nearly all of the time goes into building programs, so on
+/// a GPU several checks run side by side.
+std::vector<std::optional<Finding>> RunDeviceChecks(const std::vector<DeviceCheck>& checks,
+                                                    const std::vector<Context>& contexts) {
+  constexpr unsigned kMostThreads = 12;
+  const DeviceInfo& device = contexts.at(0).device_info();
+  const size_t columns = contexts.size();
+  std::vector<std::optional<Finding>> findings(checks.size() * columns);
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    Caffe::set_mode(Caffe::GPU);  // Or it would follow the other threads' changes.
+    for (size_t i = next++; i < findings.size(); i = next++) {
+      findings[i] = RunDeviceCheck(checks[i / columns], contexts[i % columns]);
+    }
+  };
+  // Oclgrind calls itself a GPU, and is not thread-safe.
+  const bool is_alone = !device.is_gpu || device.platform == "Oclgrind";
+  std::vector<std::future<void>> workers(
+      is_alone ? 1 : std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
+  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
+  ProgressBar bar;
+  for (std::future<void>& worker : workers) {
+    while (worker.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
+      if (findings.empty()) continue;
+      const size_t latest = std::clamp<size_t>(next, 1, findings.size()) - 1;
+      bar.Show(static_cast<double>(latest) / static_cast<double>(findings.size()),
+               TitleOfCheck(checks[latest / columns], contexts[latest % columns]));
+    }
+    worker.get();
+  }
+  return findings;
 }
 
 /// The findings of a group of checks in one precision.
@@ -103,22 +145,20 @@ Verdict VerifyDevice(const std::vector<Context>& contexts, std::string_view filt
   std::vector<ReportRow> rows;
   std::vector<std::string> failures;
   int count = 0;
-  double done = 0;
-  ProgressBar bar;
+  const std::vector<std::optional<Finding>> findings = RunDeviceChecks(checks, contexts);
+  auto next_finding = findings.begin();
   for (const DeviceCheck& check : checks) {
     if (rows.empty() || rows.back().group != check.group) {
       rows.push_back({check.group, std::vector<ReportCell>(contexts.size())});
     }
     for (size_t i = 0; i < contexts.size(); ++i) {
-      const std::string title =
-          fmt::format("{}, {}: {}", PrecisionOfContext(contexts[i]), check.group, check.name);
-      bar.Show(done++ / static_cast<double>(checks.size() * contexts.size()), title);
-      const std::optional<Finding> finding = RunDeviceCheck(check, contexts[i]);
+      const std::optional<Finding>& finding = *next_finding++;
       if (!finding) continue;
       ++count;
       rows.back().cells[i].Add(*finding);
       if (finding->failure.empty()) continue;
-      failures.push_back(fmt::format("{}\n    {:.400}", title, finding->failure));
+      failures.push_back(
+          fmt::format("{}\n    {:.400}", TitleOfCheck(check, contexts[i]), finding->failure));
     }
   }
   if (count == 0) {
