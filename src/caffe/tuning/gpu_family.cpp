@@ -77,7 +77,12 @@ constexpr GpuFamily kArmGpus{.name = "Arm GPUs",
                              .item_registers = 64,
                              .has_fast_local_memory = false};
 
-// Within what the families above all have, but for Arm's few registers.
+// Qualcomm publishes no figures. Mesa's compiler keeps no larger tile or patch in registers than
+// those that suit Mali.
+constexpr GpuFamily kAdrenoGpus{
+    .name = "Qualcomm Adreno GPUs", .core_registers = 32768, .item_registers = 64};
+
+// Within what the families above all have, but for the few registers of the last two.
 constexpr GpuFamily kOtherGpus{.name = "other GPUs", .core_registers = 32768};
 
 /// Without inline PTX the generation is not known.
@@ -102,7 +107,13 @@ const GpuFamily& FamilyOf(const DeviceInfo& device) {
     const std::vector<Index>& sizes = device.sub_group_sizes;
     return !sizes.empty() && std::ranges::min(sizes) == 16 ? kXe2Gpus : kIntelGpus;
   }
-  return device.vendor == Vendor::kArm ? kArmGpus : kOtherGpus;
+  if (device.vendor == Vendor::kArm) return kArmGpus;
+  return IsAdreno(device) ? kAdrenoGpus : kOtherGpus;
+}
+
+bool IsAdreno(const DeviceInfo& device) {
+  return device.name.find("Adreno") != std::string::npos ||
+         (device.platform == "rusticl" && device.name.starts_with("FD"));
 }
 
 Index CoresOf(const DeviceInfo& device) {

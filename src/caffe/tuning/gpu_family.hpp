@@ -29,6 +29,8 @@ struct GpuFamily {
 };
 
 const GpuFamily& FamilyOf(const DeviceInfo& device);
+/// Under Qualcomm's driver or Mesa's.
+bool IsAdreno(const DeviceInfo& device);
 Index CoresOf(const DeviceInfo& device);
 inline bool HasFewRegisters(const DeviceInfo& device) {
   return FamilyOf(device).item_registers <= 64;

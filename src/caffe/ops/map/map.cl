@@ -162,16 +162,12 @@ INLINE void store_sums(const operand_t* partials, const walk_t* walk, const plac
     UNROLL
     for (int i = 0; i < count; ++i) shares[i * GROUP + get_local_id(0)] = sums[s + i];
     barrier(CLK_LOCAL_MEM_FENCE);
-#if PTX_ARCH == 90  // As it was measured.
-#define SUMS_OF(which) (which ? REALS_OF(partials[s + count - 1]) : REALS_OF(partials[s]))
-#else  // Older compilers turn that choice into an index, which keeps every operand in memory.
+    // Older compilers turn a choice between operands into an index, which keeps them all in memory.
     global real* const former = REALS_OF(partials[s]);
     global real* const latter = REALS_OF(partials[s + count - 1]);
-#define SUMS_OF(which) (which ? latter : former)
-#endif
     for (index_t task = get_local_id(0); task < count * columns; task += GROUP) {
       const index_t which = task >= columns, column = task - which * columns;
-      global real* const to = SUMS_OF(which);
+      global real* const to = which ? latter : former;
       to[first + place->tile_start + column] = sum_lines(walk, shares + which * GROUP, column);
     }
   }

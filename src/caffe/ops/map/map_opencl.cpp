@@ -161,15 +161,15 @@ void AllocateMasksAndSums(const Context& ctx, const MapCall& call, Index width, 
 void LaunchOnElements(const Context& ctx, const MapCall& call, bool stages) {
   /// Groups that begin with the channels must be few: no more than can run at once.
   constexpr Index kGroupsThatStage = 2;
-  const Index depth =
-      tuning::HasFewRegisters(ctx.device_info()) ? ChannelWalk::kDepth / 2 : ChannelWalk::kDepth;
+  const bool has_few_registers = tuning::HasFewRegisters(ctx.device_info());
+  const Index depth = has_few_registers ? ChannelWalk::kDepth / 2 : ChannelWalk::kDepth;
   const bool sums = std::ranges::count(call.outputs, Role::kPartialSums, &MapOutput::role) > 0;
   const Index groups_per_unit = stages ? kGroupsThatStage
                                 : sums ? ChannelWalk::kGroupsForSums
                                        : ChannelWalk::kGroupsForElements;
   const Index fold = RowsToFold(call);
   const MapCall walked = Folded(call, fold);
-  const Index width = WidthOf(walked, stages);
+  const Index width = std::min<Index>(WidthOf(walked, stages), has_few_registers ? 4 : 8);
   // Narrow tiles leave few parts, which lets the next pass stage them.
   const ChannelWalk::Extents extents{.rows = walked.outer * walked.run,
                                      .columns = walked.columns,
