@@ -27,8 +27,10 @@ using ops::matrix_unit::UnitPlan;
 UnitPlan PlanOnTestDevice(std::string_view name, size_t tile, Index splits) {
   const Unit& unit = *std::ranges::find(ops::matrix_unit::Units(), name, &Unit::name);
   const DeviceInfo& device = TestDevice()->info();
+  const bool has_halves = device.HasExtension("cl_khr_fp16") || device.ptx_arch >= 53;
+  const bool has_lanes = name != "xe_packed" || device.HasExtension("cl_intel_subgroups");
   const bool is_real = unit.is_in(device) || (name == "turing_mma" && device.ptx_arch >= 75) ||
-                       (unit.rounds_products() && device.HasExtension("cl_khr_fp16"));
+                       (unit.rounds_products() && has_halves && has_lanes);
   return {&unit, unit.tiles[tile], splits, !is_real};
 }
 
@@ -69,6 +71,7 @@ const VendorUnitCase kVendorUnitCases[] = {
     {"turing_mma", Precision::kFp16, 3, "n2 c72 k72 g1 5k3s1p2d2 9k3s1p1d1", "data"},
     {"vega_dot2", Precision::kFp16, 3, "n70 c72 k40 g1", "data"},
     {"amd_packed", Precision::kFp16, 3, "n2 c40 k36 g1 7k3s1p1d1 6k2s1p0d1", "data"},
+    {"xe_packed", Precision::kFp16, 1, "n2 c40 k36 g1 7k3s1p1d1 6k2s1p0d1", "forward"},
 };
 
 /// A CPU's driver takes two seconds for each program, so it keeps to some directions unless
@@ -161,7 +164,8 @@ TEST(VendorUnitBatchTest, PackedProductsNeitherOverflowNorUnderflow) {
 }
 
 /// The test device under another GPU's description. Like any device, it is never closed.
-Device* TestDeviceAs(const std::string& name, const std::string& platform, Vendor vendor) {
+Device* TestDeviceAs(const std::string& name, const std::string& platform, Vendor vendor,
+                     std::vector<std::string> extensions = {}) {
   static auto* const devices = new std::map<std::string, std::unique_ptr<Device>>;
   DeviceInfo info = TestDevice()->info();
   info.name = name;
@@ -169,7 +173,7 @@ Device* TestDeviceAs(const std::string& name, const std::string& platform, Vendo
   info.vendor = vendor;
   info.is_gpu = true;
   info.ptx_arch = 0;
-  info.extensions.clear();
+  info.extensions = std::move(extensions);
   std::unique_ptr<Device>& device = (*devices)[name];
 #if CAFFE_HAS_OPENCL
   if (device == nullptr) device = opencl::CreateDevice(info);
@@ -227,6 +231,46 @@ TEST(DescribedDeviceTest, MaliMultipliesWithoutLocalMemory) {
       }
     }
   }
+}
+
+// Where the test device has no halves, plain OpenCL C rounds as they would.
+TEST(DescribedDeviceTest, MaliMultipliesInHalfWhileThatKeepsTheRange) {
+  REQUIRE_DEVICE();
+  Context ctx(TestDeviceAs("Mali-G710", "ARM Platform", Vendor::kArm, {"cl_khr_fp16"}),
+              DataType::kFloat, Precision::kFp16);
+  const ConvReference reference(ConvProblem::Parse("n2 c144 k40 g2 9k3s2p1d1 11k3s1p2d2"));
+  for (const Ending ending : {Ending::kMoments, Ending::kEverything}) {
+    CheckEnding(ctx, ops::PackedGemm(), reference, ConvDirection::kForward, {}, ending);
+  }
+
+  // One window of 72 terms. A half holds these sums, but not their products.
+  constexpr Index kTerms = 72;
+  const ConvProblem window = ConvProblem::Parse("n1 c8 k20 g1 3k3s1p0d1 3k3s1p0d1");
+  const auto sum = [&](const Values& x, double weight) {
+    const Format format = ChannelsLast(DataType::kHalf);
+    const Tensor y = PoisonedTensor(ctx, window.output_shape(), format);
+    ops::PackedGemm().Run(
+        ctx, {window,
+              ConvDirection::kForward,
+              MakeTensor(ctx, window.input_shape(), format, x),
+              MakeTensor(ctx, window.weight_shape(), format, Values(20 * kTerms, weight)),
+              y,
+              {}});
+    return ValuesOf(y).at(0);
+  };
+  EXPECT_EQ(sum(Values(kTerms, 0x1p-13), 0x1p-13), kTerms * 0x1p-26);
+  Values x(kTerms, 0x1p-10);
+  x[0] = 1024;
+  x[1] = -1024;
+  EXPECT_EQ(sum(x, 1024), kTerms - 2);
+
+  // Within the range, the sum stands as halves made it: to them, 2048 + 1 is 2048.
+  Values cancelling(kTerms, 0);
+  cancelling[0] = 2048;
+  cancelling[1] = -2048;
+  cancelling[2] = 5;
+  cancelling[18] = 1;  // The first tap of channel 2.
+  EXPECT_EQ(sum(cancelling, 1), 5);
 }
 
 TEST(ShortLaunchTest, OnlyASlowGpuCutsALargeBatch) {

@@ -70,7 +70,7 @@ def plan_on(on, name, precision, *flags, **variables):
         ("mi300", "fp32", "winograd", "cdna3_mfma"),
         ("mi300", "bf16", "cdna3_mfma", "cdna3_mfma"),
         ("rx7900-rusticl", "bf16", "winograd", "implicit_gemm"),
-        ("irisxe", "fp16", "winograd", "spatial"),
+        ("irisxe", "bf16", "winograd", "spatial"),
         ("a770", "fp32", "winograd", "spatial"),
         ("a770", "bf16", "xe_dpas", "xe_dpas"),
         ("b580", "fp16", "xe2_dpas", "xe2_dpas"),
@@ -79,7 +79,7 @@ def plan_on(on, name, precision, *flags, **variables):
         ("adreno", "fp32", "winograd", "implicit_gemm"),
         ("m1", "fp32", "winograd", "implicit_gemm"),
         ("gtx1080", "fp16", "winograd", "implicit_gemm"),
-        ("gtx1660", "fp16", "winograd", "implicit_gemm"),
+        ("gtx1660", "bf16", "winograd", "implicit_gemm"),
         ("rtx2080", "fp16", "turing_mma", "turing_mma"),
         ("rtx2080", "bf16", "winograd", "implicit_gemm"),
         ("rtx3060", "fp32", "winograd", "implicit_gemm"),
@@ -96,11 +96,25 @@ def test_each_device_chooses_its_path_in_every_direction(on, name, precision, wi
         assert all(expected in step for step in steps), steps
 
 
-@pytest.mark.parametrize("name", ["vega8", "rx7900-rusticl"])
-def test_packed_halves_take_all_but_the_weight_gradient(on, name):
+@pytest.mark.parametrize(
+    ("name", "path", "directions"),
+    [
+        ("vega8", "amd_packed", 2),
+        ("rx7900-rusticl", "amd_packed", 2),
+        ("gtx1660", "nvidia_packed", 2),
+        ("irisxe", "xe_packed", 2),
+        ("adreno", "adreno_packed", 2),
+        ("g610", "packed_gemm", 1),
+    ],
+)
+def test_packed_halves_take_the_forward_pass_and_no_weight_gradient(on, name, path, directions):
     wide, point = plan_on(on, name, "fp16")
     assert all("winograd" in step for step in wide)
-    assert sorted("amd_packed" in step for step in point) == [False, True, True]
+    packed = [step for step in point if path in step]
+    assert len(packed) == directions
+    assert packed[0].startswith("forward")
+    assert not any("weight gradient" in step for step in packed)
+    assert path not in str(plan_on(on, name, "fp16", CAFFE_VENDOR_FEATURES="0"))
 
 
 @pytest.mark.parametrize("name", ["rx7900", "a770", "rtx2080"])
@@ -114,12 +128,13 @@ def test_intel_spatial_takes_the_units_of_intel_alone(on):
     assert "matrix_unit" not in str(plan_on(on, "rx7900", "bf16", "-engine", "INTEL_SPATIAL"))
 
 
-def test_a_unit_that_computes_nothing_is_dropped_with_one_warning(on):
-    words = ["time", "-model", "net.prototxt", "-iterations", 1, "-precision", "bf16"]
-    result = on("rx7900", *words, CAFFE_SKIP_PROOFS="0")
+@pytest.mark.parametrize(("name", "path"), [("rx7900", "matrix_unit"), ("g610", "packed_gemm")])
+def test_a_unit_that_computes_nothing_is_dropped_with_one_warning(on, name, path):
+    words = ["time", "-model", "net.prototxt", "-iterations", 1, "-precision", "fp16"]
+    result = on(name, *words, CAFFE_SKIP_PROOFS="0")
     assert result.stderr.count("has failed its proof") == 1
     assert "implicit_gemm" in result.stdout
-    assert "matrix_unit" not in result.stdout
+    assert path not in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,7 @@ std::span<const ConvAlgorithm* const> AlgorithmsOfEngine(Engine engine) {
       &TensorCoreConvolution(),
       &MatrixUnitConvolution(),
       &SpatialConvolution(),
+      &PackedGemm(),
       &CpuImplicitGemm(),
       &TiledImplicitGemm(),
       &Im2colGemm(),

@@ -10,6 +10,9 @@ namespace caffe::ops {
 /// A variant is a GemmPlan.
 const ConvAlgorithm& TiledImplicitGemm();
 
+/// The same kernel with its products in half, forward, for GPUs whose local memory is main memory.
+const ConvAlgorithm& PackedGemm();
+
 /// For CPU devices: work-items work alone, on wide vectors. One program for each direction and
 /// type.
 const ConvAlgorithm& CpuImplicitGemm();

@@ -13,6 +13,9 @@
 #else
 #include "ops/conv/implicit_gemm/staged_loop.clh"
 #endif
+#if PACKS_HALVES
+#include "ops/conv/implicit_gemm/packed_loop.clh"
+#endif
 
 #define LOCAL_SIZE (LOOP_LOCAL_SIZE > MOMENTS_SIZE ? LOOP_LOCAL_SIZE : MOMENTS_SIZE)
 
@@ -41,8 +44,13 @@ kernel GROUP_SIZE(ITEMS, 1, 1) void tiled_implicit_gemm(
 
 #if UNSTAGED
   totals_t totals;
-  multiply_unstaged(g, &product, image + image_offset, dense + dense_offset, item_place, row,
-                    column, begin, end, totals);
+#if PACKS_HALVES
+  const operands_t operands = {image, dense, image_offset + gathered_start(g, &product),
+                               dense_offset + dense_start(g, &product)};
+  if (!multiply_packed(g, &product, &operands, item_place, row, column, begin, end, totals))
+#endif
+    multiply_unstaged(g, &product, image + image_offset, dense + dense_offset, item_place, row,
+                      column, begin, end, totals);
 #else
   loader_t loader;
   loader.image = image + image_offset;

@@ -5,12 +5,18 @@
 #include "caffe/base/error.hpp"
 #include "caffe/ops/conv/implicit_gemm/implicit_gemm.hpp"
 #include "caffe/ops/conv/implicit_gemm/tiles.hpp"
+#include "caffe/ops/conv/tuning/proof.hpp"
+#include "caffe/runtime/vendor_features.hpp"
+#include "caffe/tuning/gpu_family.hpp"
 
 namespace caffe::ops {
 namespace {
 
 constexpr Kernel<Plain<GemmGeometry>, Divisor, Divisor, Index, In, In, GemmOutput, Out, Index>
     kTiledImplicitGemm{"ops/conv/implicit_gemm/tiled.cl", "tiled_implicit_gemm"};
+
+/// The depths that packed_loop.clh takes at a time. The turns of unstaged_loop.clh divide it.
+constexpr Index kDepthOfPackedTurn = 8;
 
 /// 4 if every row of `extent` elements in the tensors starts on a multiple of four, else 1.
 Index GemmRunLength(Index extent, std::initializer_list<In> tensors) {
@@ -86,6 +92,26 @@ TiledGemm ChooseTiledGemm(const Context& ctx, const ConvCall& call, const Implic
   return choices.insert_or_assign(key, CheapestTiledGemm(ctx, call, gemm)).first->second;
 }
 
+void LaunchTiledGemm(Context& ctx, const ConvCall& call, const ImplicitGemm& gemm,
+                     const TiledGemm& tiled, std::string_view algorithm) {
+  const auto& [tile, splits, specialization] = tiled;
+  const Index row_tiles = CeilDiv(gemm.rows, tile.rows);
+  const Index column_tiles = CeilDiv(gemm.columns, tile.columns);
+  const Index step = tile.is_staged() ? tile.depth : kDepthOfPackedTurn;
+  const GemmOutput output(ctx, call, splits);
+  const Tensor moments = output.AllocateMoments(ctx, row_tiles);
+  ctx.Launch(kTiledImplicitGemm, specialization,
+             Grid::Groups(row_tiles * column_tiles * gemm.products * splits, tile.items()),
+             gemm.geometry, column_tiles, row_tiles, RoundUp(CeilDiv(gemm.depth, splits), step),
+             call.first, call.second, output, moments, moments ? 1 : 0);
+  output.Finish(ctx);
+  if (ctx.notes == nullptr) return;
+  ctx.Note(fmt::format("{} {}x{}{}{}", algorithm, tile.rows, tile.columns,
+                       tile.is_staged() ? fmt::format("x{}", tile.depth) : " unstaged",
+                       splits > 1 ? fmt::format(" split {}", splits) : ""),
+           call.problem.flops());
+}
+
 class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
  public:
   std::string_view name() const override { return "implicit_gemm"; }
@@ -106,22 +132,50 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
 
   void Run(Context& ctx, const ConvCall& call) const override {
     const ImplicitGemm gemm(call);
-    const auto [tile, splits, specialization] = ChooseTiledGemm(ctx, call, gemm);
-    const Index row_tiles = CeilDiv(gemm.rows, tile.rows);
-    const Index column_tiles = CeilDiv(gemm.columns, tile.columns);
-    const GemmOutput output(ctx, call, splits);
-    const Tensor moments = output.AllocateMoments(ctx, row_tiles);
-    ctx.Launch(kTiledImplicitGemm, specialization,
-               Grid::Groups(row_tiles * column_tiles * gemm.products * splits, tile.items()),
-               gemm.geometry, column_tiles, row_tiles,
-               RoundUp(CeilDiv(gemm.depth, splits), tile.depth), call.first, call.second, output,
-               moments, moments ? 1 : 0);
-    output.Finish(ctx);
-    if (ctx.notes == nullptr) return;
-    ctx.Note(fmt::format("{} {}x{}{}{}", name(), tile.rows, tile.columns,
-                         tile.is_staged() ? fmt::format("x{}", tile.depth) : " unstaged",
-                         splits > 1 ? fmt::format(" split {}", splits) : ""),
-             call.problem.flops());
+    LaunchTiledGemm(ctx, call, gemm, ChooseTiledGemm(ctx, call, gemm), name());
+  }
+};
+
+class PackedGemmAlgorithm final : public ConvAlgorithm {
+ public:
+  std::string_view name() const override { return "packed_gemm"; }
+  bool takes_gapped_result() const override { return true; }
+
+  std::optional<std::string> Refusal(const Context& ctx, const ConvCall& call) const override {
+    const DeviceInfo& device = ctx.device_info();
+    if (tuning::FamilyOf(device).has_fast_local_memory || !device.HasExtension("cl_khr_fp16") ||
+        !AllowsVendorFeatures()) {
+      return "it is for GPUs that have halves and no fast local memory";
+    }
+    // Gradients leave the range of a half too often.
+    if (call.first.type() != DataType::kHalf || call.direction != ConvDirection::kForward) {
+      return "not forward in fp16";
+    }
+    if (auto refusal = ImplicitGemm::Refusal(call)) return refusal;
+    const ImplicitGemm gemm(call);
+    if (VectorWidth(gemm.geometry.channels.value, {call.first, call.second}) < kDepthOfPackedTurn) {
+      return "the channels do not come in eights";
+    }
+    if (auto failure = UnitProofs::Shared().Failure(ctx, call, {*this, "unstaged", {}})) {
+      return failure;
+    }
+    const TiledGemm tiled = Choose(device, call, gemm);
+    return ctx.device()->Refusal(kTiledImplicitGemm, tiled.specialization, tiled.tile.items());
+  }
+
+  void Run(Context& ctx, const ConvCall& call) const override {
+    const ImplicitGemm gemm(call);
+    LaunchTiledGemm(ctx, call, gemm, Choose(ctx.device_info(), call, gemm), name());
+  }
+
+ private:
+  /// On such a device the unstaged tiles rank first.
+  static TiledGemm Choose(const DeviceInfo& device, const ConvCall& call,
+                          const ImplicitGemm& gemm) {
+    const GemmPlan plan = RankGemmPlans(device, call.first.type(), gemm).at(0);
+    TiledGemm tiled(device, call, gemm, plan.tile, plan.splits);
+    tiled.specialization.Define("PACKS_HALVES", 1);
+    return tiled;
   }
 };
 
@@ -129,6 +183,11 @@ class TiledImplicitGemmAlgorithm final : public ConvAlgorithm {
 
 const ConvAlgorithm& TiledImplicitGemm() {
   static const TiledImplicitGemmAlgorithm kAlgorithm;
+  return kAlgorithm;
+}
+
+const ConvAlgorithm& PackedGemm() {
+  static const PackedGemmAlgorithm kAlgorithm;
   return kAlgorithm;
 }
 

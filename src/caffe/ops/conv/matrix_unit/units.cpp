@@ -19,6 +19,9 @@ constexpr UnitTile kTilesForWavesOf8[] = {{128, 128, 4, 8}, {128, 64, 4, 4}, {64
                                           {64, 64, 4, 4},   {128, 32, 8, 2}, {32, 128, 2, 8}};
 constexpr UnitTile kTilesForWavesOf16[] = {{128, 128, 4, 4}, {128, 64, 4, 2}, {64, 128, 2, 4},
                                            {64, 64, 2, 2},   {128, 32, 4, 2}, {32, 128, 2, 4}};
+// With more than 16 sums in a lane, Intel's compiler spills.
+constexpr UnitTile kTilesForBroadcasts[] = {{64, 64, 4, 4}, {64, 32, 4, 2}};
+constexpr UnitTile kTilesForAdreno[] = {{64, 64, 2, 4}, {64, 32, 2, 2}};
 
 template <int kFirst, int kLast = kFirst>
 bool IsAmdArch(const DeviceInfo& device) {
@@ -56,22 +59,41 @@ bool HasPackedHalves(const DeviceInfo& device) {
   return HasHalves(device) && device.vendor == Vendor::kAmd && (arch == 0 || arch >= 0x900);
 }
 
+/// Of Pascal's chips, those in GeForce cards multiply halves at 1/64 of the rate of floats.
+bool IsOlderNvidiaWithFastHalves(const DeviceInfo& device) {
+  return device.ptx_arch >= 53 && device.ptx_arch < 80 && device.ptx_arch != 61;
+}
+
+bool HasBroadcastHalves(const DeviceInfo& device) {
+  return HasHalves(device) && device.HasExtension("cl_intel_subgroups") &&
+         std::ranges::count(device.sub_group_sizes, 16) > 0;
+}
+
+bool IsAdrenoWithHalves(const DeviceInfo& device) {
+  return HasHalves(device) && tuning::IsAdreno(device);
+}
+
 // clang-format off
 constexpr Unit kUnits[] = {
-    // name          instruction            wave  fp16 bf16 fp32
-    {"rdna3_wmma",   Instruction::kWmma11,  32,  { 4,  4,  0}, kTilesForWavesOf32, IsAmdArch<0x1100, 0x115f>},
-    {"rdna4_wmma",   Instruction::kWmma12,  32,  { 8,  8,  0}, kTilesForWavesOf32, IsAmdArch<0x1200, 0x120f>},
-    {"cdna1_mfma",   Instruction::kMfma,    64,  { 8,  0,  2}, kTilesForWavesOf64, IsAmdArch<0x908>},
-    {"cdna2_mfma",   Instruction::kMfma,    64,  { 8,  8,  2}, kTilesForWavesOf64, IsAmdArch<0x90a>},
-    {"cdna3_mfma",   Instruction::kMfma,    64,  {16, 16,  2}, kTilesForWavesOf64, IsAmdArch<0x940, 0x950>},
-    {"xe_dpas",      Instruction::kDpas8,    8,  { 8,  8,  0}, kTilesForWavesOf8,  HasDpas<8>},
-    {"xe2_dpas",     Instruction::kDpas16,  16,  { 8,  8,  0}, kTilesForWavesOf16, HasDpas<16>},
-    {"turing_mma",   Instruction::kTuring,  32,  { 4,  0,  0}, kTilesForWavesOf32, HasTuringCores},
-    {"rdna_dot2",    Instruction::kDot,     32,  { 2,  0,  0}, kTilesForWavesOf32, IsRdnaWithDot},
-    {"vega_dot2",    Instruction::kDot,     32,  { 2,  0,  0}, kTilesForVega,      IsAmdArch<0x906>},
-    // Six instructions for eight products. Elsewhere no gain is expected, but tuning may find one.
-    {"amd_packed",   Instruction::kPacked,  32,  {1.33, 0, 0}, kTilesForVega,      HasPackedHalves},
-    {"packed",       Instruction::kPacked,  32,  { 1,  0,  0}, kTilesForVega,      HasHalves},
+    // name           instruction             wave  fp16 bf16 fp32
+    {"rdna3_wmma",    Instruction::kWmma11,    32, {   4,  4, 0}, kTilesForWavesOf32,  IsAmdArch<0x1100, 0x115f>},
+    {"rdna4_wmma",    Instruction::kWmma12,    32, {   8,  8, 0}, kTilesForWavesOf32,  IsAmdArch<0x1200, 0x120f>},
+    {"cdna1_mfma",    Instruction::kMfma,      64, {   8,  0, 2}, kTilesForWavesOf64,  IsAmdArch<0x908>},
+    {"cdna2_mfma",    Instruction::kMfma,      64, {   8,  8, 2}, kTilesForWavesOf64,  IsAmdArch<0x90a>},
+    {"cdna3_mfma",    Instruction::kMfma,      64, {  16, 16, 2}, kTilesForWavesOf64,  IsAmdArch<0x940, 0x950>},
+    {"xe_dpas",       Instruction::kDpas8,      8, {   8,  8, 0}, kTilesForWavesOf8,   HasDpas<8>},
+    {"xe2_dpas",      Instruction::kDpas16,    16, {   8,  8, 0}, kTilesForWavesOf16,  HasDpas<16>},
+    {"turing_mma",    Instruction::kTuring,    32, {   4,  0, 0}, kTilesForWavesOf32,  HasTuringCores},
+    {"rdna_dot2",     Instruction::kDot,       32, {   2,  0, 0}, kTilesForWavesOf32,  IsRdnaWithDot},
+    {"vega_dot2",     Instruction::kDot,       32, {   2,  0, 0}, kTilesForVega,       IsAmdArch<0x906>},
+    // Eight products in the time of six.
+    {"amd_packed",    Instruction::kPacked,    32, {1.33,  0, 0}, kTilesForVega,       HasPackedHalves},
+    {"nvidia_packed", Instruction::kPacked,    32, {1.33,  0, 0}, kTilesForWavesOf32,  IsOlderNvidiaWithFastHalves},
+    {"xe_packed",     Instruction::kBroadcast, 16, {1.33,  0, 0}, kTilesForBroadcasts, HasBroadcastHalves},
+    // Adreno widens in an instruction of its own. What it gains is half the reads of local memory.
+    {"adreno_packed", Instruction::kPacked,    32, {1.33,  0, 0}, kTilesForAdreno,     IsAdrenoWithHalves},
+    // Elsewhere no gain is expected, but tuning may find one.
+    {"packed",        Instruction::kPacked,    32, {   1,  0, 0}, kTilesForVega,       HasHalves},
 };
 // clang-format on
 

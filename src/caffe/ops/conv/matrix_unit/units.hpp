@@ -11,7 +11,17 @@
 namespace caffe::ops::matrix_unit {
 
 /// The UNIT_ constants of operand.clh.
-enum class Instruction { kWmma11, kWmma12, kMfma, kDpas8, kDpas16, kTuring, kDot, kPacked };
+enum class Instruction {
+  kWmma11,
+  kWmma12,
+  kMfma,
+  kDpas8,
+  kDpas16,
+  kTuring,
+  kDot,
+  kPacked,
+  kBroadcast
+};
 
 /// A work-group's share of the result, and how its waves divide that.
 struct UnitTile {
@@ -42,7 +52,9 @@ struct Unit {
     return instruction == Instruction::kDpas8 || instruction == Instruction::kDpas16;
   }
   /// Whether products are rounded to half before they join a sum in fp32.
-  bool rounds_products() const { return instruction == Instruction::kPacked; }
+  bool rounds_products() const {
+    return instruction == Instruction::kPacked || instruction == Instruction::kBroadcast;
+  }
   /// A weight gradient is kept in fp32, so its products must be exact.
   bool Takes(ConvDirection direction) const {
     return !rounds_products() || direction != ConvDirection::kWeightGradient;
