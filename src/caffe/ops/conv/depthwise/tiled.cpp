@@ -82,8 +82,11 @@ DepthwiseTiling DefaultDepthwiseTiling(const DeviceInfo& device, const ConvCall&
     return {1, 2, width, for_weights ? 4 : 12};
   }
   if (axes.rows.input == 1) return {1, 4, width, 4};
-  // 16-bit inputs wait in half the registers, which leaves room for a taller tile.
-  if (is_small && SizeOf(call.first.type()) == 2) return {4, 2, width, 4};
+  // 16-bit inputs wait in half the registers, which leaves room for a taller tile. Intel's
+  // compiler spills that one.
+  if (is_small && SizeOf(call.first.type()) == 2 && device.vendor != Vendor::kIntel) {
+    return {4, 2, width, 4};
+  }
   return is_small && for_weights ? DepthwiseTiling{2, 2, 2, 6} : DepthwiseTiling{2, 2, width, 4};
 }
 
