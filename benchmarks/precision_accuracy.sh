@@ -29,8 +29,9 @@ logged convert.log convert_mnist_data "$dataset"/t10k-{images-idx3,labels-idx1}-
 precisions=(fp32 tf32 bf16 fp16)
 runs=()
 for precision in "${precisions[@]}"; do
+  cp fashion_resnet_solver.prototxt "$precision.prototxt" # Its name is the run's snapshot prefix.
   logged "$precision.log" \
-    caffe train -solver fashion_resnet_solver.prototxt -gpu "$device" -precision "$precision" &
+    caffe train -solver "$precision.prototxt" -gpu "$device" -precision "$precision" &
   runs+=($!)
 done
 status=0
