@@ -102,6 +102,17 @@ def test_a_guess_at_the_preprocessing_is_not_silent():
     assert "does not hold its net" in error_of("predict", "-weights", "net.caffemodel", "a.png")
 
 
+def test_an_onnx_model_is_assumed_to_want_what_finetune_assumes():
+    onnx = pytest.importorskip("onnx")
+    text = '<ir_version: 8, opset_import: ["": 17]> net (float[1,3,4,4] x) => (float[1,3,1,1] y)'
+    onnx.save(onnx.parser.parse_model(text + "{ y = GlobalAveragePool(x) }"), "net.onnx")
+    found = json.loads(command("predict", "-model", "net.onnx", "-json", "-", "a.png").stdout)
+    stated = ["-rgb", "-mean", "123.675,116.28,103.53", "-std", "58.395,57.12,57.375"]
+    assert found == json.loads(
+        command("predict", "-model", "net.onnx", *stated, "-json", "-", "a.png").stdout
+    )
+
+
 def test_goes_through_folders_in_batches_and_writes_json():
     names = ["p/1.png", "p/2.PNG", 'p/in "side"/3.png', "p/z.png"]
     pathlib.Path('p/in "side"').mkdir(parents=True)

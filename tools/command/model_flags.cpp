@@ -101,6 +101,18 @@ TrainedModel ReadNamedModel() {
   return model;
 }
 
+Preprocessing CustomOfPyTorch(Index channels) {
+  const bool is_grey = channels == 1;
+  const auto means = is_grey ? std::vector{114.5F} : std::vector{123.675F, 116.28F, 103.53F};
+  const auto deviations = is_grey ? std::vector{57.6F} : std::vector{58.395F, 57.12F, 57.375F};
+  Preprocessing custom;
+  TransformationParameter& transform = *custom.mutable_transform_param();
+  if (channels == 3) transform.set_bgr2rgb(true);
+  transform.mutable_mean_value()->Assign(means.begin(), means.end());
+  transform.mutable_std_value()->Assign(deviations.begin(), deviations.end());
+  return custom;
+}
+
 bool NamesPreprocessing() {
   return std::ranges::any_of(std::array{"rgb", "mean", "scale", "std", "short_side"}, IsFlagGiven);
 }

@@ -13,6 +13,9 @@ namespace caffe::tools {
 /// From -weights and -model, in the state that the flags ask for.
 TrainedModel ReadNamedModel();
 
+/// The colours that torchvision's and timm's nets mostly want: ImageNet's statistics, in RGB.
+Preprocessing CustomOfPyTorch(Index channels);
+
 bool NamesPreprocessing();
 /// Applies those of -rgb, -mean, -scale, -std and -short_side that are given, and makes the result
 /// suit `input`, a batch of pictures.

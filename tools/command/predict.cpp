@@ -41,7 +41,7 @@ std::vector<std::string> NamedPictures() {
 }
 
 /// Says how pictures will be prepared, and warns if that is only an assumption.
-void SettlePreprocessing(Net<float>& net) {
+void SettlePreprocessing(const TrainedModel& model, Net<float>& net) {
   const Shape input = PictureInputOf(net);
   DescribeByFlags(net);
   ModelDescription description = net.impl().graph().description;
@@ -49,6 +49,8 @@ void SettlePreprocessing(Net<float>& net) {
     LOG(INFO) << "Pictures: " << Summarize(description.preprocessing(), input[1]) << ".";
     return;
   }
+  if (model.source.ends_with(".onnx"))
+    *description.mutable_preprocessing() = CustomOfPyTorch(input[1]);
   StretchTo(input, *description.mutable_preprocessing());
   LOG(WARNING)
       << "The weights do not say how pictures are prepared, so this is assumed: "
@@ -106,7 +108,7 @@ void PredictImages() {
       EvenBatch(std::ssize(paths), IsFlagGiven("batch") ? FLAGS_batch : kUsualPredictionBatch);
   ChooseDevice();
   const std::unique_ptr<Net<float>> net = BuildTrainedNet(model);
-  SettlePreprocessing(*net);
+  SettlePreprocessing(model, *net);
   Predictor predictor(*net, {FLAGS_top, FLAGS_threshold, batch});
   PredictionReport report(predictor, paths);
   for (auto path = paths.begin(); path != paths.end();) {

@@ -35,23 +35,16 @@ std::optional<Preprocessing> StatedByDataLayer(const NetParameter& net) {
 
 /// ImageNet's statistics, as PyTorch's models or as Caffe's have them.
 Preprocessing CustomOf(const TrainedModel& model, Index channels) {
-  const bool is_from_pytorch =
-      model.source.ends_with(".onnx") || model.weights.back().ends_with(".safetensors");
-  std::vector<float> means;
-  std::vector<float> deviations;
-  if (is_from_pytorch) {
-    means = channels == 1 ? std::vector{114.5F} : std::vector{123.675F, 116.28F, 103.53F};
-    deviations = channels == 1 ? std::vector{57.6F} : std::vector{58.395F, 57.12F, 57.375F};
-  } else if (channels == 1) {
-    deviations = {255};
-  } else {
-    means = {104, 117, 123};
+  if (model.source.ends_with(".onnx") || model.weights.back().ends_with(".safetensors")) {
+    return CustomOfPyTorch(channels);
   }
   Preprocessing custom;
   TransformationParameter& transform = *custom.mutable_transform_param();
-  if (is_from_pytorch && channels == 3) transform.set_bgr2rgb(true);
-  transform.mutable_mean_value()->Assign(means.begin(), means.end());
-  transform.mutable_std_value()->Assign(deviations.begin(), deviations.end());
+  if (channels == 1) {
+    transform.add_std_value(255);
+  } else {
+    for (const float mean : {104.F, 117.F, 123.F}) transform.add_mean_value(mean);
+  }
   return custom;
 }
 
