@@ -6,8 +6,8 @@
 
 namespace caffe {
 
-/// How a float net computes on a device. A CPU heeds only kBf16, for inference with AMX.
-/// Labels, losses, statistics, weights and their gradients are fp32 in every precision.
+/// How a float net computes on a device. A CPU heeds only kBf16, for inference with AMX or AVX-512
+/// BF16. Labels, losses, statistics, weights and their gradients are fp32 in every precision.
 enum class Precision {
   kFp32,  ///< fp32 accuracy throughout.
   kTf32,  ///< fp32 storage; matrix units may round their operands to 11 significant bits.

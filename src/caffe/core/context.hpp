@@ -91,7 +91,7 @@ class Context {
   /// Unless kDefault, overrides the engine of every convolution.
   Engine engine = Engine::kDefault;
   /// For float on the host: tensors come in the layout asked for and from a pool, as on a device,
-  /// and ops take the fast CPU engine instead of the plain reference.
+  /// and ops take the fast host instead of the plain reference.
   bool fast_host = false;
   /// The running layer's name, for traces and faults. Its owner outlives the call.
   std::string_view scope;
