@@ -24,9 +24,9 @@ std::string UncoverPtx(std::string binary) {
     const size_t body = binary.find("\n{", binary.rfind(".entry", at));
     if (body > at) throw DeviceError("the driver's binary has a directive outside any kernel");
     const std::string directive = binary.substr(at, binary.find('\n', at) - at);
-    binary.erase(at, directive.size()).insert(body, "\n" + directive);
+    binary.erase(at, directive.size()).insert(body, '\n' + directive);
   }
-  if (binary[target + kTarget.size()] != 'a') binary.insert(target + kTarget.size(), "a");
+  if (binary[target + kTarget.size()] != 'a') binary.insert(target + kTarget.size(), 1, 'a');
   return binary;
 }
 
