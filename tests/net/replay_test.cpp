@@ -197,6 +197,7 @@ TEST_F(ReplayTest, WorkOnUnchangedWeightsIsNotRepeated) {
 }
 
 TEST_F(ReplayTest, ManySizesBuildNothingAndLeaveMemoryFlat) {
+  TestDevice()->Trim();  // What other tests left idle changes how soon the pool settles.
   ctx_.backward_follows = false;
   const auto net = MakeNet(InputText("x", {1, 8, 9, 9}) + residual_, TEST);
   net->KeepOnly({});

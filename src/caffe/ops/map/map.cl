@@ -2,7 +2,7 @@
 // STAGED, each of its groups first works out what it needs of its channels, which saves a launch.
 //! types: float double half bfloat16
 //! variant: WIDTH=4 GROUP=64 NARROW=4 GAPPED=1 STAGED=1 ELEMENTS=1
-//! variant: WIDTH=4 GROUP=64 NARROW=4 GAPPED=0 FOLDED=1 ELEMENTS=1
+//! variant: WIDTH=4 GROUP=64 NARROW=4 GAPPED=0 STAGED=0 FOLDED=1 ELEMENTS=1
 //! variant: GROUP=64 NARROW=128 ELEMENTS=0
 
 #include "ops/map/map_operands.clh"
