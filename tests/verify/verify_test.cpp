@@ -122,8 +122,8 @@ TEST_F(VerifyCommandTest, ReportsOnTheChecksThatAFilterLeaves) {
   ExpectLines(Verify("-only AdamW -precision fp32"), {"\nsolvers  ", "PASSED: all 1 checks"});
   ExpectLines(Verify("-only 'im2col_gemm forward' -precision fp32"), {"\nCAFFE im2col_gemm  "});
   ExpectLines(Verify("-only int8 -precision fp32"), {"\nint8  ", "PASSED: all 3 checks"});
-  // The four of that group, and ConfusionMatrix.
-  ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 6 checks"});
+  // The six of that group, and ConfusionMatrix.
+  ExpectLines(Verify("-only fusion -precision fp32"), {"\nfusion  ", "PASSED: all 7 checks"});
 }
 
 TEST_F(VerifyCommandTest, NeverPassesWithoutChecking) {
