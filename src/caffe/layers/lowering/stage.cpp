@@ -168,6 +168,12 @@ void Stage::CompileForward(const graph::JointGraph& joint) {
 Stage::BackwardProgram& Stage::BackwardOf(const Context& ctx, LayerCalls calls) {
   key_.clear();
   AppendKey(ctx, calls, key_);
+  // Which gradients share memory decides what may run side by side.
+  for (const LayerCall& call : calls) {
+    for (int i = 0; i < call.layer->num_params(); ++i) {
+      key_.push_back(reinterpret_cast<Index>(call.layer->param(i).diff().identity()));
+    }
+  }
   const auto found = std::ranges::find(backwards_, key_, &BackwardProgram::key);
   if (found != backwards_.end()) return *found;
 
