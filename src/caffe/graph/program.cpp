@@ -126,6 +126,7 @@ void Program::JoinInPlace() {
 }
 
 void Program::MarkFinalResults() {
+  if (options_.may_lag.empty()) return;
   std::map<const Array*, int> uses;
   for (const Instruction& step : steps_) {
     for (const Operands::Input& input : step.inputs) ++uses[input.slot->array];
